@@ -1,0 +1,1 @@
+"""The shipped nets and their ladder: data only."""

@@ -1,0 +1,32 @@
+"""The entry points of the environments that take opponents by name."""
+
+import os
+from typing import Any
+
+from gobblers.agents._ladder import Ladder
+from gobblers.agents._specs import as_player
+from gobblers.env._episode import METADATA
+from gobblers.env._gymnasium import GobblersEnv, StreakEnv
+from gobblers.env._player import Player
+from gobblers.env._vector import GobblersVectorEnv
+
+
+def make_round(opponent: Player | str = "random", **options: Any) -> GobblersEnv:
+    """`Gobblers-v0`."""
+    return GobblersEnv(as_player(opponent), **options)
+
+
+def make_rounds(
+    num_envs: int = 1, opponent: Player | str = "random", **options: Any
+) -> GobblersVectorEnv:
+    """`Gobblers-v0` for `make_vec`."""
+    return GobblersVectorEnv(num_envs, as_player(opponent), **options)
+
+
+def make_streak(ladder: Ladder | str | os.PathLike[str] | None = None, **options: Any) -> StreakEnv:
+    """`GobblersStreak-v0`."""
+    return StreakEnv(ladder if isinstance(ladder, Ladder) else Ladder.load(ladder), **options)
+
+
+# `gymnasium.make` reads the render modes here, to offer `human` and `rgb_array_list` too.
+vars(make_round)["metadata"] = vars(make_streak)["metadata"] = METADATA

@@ -1,0 +1,83 @@
+import io
+import sys
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from gobblers._cli import main
+from gobblers.agents import Checkpoint, NetShape, Solver
+from gobblers.agents._solver import table_path
+from gobblers.training import PRESETS, train
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def solver_home(tmp_path_factory):
+    """A `GOBBLERS_HOME` whose table this test session builds, and deletes at its end."""
+    folder = tmp_path_factory.mktemp("solver")
+    yield folder
+    (folder / "exact-values.bin").unlink(missing_ok=True)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has an empty `GOBBLERS_HOME`, and an English locale."""
+    monkeypatch.setenv("GOBBLERS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("LANG", "C.UTF-8")
+    for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def solver(home, solver_home, monkeypatch):
+    """The solver, with its table linked into the test's home."""
+    with monkeypatch.context() as patch:
+        patch.setenv("GOBBLERS_HOME", str(solver_home))
+        built, table = Solver(), table_path()
+    home.mkdir(exist_ok=True)
+    table_path().symlink_to(table)
+    return built
+
+
+@pytest.fixture(scope="session")
+def smoke_run(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("smoke"), PRESETS["smoke"]).parent
+
+
+@pytest.fixture
+def untrained():
+    return Checkpoint.untrained(NetShape(64, 1))
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run `gobblers` in this process."""
+
+    def call(*arguments, stdin=b""):
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return call
+
+
+@pytest.fixture
+def refused(cli):
+    """Run `gobblers`, expect one short line of error, and return it."""
+
+    def call(*arguments, stdin=b""):
+        done = cli(*arguments, stdin=stdin)
+        assert done.code != 0
+        assert done.out == ""
+        assert len(done.err.splitlines()) == 1
+        assert len(done.err) < 420
+        return done.err
+
+    return call

@@ -1,0 +1,73 @@
+"""What several test files share."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from gobblers.env import legal_masks, parse_move, parse_position, play_moves
+from gobblers.env._batch import outcomes, pick
+
+ROOT = Path(__file__).resolve().parent.parent
+START = ".,.,./.,.,./.,.,. dark 0"
+VECTORS = [json.loads(line) for line in (ROOT / "tests/positions.jsonl").read_text().splitlines()]
+GOBBLERS = [sys.executable, "-m", "gobblers"]
+
+
+def states(*positions):
+    return np.array([parse_position(position) for position in positions])
+
+
+def after(position, moves):
+    """The state after some moves in notation."""
+    state = parse_position(position)
+    for move in moves.split():
+        state = int(play_moves(state, parse_move(move))[0])
+    return state
+
+
+def random_states(count, seed=0):
+    """Undecided states from all stages of random games."""
+    rng, found, games = np.random.default_rng(seed), [], np.zeros(count, np.int64)
+    while len(games):
+        found.append(games)
+        games = play_moves(games, pick(legal_masks(games), rng))
+        games = games[outcomes(games) == 0]
+    return rng.choice(np.concatenate(found), count, replace=False)
+
+
+def uniform(batch):
+    """An evaluator that knows nothing."""
+    return np.zeros((len(batch), 108)), np.zeros(len(batch))
+
+
+class Scripted:
+    """A player that plays the given moves in order."""
+
+    def __init__(self, moves):
+        self.moves = moves.split()
+
+    def choose(self, batch, rng):
+        return np.array([parse_move(self.moves.pop(0))])
+
+
+def run(*arguments, stdin=b"", env=None, **options):
+    """Run `gobblers` in a process of its own."""
+    stdin = stdin.encode() if isinstance(stdin, str) else stdin
+    command, env = [*GOBBLERS, *map(str, arguments)], os.environ | (env or {})
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, env=env, check=False, **options
+    )
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    return done
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
