@@ -1,0 +1,55 @@
+"""The Muon optimiser, with the layers of one shape orthogonalised in one batched call.
+
+The method is Keller Jordan's (2024). `torch.optim.Muon` takes one matrix at a time and always in
+bfloat16, which CPUs without those instructions emulate very slowly.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.9
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan's coefficients
+_ITERATIONS = 4
+
+
+def _orthogonalise(matrices: Tensor) -> Tensor:
+    """Bring the singular values of each matrix in `[N, rows, columns]` near 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalise(matrices.mT).mT
+    a, b, c = _NEWTON_SCHULZ
+    x: Tensor = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-12)
+    for _ in range(_ITERATIONS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum whose steps are nearly orthogonal matrices, about as large as AdamW's."""
+
+    def __init__(self, matrices: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
+        by_shape: dict[torch.Size, list[Tensor]] = {}
+        for matrix in matrices:
+            by_shape.setdefault(matrix.shape, []).append(matrix)
+        groups = [{"params": group} for group in by_shape.values()]
+        super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
+        self._dtype = dtype
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        """Apply the gradients."""
+        for group in self.param_groups:
+            directions = []
+            for matrix in group["params"]:
+                state = self.state[matrix]
+                if not state:
+                    state["momentum"] = torch.zeros_like(matrix)
+                state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
+                directions.append(matrix.grad.lerp(state["momentum"], _MOMENTUM).to(self._dtype))
+            updates = _orthogonalise(torch.stack(directions))
+            for matrix, update in zip(group["params"], updates, strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                matrix.add_(update, alpha=-0.2 * group["lr"] * max(matrix.shape) ** 0.5)

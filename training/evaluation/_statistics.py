@@ -1,0 +1,74 @@
+"""Rates and ratings, with their 95% intervals."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+Z = 1.96
+_BOOTSTRAPS = 400
+
+
+@dataclasses.dataclass(frozen=True)
+class Rate:
+    """`count` out of `total`, with Wilson's 95% interval from `low` to `high`."""
+
+    count: int
+    total: int
+    rate: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.rate:.2%} ({self.low:.2%} to {self.high:.2%})"
+
+
+def rate_of(happened: np.ndarray) -> Rate:
+    """The share of true entries."""
+    count, total = int(happened.sum()), len(happened)
+    centre = (count + Z**2 / 2) / (total + Z**2)
+    half = Z / (total + Z**2) * math.sqrt(count * (total - count) / total + Z**2 / 4)
+    return Rate(count, total, count / total, max(centre - half, 0), min(centre + half, 1))
+
+
+@dataclasses.dataclass(frozen=True)
+class Rating:
+    """An Elo rating, with a 95% bootstrap interval."""
+
+    elo: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.elo:.0f} ({self.low:.0f} to {self.high:.0f})"
+
+
+def _bradley_terry(points: np.ndarray) -> np.ndarray:
+    """Elo, the first player at 0, from the points `[..., i, j]` that i took from j."""
+    others = 1 - np.eye(points.shape[-1])
+    points = points + others / 2  # one drawn game for each pair keeps a clean sweep finite
+    games = points + points.swapaxes(-1, -2)
+    strength = np.zeros(points.shape[:-1])
+    for _ in range(50):  # Newton's method
+        expected = 1 / (1 + np.exp(strength[..., None, :] - strength[..., :, None]))
+        spread = games * expected * (1 - expected)
+        curvature = spread.sum(-1)[..., None] * (1 - others) - spread
+        slope = (points - games * expected).sum(-1)
+        step = np.linalg.solve(curvature[..., 1:, 1:], slope[..., 1:, None])[..., 0]
+        strength[..., 1:] += step / np.maximum(np.abs(step).max(-1, keepdims=True), 1)
+    return np.asarray(strength * 400 / math.log(10))
+
+
+def ratings(results: dict[tuple[int, int], tuple[int, int, int]], seed: int) -> list[Rating]:
+    """Ratings from the (wins, draws, losses) of each pair of players, numbered from 0."""
+    rng, players = np.random.default_rng(seed), 1 + max(map(max, results))
+    points = np.zeros((1 + _BOOTSTRAPS, players, players))
+    for (first, second), counts in results.items():
+        # Half a game is added each way, so that a clean sweep has an interval too.
+        chances = np.add(counts, [0.5, 0, 0.5]) / (sum(counts) + 1)
+        samples = np.vstack([counts, rng.multinomial(sum(counts), chances, _BOOTSTRAPS)])
+        points[:, first, second] = samples @ [1, 0.5, 0]
+        points[:, second, first] = samples @ [0, 0.5, 1]
+    elo = _bradley_terry(points)
+    low, high = np.percentile(elo[1:], [2.5, 97.5], axis=0)
+    return [Rating(*map(float, row)) for row in zip(elo[0], low, high, strict=True)]
