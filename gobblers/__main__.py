@@ -1,0 +1,8 @@
+"""`python -m gobblers`."""
+
+import sys
+
+from gobblers._cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,66 @@
+"""What the game says, in each language."""
+
+import functools
+import locale
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from gobblers.env._errors import GobblersError, quote
+
+LANGUAGES = ("en", "pt")
+
+
+class Message:
+    """Something to say, in no language yet. A field may be a message itself."""
+
+    def __init__(self, key: str, **fields: object) -> None:
+        self.key, self.fields = key, fields
+
+    def say(self, language: str) -> str:
+        """The message in a language."""
+        fields = {
+            name: value.say(language) if isinstance(value, Message) else value
+            for name, value in self.fields.items()
+        }
+        return str(catalogue(language)[self.key].format(**fields))
+
+
+class RefusedError(Exception):
+    """The player asked for something that the game does not allow now. Nothing has changed."""
+
+    def __init__(self, key: str, **fields: object) -> None:
+        super().__init__(key)
+        self.message = Message(key, **fields)
+
+
+@functools.cache
+def catalogue(language: str) -> dict[str, Any]:
+    """All the texts of a language."""
+    path = Path(__file__).with_name("languages") / f"{language}.toml"
+    return tomllib.loads(path.read_text("utf-8"))
+
+
+def command_named(word: str) -> str | None:
+    """The command that a word stands for, in any of the languages."""
+    for language in LANGUAGES:
+        for command, words in catalogue(language)["words"].items():
+            if word.strip().lower() in words:
+                return str(command)
+    return None
+
+
+def language_named(name: str) -> str:
+    """The language for a name such as `pt`, `PT` or `pt-BR`."""
+    language = name.strip().lower().replace("_", "-").partition("-")[0]
+    if language not in LANGUAGES:
+        raise GobblersError(f"unknown language {quote(name)}; use {' or '.join(LANGUAGES)}")
+    return language
+
+
+def locale_language() -> str:
+    """The language of the user's locale, or English."""
+    names = (os.environ.get(key) for key in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
+    name = next(filter(None, names), None) or locale.setlocale(locale.LC_CTYPE)
+    return "pt" if name.lower().startswith(("pt", "portuguese")) else "en"
