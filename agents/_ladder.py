@@ -47,6 +47,13 @@ class Tier:
         return f"{first}+" if last is None else f"{first}" if first == last else f"{first}-{last}"
 
 
+def _number(value: Any) -> Any:
+    """A number, also where it was put in quotes as the streaks are."""
+    if isinstance(value, str) and re.fullmatch(r"\s*-?[0-9]{1,9}(\.[0-9]{1,20})?\s*", value):
+        return float(value) if "." in value else int(value)
+    return value
+
+
 def _tidy_keys(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise GobblersError("it must be a [[tier]] table")
@@ -68,8 +75,9 @@ def _read_tier(table: Any, folder: Path) -> Tier:
             f'streaks must be like "2", "3-4" or "8+", not {quote(keys["streaks"])}'
         )
     checkpoint = Checkpoint.load(folder / str(keys["net"]).strip().replace("\\", "/"))
-    style = Style(**{key: keys[key] for key in _STYLE_KEYS if key in keys})
-    player = NetPlayer(checkpoint, keys["simulations"], keys.get("temperature", 0.0), style)
+    style = Style(**{key: _number(keys[key]) for key in _STYLE_KEYS if key in keys})
+    budget, temperature = _number(keys["simulations"]), _number(keys.get("temperature", 0.0))
+    player = NetPlayer(checkpoint, budget, temperature, style)
     return Tier(int(match[1]), None if match[2] else int(match[3] or match[1]), player)
 
 
@@ -78,7 +86,7 @@ def _read_tiers(path: Path) -> tuple[Tier, ...]:
         document = tomllib.loads(read_text(path).replace("\u00a0", " "))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise GobblersError(f"it is not valid TOML: {str(error)[:100]}") from None
-    check_version({key.lower(): v for key, v in document.items()}.get("version"), VERSION)
+    check_version(_number({k.lower(): v for k, v in document.items()}.get("version")), VERSION)
     tables = _tidy_keys(document, ("version", "tier")).get("tier")
     if not isinstance(tables, list):
         raise GobblersError("it has no [[tier]] table")

@@ -29,7 +29,8 @@ class SearchResult:
     policies: np.ndarray
     """`[N, 108]`: the net's policy as the search improved it, without the biases."""
     values: np.ndarray
-    """For the side to move, discounted by 0.96 a ply: +1 is a win on the spot."""
+    """For the side to move, discounted by 0.96 a ply: +1 is a win on the spot. Unless proven, it
+    is the mean over the simulations, which include poor moves."""
     proven: np.ndarray
     """Whether the value is certain by the rules. A faster win may exist."""
     surprises: np.ndarray

@@ -10,6 +10,7 @@ import functools
 import hashlib
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -27,7 +28,7 @@ _OUR_IMPORT = re.compile(rb"^from gobblers\.([\w.]+) import", re.MULTILINE)
 @functools.cache
 def _fingerprint(source: Path) -> str:
     text = source.read_bytes()
-    digest = hashlib.sha256(text)
+    digest = hashlib.sha256(text + f"{source} {numba.__version__} {sys.version}".encode())
     for module in _OUR_IMPORT.findall(text):
         imported = _SOURCE_ROOT.joinpath(*module.decode().split(".")).with_suffix(".py")
         if imported.is_file():

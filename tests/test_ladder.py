@@ -50,6 +50,7 @@ def test_a_ladder_saved_by_a_windows_editor_loads(file, encoding):
     text = "# Nível\n" + file.read_text().replace('"3-4"', '" 3 \u2013 4 "').replace(
         "net =", "  Net ="
     )
+    text = text.replace("simulations = 256", 'simulations = "256"')
     file.write_bytes(text.replace("\n", "  \r\n").encode(encoding))
     assert described(Ladder.load(file)) == described(Ladder.load())
 

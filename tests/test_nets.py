@@ -143,7 +143,7 @@ def test_style_never_overrules_a_proof(untrained):
     player, rng = NetPlayer(untrained, 4, 1.0, Style(save_large=100)), np.random.default_rng(0)
     quiet = states(".,.,./.,.,L/S,.,m dark 6").repeat(50)
     assert not (player.choose(quiet, rng) >= parse_move("L@a1")).any()
-    only_the_last_large_wins = states("sL,s,m/.,.,./S,S,m dark 8")
+    only_the_last_large_wins = states(".,.,./.,.,./S,L,m dark 8")
     assert player.choose(only_the_last_large_wins, rng)[0] == parse_move("L@c1")
 
 

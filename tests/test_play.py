@@ -50,8 +50,8 @@ def test_a_seed_replays_a_run_whose_best_streak_is_kept(solver, cli, home):
     text = cli("play", "--seed", 5, stdin=moves + "review\nquit\n").out
     assert list(dict.fromkeys(re.findall(r"Tier: (\d)", text))) == ["1", "2", "3", "4"]
     assert text.count("You start.") == 2
-    assert "The run ends with a streak of 3." in text
-    assert "Your move" in text.partition("streak of 3.")[2] or "never had a win" in text
+    review = " ".join(text.split()).partition("The run ends with a streak of 3.")[2]
+    assert "would have won" in review or "never had a win" in review
     assert json.loads((home / "best-streak.json").read_text()) == {"version": 1, "best": 3}
     assert "Best: 3" in cli("play").out
     assert max(len(line) for line in text.splitlines()) <= 80
@@ -214,3 +214,9 @@ def test_play_goes_on_where_the_best_streak_cannot_be_saved(home):
     best = BestStreak()
     assert best.record(1)
     assert [notice.key for notice in best.take_notices()] == ["best_unsaved"]
+
+
+def test_only_the_first_launch_says_that_it_is_compiling(tmp_path):
+    first, second = (run("play", env={"NUMBA_CACHE_DIR": str(tmp_path)}) for _ in range(2))
+    assert "Compiling" in first.stderr
+    assert (second.returncode, second.stderr) == (0, "")

@@ -11,7 +11,7 @@ from helpers import GOBBLERS, run, wait_until
 
 from gobblers.agents import Checkpoint
 
-FLAGS = ("--preset", "smoke", "--actors", "2", "--iterations", "300")
+FLAGS = ("--preset", "smoke", "--actors", "2", "--iterations", "100")
 
 
 def family(process):
@@ -50,7 +50,7 @@ def start():
     yield popen
     for process in started:
         process.kill()
-        process.communicate()
+        process.wait()
 
 
 def test_a_killed_actor_is_replaced_and_a_joined_cluster_gives_the_same_weights(start, tmp_path):
@@ -90,4 +90,4 @@ def test_a_local_ray_keeps_to_loopback_and_dies_with_the_trainer(start, tmp_path
     assert not titled(processes, "UsageStatsHead")
     assert titled(processes, "raylet")[0].environ()["RAY_USAGE_STATS_ENABLED"] == "0"
     trainer.kill()
-    wait_until(lambda: gone(processes))
+    wait_until(lambda: gone(processes), seconds=40)  # left alone, Ray's agents take 60

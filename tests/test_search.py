@@ -75,8 +75,7 @@ def test_values_steer_the_search_against_the_priors():
 
     found = search(dislikes_a_centre_held_against_it, states(START), 200)
     assert format_move(found.actions[0]) == "L@b2"
-    assert found.policies[0].argmax() == found.actions[0]
-    assert found.values[0] > 0
+    assert found.policies[0, found.actions[0]] > 0.9
 
 
 def test_zero_simulations_is_the_bare_net_under_the_mask():

@@ -21,7 +21,7 @@ from gobblers.training._stop import StopRequest
 from gobblers.training._torch_evaluator import TorchEvaluator
 from gobblers.training._trainer import Trainer
 from gobblers.training.evaluation._arena import match
-from gobblers.training.evaluation._exam import exam
+from gobblers.training.evaluation._exam import exam, exam_positions
 
 SECONDS_BETWEEN_SAVES = 15
 _SNAPSHOT_GROWTH = 1.2  # each comes this much later than the last: dense where strength changes
@@ -106,6 +106,8 @@ def run(settings: Settings, folder: RunFolder, stop: StopRequest) -> None:
         if trainer.progress() < 1 and not stop.asked:
             notice(f"Training on {device}. The first start compiles for some seconds.")
             trainer.warm_up()
+            if settings.exam:
+                exam_positions()  # builds the table before the progress bar starts
             _train(trainer, settings, folder, stop)
     tally = trainer.tally
     notice(

@@ -11,6 +11,7 @@ from gobblers.agents._progress import notice
 from gobblers.env._errors import GobblersError, quote
 from gobblers.training._actors import Job
 from gobblers.training._selfplay import Batch
+from gobblers.training._watchdog import dying_with_us
 
 _MAX_DEATHS = 5  # of one actor within one iteration
 
@@ -34,7 +35,7 @@ def connect(address: str | None, cpus: int) -> Any:
         return ray
     # Without a dashboard, Ray's API server does nothing but gather usage data, and it asks the
     # cloud providers' metadata services for some even with reporting off. So it is not started.
-    with mock.patch("ray._private.node.Node.start_api_server"):
+    with dying_with_us(), mock.patch("ray._private.node.Node.start_api_server"):
         ray.init(
             "local",
             num_cpus=cpus,

@@ -106,6 +106,8 @@ class Settings:
     def __post_init__(self) -> None:
         _check(self, minutes=(0.001, 1_000_000), iterations=(1, 10**9), seed=(0, 2**63 - 1))
         _check(self, actors=(0, 1024), play_simulations=(0, MAX_SIMULATIONS))
+        if self.actors > self.selfplay.games:
+            raise GobblersError("there are more actors than games; raise --selfplay.games")
         if self.ray_address and not self.actors:
             raise GobblersError("--ray-address needs --actors N, the number of actors to start")
 

@@ -2,20 +2,29 @@
 
 import signal
 import threading
+import time
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_PATIENCE_SECONDS = 3  # a signal that comes sooner may be the same one, passed on by a parent
 
 
 class StopRequest:
-    """While entered, a signal sets `asked`. Only the main thread can hear signals."""
+    """While entered, a signal sets `asked`, and a later one stops at once, without saving.
+
+    Only the main thread can hear signals.
+    """
 
     def __init__(self) -> None:
         self.asked = False
+        self._asked_at = 0.0
         hears = threading.current_thread() is threading.main_thread()
         self._previous = {number: signal.getsignal(number) for number in _SIGNALS if hears}
 
     def _hear(self, *_: object) -> None:
-        self.asked = True
+        if not self.asked:
+            self.asked, self._asked_at = True, time.monotonic()
+        elif time.monotonic() - self._asked_at > _PATIENCE_SECONDS:
+            raise KeyboardInterrupt
 
     def listen(self) -> None:
         """Install the handlers."""

@@ -14,7 +14,7 @@ _MAY_CHANGE = ("minutes", "iterations", "device", "exam", "actors", "ray-address
 def _check_machine(settings: Settings) -> None:
     """Refuse what this machine cannot run, before a folder is made for it."""
     if settings.actors:
-        require_extra("ray", "ray")
+        require_extra("ray", "ray", "psutil")
     if settings.device not in {"auto", "cpu"}:
         from gobblers.training._device import pick_device  # noqa: PLC0415
 

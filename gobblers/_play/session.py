@@ -39,13 +39,13 @@ class Session:
     def __init__(self, setup: Setup) -> None:
         self._ladder = setup.opponents if isinstance(setup.opponents, Ladder) else None
         self.best, self.practice = setup.best, setup.practice
-        self.run = Run(setup.opponents)
+        self._opponents = setup.opponents
         self._begin(setup.seed, np.random.default_rng())
 
     def _begin(self, seed: int | None, rng: np.random.Generator) -> None:
         self.seed = int(rng.integers(10**6)) if seed is None else seed
         self._rng = np.random.default_rng(self.seed)
-        self.run = Run(self.run.opponents)
+        self.run = Run(self._opponents)
         self._earlier_results: collections.Counter[str] = collections.Counter()
         self._last_round: tuple[list[int], list[int]] | None = None
         self._new_best = False

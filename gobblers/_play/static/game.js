@@ -143,6 +143,7 @@ async function review() {
     buildBoard(board, "div");
     drawBoard(board, found.table.stacks, texts);
     mark("played", [found.played.target], board.children);
+    mark("source", [found.played.source], board.children);
     if (found.better.target !== found.played.target) {
       mark("better", [found.better.target], board.children);
     }
@@ -176,7 +177,9 @@ places().forEach((place, index) => {
     places()[index + ARROWS[event.key]]?.focus();
   };
 });
-document.onkeydown = (event) => event.key === "Escape" && game && !busy && select(null);
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && game && !busy) select(null);
+});
 $("next").onclick = () => act(() => change("next"));
 $("undo").onclick = () => act(() => change("undo"));
 $("hint").onclick = () => act(hint);
