@@ -1,0 +1,58 @@
+# Each target sets up what it needs in .venv. Pass flags as: make play ARGS="--web --lang pt"
+
+PYTHON ?= python3
+OUT := runs/$(shell date +%Y%m%d-%H%M%S)
+ARGS ?=
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+EVERYTHING := web,plot,pettingzoo,ray,export,sb3,notebooks,bench,test
+
+.PHONY: play train test lint notebooks bench-search bench-train bench-env bench-waits ablations
+
+play: .venv/with-web
+	@$(BIN)/gobblers play $(ARGS)
+
+train: .venv/with-web
+	@$(BIN)/gobblers train --out "$(OUT)" $(ARGS)
+	@echo 'With make, that is: make play ARGS="--player $(OUT)"' >&2
+
+test: .venv/with-everything
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/with-everything
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+notebooks: .venv/with-notebooks
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter-execute --inplace notebooks/*.ipynb
+
+bench-search: .venv/with-bench
+	@$(BIN)/python -m benchmarks.search $(ARGS)
+
+bench-train: .venv/with-web
+	@$(BIN)/python -m benchmarks.train $(ARGS)
+
+bench-env: .venv/with-bench .venv-gobblet-rl/ready
+	@$(BIN)/python -m benchmarks.environments --gobblet-python .venv-gobblet-rl/bin/python $(ARGS)
+
+bench-waits: .venv/with-web
+	@$(BIN)/python -m benchmarks.waits
+
+ablations: .venv/with-web
+	@$(BIN)/python -m benchmarks.ablations $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/with-%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv; the first time takes a few minutes." >&2
+	@$(INSTALL) --editable ".[$(subst everything,$(EVERYTHING),$*)]" >&2
+	@touch $@
+
+# gobblet-rl pins old versions of our own dependencies, so it gets an environment of its own.
+.venv-gobblet-rl/ready: benchmarks/gobblet-rl.txt
+	@$(PYTHON) -m venv .venv-gobblet-rl
+	@.venv-gobblet-rl/bin/python -m pip install --quiet --requirement $< >&2
+	@touch $@

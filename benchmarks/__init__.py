@@ -1,0 +1,1 @@
+"""Speed and memory, measured beside peers and targets. Run them on a quiet machine."""

@@ -1,0 +1,46 @@
+"""What the benchmarks share: one core, child processes and their cost, and the closing line."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from typing import Any, NamedTuple
+
+from llvmlite import binding
+
+from gobblers.agents._simd import INSTRUCTIONS
+from gobblers.agents._threads import cores
+
+
+def keep_to_one_core() -> None:
+    """Pin this process. Call it before JAX is imported, which sizes its threads to the cores."""
+    if not hasattr(os, "sched_setaffinity"):
+        sys.exit("This benchmark pins both sides to one core, which needs Linux.")
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+class Cost(NamedTuple):
+    """What a child process took."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_mib: float
+
+
+def run_gobblers(*arguments: object, **variables: str) -> Cost:
+    """Run a `gobblers` command to its end."""
+    command = [sys.executable, "-m", "gobblers", *map(str, arguments)]
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | variables) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"failed: {' '.join(command)}")
+    mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, mib)
+
+
+def print_results(results: dict[str, Any]) -> None:
+    """The last line: JSON, with the machine that it was measured on."""
+    machine = {"cpu": binding.get_host_cpu_name(), "int8": INSTRUCTIONS, "cores": cores()}
+    print(json.dumps({**results, "machine": machine}))

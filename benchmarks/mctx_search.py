@@ -1,0 +1,105 @@
+"""mctx's Gumbel policy on our game, with our net."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import mctx
+
+from benchmarks.jax_rules import Array, Games, bits, exposed, legal, step
+from gobblers.agents import Checkpoint
+from gobblers.agents._features import STACK_FEATURES
+from gobblers.agents._tree import DISCOUNT
+from gobblers.env._rules import ACTIONS, CELLS, LINE_SETS
+
+
+def _features(boards: Array) -> Array:
+    count = len(boards)
+    codes = (bits(boards.reshape(count, 6)) << jnp.arange(6)[:, None]).sum(1)
+    on_lines = jnp.bitwise_count(exposed(boards).sum(2)[..., None] & jnp.int32(LINE_SETS))
+    tallies = jnp.minimum(on_lines, 2)
+    lines = jax.nn.one_hot(3 * tallies[:, 0] + tallies[:, 1], 9, dtype=jnp.uint8)
+    placed = jnp.bitwise_count(boards)
+    parts = (jnp.asarray(STACK_FEATURES)[codes], lines, placed < 2, placed < 1)
+    return jnp.concatenate([part.reshape(count, -1) for part in parts], 1)
+
+
+def make_net(checkpoint: Checkpoint, precision: str) -> Callable[[Games], tuple[Array, Array]]:
+    """From positions to logits and values."""
+    layers = [
+        [
+            jnp.asarray(checkpoint.weights[f"{name}.{part}"].T, precision)
+            for part in ("weight", "bias")
+        ]
+        for name in checkpoint.shape.layers()
+    ]
+
+    def apply(layer: int, inputs: Array) -> Array:
+        return inputs @ layers[layer][0] + layers[layer][1]
+
+    def net(games: Games) -> tuple[Array, Array]:
+        trunk = apply(0, _features(games.boards).astype(precision))
+        for first in range(1, len(layers) - 1, 2):
+            trunk += apply(first + 1, jax.nn.relu(apply(first, jax.nn.relu(trunk))))
+        outputs = apply(-1, jax.nn.relu(trunk)).astype(jnp.float32)
+        values = outputs[:, ACTIONS]
+        return outputs[:, :ACTIONS], values * jax.lax.rsqrt(1 + values * values)
+
+    return net
+
+
+def _moves(games: Games) -> tuple[Array, Array]:
+    """The actions that take each of the mover's 6 pieces to each cell, and which are legal.
+
+    mctx's cost grows with the number of actions, so it gets these instead of our 108.
+    """
+    on_top = exposed(games.boards)[:, 0]
+    first = on_top & -on_top
+    second = on_top ^ first
+    trays = jnp.where(second > 0, jnp.bitwise_count(second - 1), CELLS + jnp.arange(3))
+    sources = jnp.concatenate([jnp.bitwise_count(jnp.maximum(first, 1) - 1), trays], 1)
+    actions = (CELLS * sources[:, :, None] + jnp.arange(CELLS)).reshape(len(sources), -1)
+    present = jnp.concatenate([first > 0, jnp.ones_like(first, bool)], 1).repeat(CELLS, 1)
+    return actions, present & jnp.take_along_axis(legal(games), actions, 1)
+
+
+def make_search(
+    checkpoint: Checkpoint, simulations: int, precision: str, candidates: int
+) -> Callable[[Games], Array]:
+    """A compiled function from positions to our actions, without noise."""
+    net = make_net(checkpoint, precision)
+
+    def judge(games: Games) -> tuple[Array, Array]:
+        (logits, values), (actions, allowed) = net(games), _moves(games)
+        return jnp.where(allowed, jnp.take_along_axis(logits, actions, 1), -1e9), values
+
+    def action(games: Games, moves: Array) -> Array:
+        return jnp.take_along_axis(_moves(games)[0], moves[:, None], 1)[:, 0]
+
+    def expand(_: None, key: Array, moves: Array, games: Games) -> tuple[object, Games]:
+        after, rewards, over = step(games, action(games, moves))
+        logits, values = judge(after)
+        output = mctx.RecurrentFnOutput(
+            reward=rewards,
+            discount=jnp.where(over, 0.0, -DISCOUNT),
+            prior_logits=logits,
+            value=jnp.where(over, 0.0, values),
+        )
+        return output, after
+
+    def search(games: Games) -> Array:
+        logits, values = judge(games)
+        policy = mctx.gumbel_muzero_policy(
+            None,
+            jax.random.key(0),
+            mctx.RootFnOutput(prior_logits=logits, value=values, embedding=games),
+            expand,
+            simulations,
+            invalid_actions=~_moves(games)[1],
+            max_num_considered_actions=candidates,
+            gumbel_scale=0.0,
+        )
+        return action(games, policy.action)
+
+    compiled: Callable[[Games], Array] = jax.jit(search)
+    return compiled
