@@ -8,7 +8,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 EVERYTHING := web,plot,pettingzoo,ray,export,sb3,notebooks,bench,test
 
-.PHONY: play train test lint notebooks bench-search bench-train bench-env bench-waits ablations
+.PHONY: play train test lint notebooks bench-search bench-train bench-env bench-waits bench-kills ablations
 
 play: .venv/with-web
 	@$(BIN)/gobblers play $(ARGS)
@@ -39,6 +39,9 @@ bench-env: .venv/with-bench .venv-gobblet-rl/ready
 
 bench-waits: .venv/with-web
 	@$(BIN)/python -m benchmarks.waits
+
+bench-kills: .venv/with-web
+	@$(BIN)/python -m benchmarks.kills
 
 ablations: .venv/with-web
 	@$(BIN)/python -m benchmarks.ablations $(ARGS)

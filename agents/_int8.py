@@ -4,6 +4,7 @@ Weights have one scale for each output and activations one for each position, so
 depends on the rest of the batch.
 """
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -135,8 +136,8 @@ def _evaluate(net: _Layers, scratch: _Scratch, states: States, answer: Answer) -
             values[first + index] = value / np.sqrt(np.float32(1) + value * value)
 
 
-class Int8Evaluator:
-    """An evaluator for a checkpoint. Give each thread its own."""
+class Int8Evaluator(threading.local):
+    """An evaluator for a checkpoint. Each thread that calls it gets its own working memory."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._layers = _quantise_layers(checkpoint)

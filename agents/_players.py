@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from gobblers.agents._int8 import Int8Evaluator
 from gobblers.agents._minimax import MAX_DEPTH, minimax_moves
 from gobblers.agents._search import SearchResult, gumbel_noise, search
 from gobblers.agents._solver import Solver
+from gobblers.agents._threads import MAX_THREADS, cores
 from gobblers.env._batch import Actions, States, as_states, pick, require_undecided
 from gobblers.env._errors import GobblersError
 from gobblers.env._jit import kernel
@@ -17,6 +19,7 @@ from gobblers.env._rules import ACTIONS, CELLS, CENTRE, LARGE, MOVER, in_tray, p
 from gobblers.env._values import best_moves
 
 _MAX_STRENGTH = 100  # of a temperature or a style
+_THREAD_POSITIONS, _THREAD_SIMULATIONS = 128, 20_000  # less work than this is not worth sharing
 
 
 class LookaheadPlayer:
@@ -78,7 +81,7 @@ class NetPlayer:
     """A net with a search budget (by default its checkpoint's), a temperature and a style.
 
     At temperature 0 its move depends on the position and the budget alone. Above 0 it samples
-    from the search's policy raised to the power `1 / temperature`. Use it from one thread.
+    from the search's policy raised to the power `1 / temperature`.
     """
 
     def __init__(
@@ -100,18 +103,30 @@ class NetPlayer:
         # The evaluator's weights are packed for this CPU, so a copy packs its own.
         return type(self), (self.checkpoint, self.simulations, self.temperature, self.style)
 
-    def think(self, states: States, rng: np.random.Generator) -> SearchResult:
-        """All that the search found, the moves included."""
-        states = as_states(states)
+    def _biases(self, states: States, rng: np.random.Generator) -> np.ndarray:
         biases = np.zeros((len(states), ACTIONS), np.float32)
         if self.temperature:
             biases += np.float32(self.temperature) * gumbel_noise(rng, len(states))
         _apply_style(states, float(self.style.avoid_centre), float(self.style.save_large), biases)
+        return biases
+
+    def _search(self, states: States, biases: np.ndarray) -> SearchResult:
         return search(self._evaluator, states, self.simulations, biases=biases)
 
+    def think(self, states: States, rng: np.random.Generator) -> SearchResult:
+        """All that the search found, the moves included."""
+        states = as_states(states)
+        return self._search(states, self._biases(states, rng))
+
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
-        """See `Player`."""
-        return self.think(states, rng).actions
+        """See `Player`. A large batch is shared among the cores, with the same result."""
+        states = as_states(states)
+        threads = min(cores(), len(states) // _THREAD_POSITIONS, MAX_THREADS)
+        if threads < 2 or len(states) * self.simulations < _THREAD_SIMULATIONS:
+            return self.think(states, rng).actions
+        shares = (np.array_split(whole, threads) for whole in (states, self._biases(states, rng)))
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate([found.actions for found in pool.map(self._search, *shares)])
 
     def untrained(self, seed: int = 0) -> "NetPlayer":
         """The same search with random weights: what this player would be without learning."""

@@ -2,6 +2,8 @@
 
 import os
 
+MAX_THREADS = 4  # for one job; more would mostly queue for the GIL
+
 
 def cores() -> int:
     """The cores that the scheduler grants, which may be fewer than the machine has."""

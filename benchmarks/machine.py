@@ -12,6 +12,8 @@ from llvmlite import binding
 from gobblers.agents._simd import INSTRUCTIONS
 from gobblers.agents._threads import cores
 
+GOBBLERS = (sys.executable, "-m", "gobblers")
+
 
 def keep_to_one_core() -> None:
     """Pin this process. Call it before JAX is imported, which sizes its threads to the cores."""
@@ -28,16 +30,22 @@ class Cost(NamedTuple):
     peak_mib: float
 
 
+# A child's peak memory starts at its parent's, so a small process in between does the measuring.
+_LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
+
 def run_gobblers(*arguments: object, **variables: str) -> Cost:
     """Run a `gobblers` command to its end."""
-    command = [sys.executable, "-m", "gobblers", *map(str, arguments)]
+    command = [sys.executable, "-c", _LAUNCHER, *GOBBLERS, *map(str, arguments)]
     started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | variables) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(command)}")
-    mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, mib)
+    cpu, peak = map(float, subprocess.check_output(command, env=os.environ | variables).split())
+    mib = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(time.perf_counter() - started, cpu, mib)
 
 
 def print_results(results: dict[str, Any]) -> None:

@@ -2,13 +2,12 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 
 import numpy as np
 
-from benchmarks.machine import keep_to_one_core, print_results, run_gobblers
+from benchmarks.machine import GOBBLERS, keep_to_one_core, print_results, run_gobblers
 from gobblers._commands._tables import print_table
 from gobblers.agents import Ladder, Player, Solver, load_player
 from gobblers.env._batch import States
@@ -29,7 +28,7 @@ def slowest_reply(player: Player, states: States) -> float:
 
 def seconds_to_board() -> float:
     """From launching `gobblers play` to its first prompt."""
-    command, started = [sys.executable, "-m", "gobblers", "play"], time.perf_counter()
+    command, started = [*GOBBLERS, "play"], time.perf_counter()
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as game:
         assert game.stdout
         while game.stdout.read(1) not in {b">", b""}:

@@ -139,6 +139,13 @@ def test_temperature_samples_the_policy_and_style_shifts_it(untrained):
     assert not (shy % 9 == 4).any()
 
 
+def test_sharing_a_batch_among_threads_changes_no_move(untrained, monkeypatch):
+    monkeypatch.setattr("gobblers.agents._players.cores", lambda: 3)
+    player, batch = NetPlayer(untrained, 32, 1.0), random_states(1000)
+    shared = player.choose(batch, np.random.default_rng(0))
+    assert (shared == player.think(batch, np.random.default_rng(0)).actions).all()
+
+
 def test_style_never_overrules_a_proof(untrained):
     player, rng = NetPlayer(untrained, 4, 1.0, Style(save_large=100)), np.random.default_rng(0)
     quiet = states(".,.,./.,.,L/S,.,m dark 6").repeat(50)

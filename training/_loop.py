@@ -10,7 +10,7 @@ from gobblers.agents._checkpoint import Checkpoint
 from gobblers.agents._int8 import Int8Evaluator
 from gobblers.agents._players import NetPlayer
 from gobblers.agents._progress import notice, progress_bar
-from gobblers.agents._threads import cores
+from gobblers.agents._threads import MAX_THREADS, cores
 from gobblers.env._errors import GobblersError, quote_path
 from gobblers.training._actors import Actors, ThreadActors
 from gobblers.training._curves import Curves
@@ -26,7 +26,6 @@ from gobblers.training.evaluation._exam import exam, exam_positions
 SECONDS_BETWEEN_SAVES = 15
 _SNAPSHOT_GROWTH = 1.2  # each comes this much later than the last: dense where strength changes
 _MEASURING_SIMULATIONS = 32
-_MAX_THREADS = 4  # for each half of the work; more would only queue for the GIL or the cache
 
 
 def _start_actors(settings: Settings, device: torch.device) -> Actors:
@@ -34,7 +33,7 @@ def _start_actors(settings: Settings, device: torch.device) -> Actors:
         from gobblers.training._ray_actors import RayActors  # noqa: PLC0415 - an extra
 
         return RayActors(settings.actors, settings.ray_address)
-    threads = max(1, min(cores() // 2, _MAX_THREADS, settings.selfplay.games))
+    threads = max(1, min(cores() // 2, MAX_THREADS, settings.selfplay.games))
     if device.type == "cuda":
         return ThreadActors(threads, functools.partial(TorchEvaluator, device=device))
     # With MPS too, self-play stays on the CPU, so that one thread alone drives the GPU.
@@ -94,7 +93,7 @@ def run(settings: Settings, folder: RunFolder, stop: StopRequest) -> None:
     """Train in a claimed folder, from its saved state if it has one."""
     device = pick_device(settings.device)
     with (
-        torch_threads(max(1, min(cores() // 2, _MAX_THREADS))),
+        torch_threads(max(1, min(cores() // 2, MAX_THREADS))),
         contextlib.closing(_start_actors(settings, device)) as actors,
     ):
         stop.listen()  # again, since Ray installs a handler of its own
