@@ -10,10 +10,11 @@ from gobblers.env._notation import format_move, format_position, parse_move, par
 from gobblers.env._observation import observe
 from gobblers.env._player import Player
 from gobblers.env._render import render_image, render_text
-from gobblers.env._symmetry import images
+from gobblers.env._symmetry import ACTION_IMAGE, images
 from gobblers.env._vector import GobblersVectorEnv, SelfPlayVectorEnv
 
 __all__ = [
+    "ACTION_IMAGE",
     "GobblersEnv",
     "GobblersError",
     "GobblersVectorEnv",

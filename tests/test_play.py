@@ -172,9 +172,10 @@ def test_an_ascii_console_gets_ascii_shapes():
 def test_play_py_on_a_real_terminal_ends_cleanly_on_ctrl_c(variables, coloured):
     ours, theirs = os.openpty()
     command, env = [sys.executable, ROOT / "play.py"], os.environ | {"TERM": "xterm"} | variables
-    with subprocess.Popen(
-        command, stdin=theirs, stdout=theirs, stderr=subprocess.PIPE, env=env
-    ) as game:
+    options = {"stdin": theirs, "stdout": theirs, "stderr": subprocess.PIPE, "env": env}
+    # A test run in the background would hand an ignored SIGINT down to the game.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, **options) as game:
         os.close(theirs)
         shown = b""
         while b"Your move> " not in shown:

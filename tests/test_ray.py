@@ -82,7 +82,8 @@ def test_a_local_ray_keeps_to_loopback_and_dies_with_the_trainer(start, tmp_path
     trainer = start(*GOBBLERS, "train", "--out", tmp_path / "run", *FLAGS[:4], "--minutes", "30")
     wait_until(lambda: playing(trainer))
     processes = [psutil.Process(trainer.pid), *family(trainer)]
-    sockets = [c for p in processes if p.is_running() for c in p.net_connections("inet")]
+    numbers = {process.pid for process in processes}
+    sockets = [socket for socket in psutil.net_connections("inet") if socket.pid in numbers]
     assert any(socket.status == psutil.CONN_LISTEN for socket in sockets)
     for socket in sockets:
         address = ipaddress.ip_address(socket.laddr.ip.removeprefix("::ffff:"))

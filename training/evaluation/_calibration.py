@@ -21,7 +21,7 @@ from gobblers.env._errors import GobblersError, quote_path
 from gobblers.training._run_folder import snapshots
 from gobblers.training.evaluation._arena import check_games
 from gobblers.training.evaluation._gauge import Gauge
-from gobblers.training.evaluation._targets import Target, bottom_targets, targets
+from gobblers.training.evaluation._targets import Target, TightTarget, bottom_targets, targets
 
 _STREAKS = ((0, 0), (1, 1), (2, 2), (3, 4), (5, 7), (8, None))
 _SIMULATIONS = (0, 2, 8, 24, 64, 256)  # the last tries every move, so no win in 3 escapes it
@@ -53,7 +53,7 @@ def _cost(measured: Iterable[Target]) -> float:
     cost = 0.0
     for target in measured:
         cost += 0 if target.met else 0.05 - target.slack
-        if target.wants_margin:
+        if not isinstance(target, TightTarget):
             cost += 10 * min(max(_MARGIN - target.slack, 0), _MARGIN) ** 2
     return cost
 

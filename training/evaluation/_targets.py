@@ -24,8 +24,6 @@ class Target:
     value: float
     low: float | None = None
     high: float | None = None
-    wants_margin: bool = True
-    """False where a good ladder may sit right on the bound."""
     met: bool = dataclasses.field(init=False)
 
     def __post_init__(self) -> None:
@@ -43,6 +41,10 @@ class Target:
         if self.low is None or self.high is None:
             return f"at most {self.high:.1%}" if self.low is None else f"at least {self.low:.1%}"
         return f"{self.low:.0%} to {self.high:.0%}"
+
+
+class TightTarget(Target):
+    """A target on whose very bound a good ladder may sit."""
 
 
 def streaks_to_show(ladder: Ladder) -> range:
@@ -67,12 +69,7 @@ def bottom_targets(gauge: Gauge, tier: Player) -> Iterator[Target]:
 def top_targets(gauge: Gauge, tier: Player) -> Iterator[Target]:
     """The top tier misses no tactic, yet does not cap every streak."""
     for name in ("takes_wins", "defends", "punishes"):
-        yield Target(
-            f"top tier {name.replace('_', ' ')}",
-            gauge.habit(tier, name).rate,
-            low=1,
-            wants_margin=False,
-        )
+        yield TightTarget(f"top tier {name.replace('_', ' ')}", gauge.habit(tier, name).rate, low=1)
     chance, slips = gauge.chance("perfect", tier, human_starts=False).rate, gauge.slips(tier)
     yield Target("perfect wins when the top tier starts", chance, low=0.1, high=0.5)
     yield Target("of those, lost on the first move", slips.first_move, high=0.5)
@@ -84,7 +81,7 @@ def _step_targets(gauge: Gauge, tiers: list[Player]) -> Iterator[Target]:
         score = gauge.match(tier, below).score
         yield Target(f"tier {number} scores against tier {number - 1}", score, low=0.62, high=0.85)
         before, after = (gauge.habit(player, "defends").rate for player in (below, tier))
-        yield Target(f"tier {number} defends", after, low=before, wants_margin=False)
+        yield TightTarget(f"tier {number} defends", after, low=before)
         if number >= _FIRST_UNSCRIPTABLE:
             again = max(gauge.replayed(tier, human_starts) for human_starts in (True, False))
             yield Target(f"replayed lines beat tier {number}", again, high=_JUST_UNDER_HALF)
@@ -98,9 +95,7 @@ def _never_easier(gauge: Gauge, ladder: Ladder, human: str) -> Target:
         variance = sum(chance.rate * (1 - chance.rate) for chance in (before, after)) / gauge.games
         steps.append((after.rate - before.rate, Z * math.sqrt(variance)))
     rise, error = max(steps, key=lambda step: step[0] - step[1], default=(0.0, 0.0))
-    return Target(
-        f"largest rise in {human}'s chance over two streaks", rise, high=error, wants_margin=False
-    )
+    return TightTarget(f"largest rise in {human}'s chance over two streaks", rise, high=error)
 
 
 def targets(gauge: Gauge, ladder: Ladder) -> list[Target]:
