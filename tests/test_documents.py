@@ -16,7 +16,7 @@ def snippets(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(snippets, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(snippets, PAGES)], ids=lambda page: page.name)
 def test_python_snippets(page, solver, tmp_path):
     for snippet in snippets(page):
         subprocess.run([sys.executable, "-c", snippet], cwd=tmp_path, check=True)

@@ -174,7 +174,7 @@ def test_play_py_on_a_real_terminal_ends_cleanly_on_ctrl_c(variables, coloured):
     command, env = [sys.executable, ROOT / "play.py"], os.environ | {"TERM": "xterm"} | variables
     options = {"stdin": theirs, "stdout": theirs, "stderr": subprocess.PIPE, "env": env}
     # A test run in the background would hand an ignored SIGINT down to the game.
-    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, **options) as game:
         os.close(theirs)
         shown = b""

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import shlex
 import time
 
 import torch
@@ -114,4 +115,4 @@ def run(settings: Settings, folder: RunFolder, stop: StopRequest) -> None:
         f"{tally.iteration} iterations, {tally.seconds:.0f} s and {tally.positions:,} positions."
     )
     if trainer.progress() < 1:
-        notice("The same command with --resume continues the run.")
+        notice(f"Continue it: gobblers train --out {shlex.quote(str(folder.path))} --resume")
