@@ -136,17 +136,23 @@ def _evaluate(net: _Layers, scratch: _Scratch, states: States, answer: Answer) -
             values[first + index] = value / np.sqrt(np.float32(1) + value * value)
 
 
-class Int8Evaluator(threading.local):
-    """An evaluator for a checkpoint. Each thread that calls it gets its own working memory."""
+class _PerThread(threading.local):
+    """Working memory. `__init__` runs again in each thread that asks for it."""
+
+    def __init__(self, size: int) -> None:
+        trunk, branch = _aligned((2, _CHUNK, size), np.float32)
+        inputs = _aligned((_CHUNK, size), np.uint8)
+        self.scratch = _Scratch(inputs, np.zeros(_CHUNK, np.float32), trunk, branch)
+
+
+class Int8Evaluator:
+    """An evaluator for a checkpoint. Threads may share it."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._layers = _quantise_layers(checkpoint)
-        size = self._layers.scales.shape[1]
-        trunk, branch = _aligned((2, _CHUNK, size), np.float32)
-        inputs = _aligned((_CHUNK, size), np.uint8)
-        self._scratch = _Scratch(inputs, np.zeros(_CHUNK, np.float32), trunk, branch)
+        self._memory = _PerThread(self._layers.scales.shape[1])
 
     def __call__(self, states: States) -> Answer:
         answer = np.empty((len(states), ACTIONS), np.float32), np.empty(len(states), np.float32)
-        _evaluate(self._layers, self._scratch, states, answer)
+        _evaluate(self._layers, self._memory.scratch, states, answer)
         return answer

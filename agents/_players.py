@@ -1,7 +1,6 @@
 """The players that search: by the rules, by the solver's table, or with a net."""
 
 import dataclasses
-import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -49,7 +48,7 @@ class PerfectPlayer:
 def check_strength(name: str, value: float, lowest: float) -> None:
     """Refuse a temperature or a style that is no number in range."""
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    if not (is_number and lowest <= value <= _MAX_STRENGTH and math.isfinite(value)):
+    if not (is_number and lowest <= value <= _MAX_STRENGTH):
         raise GobblersError(f"{name} must be a number from {lowest} to {_MAX_STRENGTH}")
 
 

@@ -21,8 +21,8 @@ def notice(text: str) -> None:
 
 
 @contextlib.contextmanager
-def progress_bar(title: str, total: float, done: float = 0) -> Iterator[Update]:
-    """A bar with the time left on a terminal; elsewhere, a line now and then."""
+def progress_bar(title: str, done: float = 0) -> Iterator[Update]:
+    """A bar from `done` to 1 with the time left on a terminal; elsewhere, a line now and then."""
     from rich import console, progress  # noqa: PLC0415 - slow to import, and play needs no bar
 
     bar = progress.Progress(
@@ -36,7 +36,7 @@ def progress_bar(title: str, total: float, done: float = 0) -> Iterator[Update]:
         refresh_per_second=4,
         redirect_stdout=False,
     )
-    task = bar.add_task("", total=total)
+    task = bar.add_task("", total=1)
     started = last_line = time.monotonic()
 
     def update(completed: float, note: str = "") -> None:
@@ -48,8 +48,8 @@ def progress_bar(title: str, total: float, done: float = 0) -> Iterator[Update]:
             and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES
         ):
             last_line = time.monotonic()
-            left = (total - completed) * (last_line - started) / (completed - done)
-            notice(f"{title} {completed / total:4.0%}  {left:.0f} s left  {note}".rstrip())
+            left = (1 - completed) * (last_line - started) / (completed - done)
+            notice(f"{title} {completed:4.0%}  {left:.0f} s left  {note}".rstrip())
 
     with contextlib.nullcontext() if bar.disable else bar:
         yield update

@@ -59,7 +59,7 @@ def _build_table(path: Path) -> None:
         )
     notice(f"Solving the game once; the table is kept in {path}")
     # Each sweep takes about three quarters of the time of the one before.
-    with progress_bar("Solving", total=1) as update:
+    with progress_bar("Solving") as update:
         table = solve(lambda sweeps: update(1 - 0.75**sweeps))
         update(1)
     with replacing(path) as file:

@@ -71,7 +71,7 @@ def _train(trainer: Trainer, settings: Settings, folder: RunFolder, stop: StopRe
     tally, curves = trainer.tally, Curves(folder.curves, trainer.tally.iteration)
     snapshots: list[Checkpoint] = []
     last_save = last_tick = time.monotonic()
-    with progress_bar("Training", total=1, done=trainer.progress()) as update:
+    with progress_bar("Training", done=trainer.progress()) as update:
         while trainer.progress() < 1 and not stop.asked:
             scalars = trainer.iterate()
             tally.seconds += time.monotonic() - last_tick

@@ -1,7 +1,6 @@
 """Everything that a run can be told, grouped by phase, and the presets."""
 
 import dataclasses
-import math
 from typing import Any, Literal
 
 from gobblers.agents._checkpoint import DEFAULT_SIMULATIONS, MAX_SIMULATIONS, NetShape
@@ -11,7 +10,7 @@ from gobblers.env._errors import GobblersError, quote
 def _check(settings: object, **ranges: tuple[float, float]) -> None:
     for name, (lowest, highest) in ranges.items():
         value = getattr(settings, name)
-        if value is not None and not (math.isfinite(value) and lowest <= value <= highest):
+        if value is not None and not lowest <= value <= highest:  # NaN is in no range
             flag = name.replace("_", "-")
             raise GobblersError(f"{flag} must be {lowest:,} to {highest:,}, not {quote(value)}")
 

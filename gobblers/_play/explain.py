@@ -17,6 +17,11 @@ def _size(letter: str) -> int:
     return "SML".index(letter.upper())
 
 
+def whole_stacks(state: int) -> list[str]:
+    """Each cell's pieces from the bottom up, covered ones included; `""` where it is empty."""
+    return [stack.strip(".") for stack in stacks(state)]
+
+
 def check_move(state: int, action: int) -> None:
     """Refuse an illegal move of the human's, with the reason."""
     if winner(state):

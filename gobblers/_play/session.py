@@ -12,7 +12,7 @@ from gobblers._play.texts import Message, RefusedError
 from gobblers.agents._ladder import Ladder
 from gobblers.agents._specs import load_player
 from gobblers.env._batch import as_states, legal_masks
-from gobblers.env._notation import format_move, stacks
+from gobblers.env._notation import format_move
 from gobblers.env._player import Player
 from gobblers.env._rules import LIGHT, PLY_LIMIT, colour, plies
 from gobblers.env._run import Opponents, Run
@@ -109,7 +109,7 @@ class Session:
 
     def visible_stacks(self, state: int) -> list[str]:
         """Each cell as the player may see it: the top piece alone, except in practice."""
-        return [(stack if self.practice else stack[-1]).strip(".") for stack in stacks(state)]
+        return [stack if self.practice else stack[-1:] for stack in explain.whole_stacks(state)]
 
     def ai_action(self) -> int | None:
         """The AI's last move in this round."""

@@ -12,7 +12,7 @@ from gobblers._play.session import Session
 from gobblers._play.texts import Message, RefusedError, command_named
 from gobblers.agents._solver import Solver
 from gobblers.env._errors import GobblersError, quote
-from gobblers.env._notation import CELL_NAMES, format_move, parse_move, stacks, tray
+from gobblers.env._notation import CELL_NAMES, format_move, parse_move, tray
 from gobblers.env._rules import DARK, LIGHT
 
 _COLUMNS = 79
@@ -71,7 +71,7 @@ class Terminal:
                 return
         review = explain.review(*finished)
         if review.state is not None:
-            self._draw(review.state, [stack.strip(".") for stack in stacks(review.state)], [])
+            self._draw(review.state, explain.whole_stacks(review.state), [])
         self._say(*review.messages)
 
     def _move(self, line: str) -> None:

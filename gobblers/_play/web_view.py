@@ -5,7 +5,7 @@ from typing import Any
 from gobblers._play import explain
 from gobblers._play.session import Session
 from gobblers._play.texts import Message, catalogue
-from gobblers.env._notation import format_move, stacks, tray
+from gobblers.env._notation import format_move, tray
 from gobblers.env._rules import CELLS, DARK, LIGHT, colour
 
 Json = dict[str, Any]
@@ -60,7 +60,7 @@ def review_view(review: explain.Review, language: str) -> Json:
     """A review, with the position before the losing move."""
     view: Json = {"news": [message.say(language) for message in review.messages], "table": None}
     if review.state is not None:
-        view["table"] = _table(review.state, [stack.strip(".") for stack in stacks(review.state)])
+        view["table"] = _table(review.state, explain.whole_stacks(review.state))
     return view | {"played": move_view(review.played), "better": move_view(review.better)}
 
 

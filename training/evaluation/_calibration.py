@@ -130,7 +130,7 @@ def calibrate(
     if not 0 <= minutes <= 10_000:
         raise GobblersError("minutes must be 0 to 10,000")
     search, started = _Search(paths, Gauge(games, seed + _SEED_OFFSET)), time.monotonic()
-    with progress_bar("Calibrating", total=1) as update:
+    with progress_bar("Calibrating") as update:
         choices = search.first_guess()
         cost, unchanged = search.cost(choices), 0
         for tier in itertools.cycle((1, 2, 3, 4, 5, 0)):  # tier 1 starts out the best placed
