@@ -1,0 +1,92 @@
+"""The released interface still stands. Additions pass; a removal or a rename fails.
+
+`interface.json` describes the last release. Add to it at a release, and never take from it.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from gobblers._play.best_streak import BestStreak
+from gobblers._play.session import Setup
+from gobblers._play.web import create_app
+from gobblers.env._run import OneOpponent
+from released import interface
+
+RELEASED = json.loads(Path(__file__).with_name("interface.json").read_text())
+
+
+def broken_calls(released, now):
+    """The parameters for which a call that worked would now fail or mean something else."""
+
+    def by_position(listed):
+        return [name.rstrip("=") for name in listed if name[0] != "*"]
+
+    def by_name(listed):
+        return {name.strip("*="): name.endswith("=") or name[:2] == "**" for name in listed}
+
+    was, optional = by_name(released), by_name(now)
+    places = dict(enumerate(by_position(now)))
+    moved = {name for at, name in enumerate(by_position(released)) if places.get(at) != name}
+    demanded = {name for name in optional if not optional[name] and was.get(name, True)}
+    return moved | demanded | (was.keys() - optional.keys())
+
+
+def missing(released, now):
+    return {
+        (group, item)
+        for group, items in released.items()
+        for item in [group, *items]
+        if group not in now or item not in [group, *now[group]]
+    }
+
+
+@pytest.mark.parametrize(
+    ("now", "broken"),
+    [
+        ("a b= *c=", ""),
+        ("a= b= d= c= *e=", ""),
+        ("a *c=", "b"),
+        ("a z= *c=", "b"),
+        ("a d= b= *c=", "b"),
+        ("a b *c=", "b"),
+        ("a *b= *c=", "b"),
+        ("a b= *c= *d", "d"),
+    ],
+)
+def test_the_pin_tells_an_addition_from_a_break(now, broken):
+    assert broken_calls(["a", "b=", "*c="], now.split()) == set(broken.split())
+    assert missing({"x": ["a"], "y": []}, {"x": ["b"], "z": []}) == {("x", "a"), ("y", "y")}
+
+
+def test_public_names_keep_their_parameters():
+    now = interface.names()
+    assert RELEASED["names"].keys() - now.keys() == set()
+    for name, parameters in RELEASED["names"].items():
+        if parameters is not None:
+            assert broken_calls(parameters, now[name]) == set(), name
+
+
+def test_commands_keep_their_flags(cli, capsys):
+    now = {}
+    for command in RELEASED["flags"]:
+        with pytest.raises(SystemExit, match="0"):
+            cli(command, "--help")
+        now[command] = interface.flags(capsys.readouterr().out)
+    assert missing(RELEASED["flags"], now) == set()
+
+
+def test_commands_keep_their_json_keys(cli, solver):
+    assert missing(RELEASED["json"], interface.json_keys(cli)) == set()
+
+
+def test_the_page_keeps_its_routes(solver):
+    def make_app(opponent):
+        return create_app(Setup(OneOpponent(opponent), BestStreak(), True), None, "127.0.0.1")
+
+    assert missing(RELEASED["routes"], interface.routes(make_app)) == set()
+
+
+def test_environments_keep_their_info():
+    assert missing(RELEASED["info"], interface.info_keys()) == set()
