@@ -8,7 +8,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 EVERYTHING := web,plot,pettingzoo,ray,export,sb3,notebooks,bench,test
 
-.PHONY: play train test lint notebooks bench-search bench-train bench-env bench-waits bench-kills ablations
+.PHONY: play train test test-quick lint notebooks bench-search bench-train bench-env bench-waits bench-kills ablations
 
 play: .venv/with-web
 	@$(BIN)/gobblers play $(ARGS)
@@ -20,10 +20,14 @@ train: .venv/with-web
 test: .venv/with-everything
 	$(BIN)/pytest $(ARGS)
 
+test-quick: .venv/with-everything
+	$(BIN)/pytest -m "not slow" $(ARGS)
+
 lint: .venv/with-everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 notebooks: .venv/with-notebooks
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter-execute --inplace notebooks/*.ipynb

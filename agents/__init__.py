@@ -3,14 +3,11 @@
 None of these needs torch. The torch module is `gobblers.agents.network.Net`.
 """
 
-from gobblers.agents._checkpoint import Checkpoint, NetShape
-from gobblers.agents._evaluator import Evaluator
-from gobblers.agents._ladder import Ladder, Tier
-from gobblers.agents._players import NetPlayer, Style
-from gobblers.agents._search import SearchResult, search
-from gobblers.agents._solver import Solver
-from gobblers.agents._specs import load_player
-from gobblers.env._player import Player, PolicyPlayer
+from gobblers.agents._exact import Solver
+from gobblers.agents._nets import Checkpoint, NetShape
+from gobblers.agents._players import Ladder, NetPlayer, Style, Tier, load_player
+from gobblers.agents._search import Evaluator, SearchResult, search
+from gobblers.env._game import Player, PolicyPlayer
 
 __all__ = [
     "Checkpoint",

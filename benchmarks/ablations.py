@@ -10,7 +10,7 @@ from pathlib import Path
 import tyro
 
 from benchmarks.machine import print_results, run_gobblers
-from gobblers._commands._tables import print_table
+from gobblers._cli import print_table
 from gobblers.agents import load_player
 from gobblers.training.evaluation import exam, habits
 

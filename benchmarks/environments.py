@@ -14,8 +14,8 @@ import numpy as np
 import tyro
 
 from benchmarks.machine import keep_to_one_core, print_results
-from gobblers._commands._tables import print_table
-from gobblers.env._batch import pick
+from gobblers._cli import print_table
+from gobblers.env._game import pick
 
 BATCH = 1024
 SINGLE_GOAL = 50_000

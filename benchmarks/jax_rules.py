@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from gobblers.env._batch import States, plies_played
-from gobblers.env._rules import ACTIONS, ALL_CELLS, CELLS, LINE_SETS, PLY_LIMIT
+from gobblers.env._game import ACTIONS, ALL_CELLS, CELLS, LINE_SETS, PLY_LIMIT, States, plies_played
 
 Array = Any
 

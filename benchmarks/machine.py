@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from llvmlite import binding
 
-from gobblers.agents._simd import INSTRUCTIONS
-from gobblers.agents._threads import cores
+from gobblers._base import cores
+from gobblers.agents._nets import INSTRUCTIONS
 
 GOBBLERS = (sys.executable, "-m", "gobblers")
 

@@ -8,9 +8,9 @@ import mctx
 
 from benchmarks.jax_rules import Array, Games, bits, exposed, legal, step
 from gobblers.agents import Checkpoint
-from gobblers.agents._features import STACK_FEATURES
-from gobblers.agents._tree import DISCOUNT
-from gobblers.env._rules import ACTIONS, CELLS, LINE_SETS
+from gobblers.agents._nets import STACK_FEATURES
+from gobblers.agents._search import DISCOUNT
+from gobblers.env._game import ACTIONS, CELLS, LINE_SETS
 
 
 def _features(boards: Array) -> Array:

@@ -10,14 +10,13 @@ import numpy as np
 import tyro
 
 from benchmarks.machine import keep_to_one_core, print_results
-from gobblers._commands._tables import print_table
+from gobblers._base import notice
+from gobblers._cli import print_table
 from gobblers.agents import Checkpoint, search
-from gobblers.agents._int8 import Int8Evaluator
-from gobblers.agents._progress import notice
-from gobblers.env._batch import Actions, States
+from gobblers.agents._nets import Int8Evaluator
+from gobblers.env._game import Actions, States
 from gobblers.training import Settings
-from gobblers.training.evaluation._exam import EXAM_SIZE, questions
-from gobblers.training.evaluation._positions import Positions
+from gobblers.training.evaluation._measures import EXAM_SIZE, Positions, questions
 
 SIMULATIONS = 32
 HARD = 7

@@ -7,7 +7,7 @@ from typing import Any
 import tyro
 
 from benchmarks.machine import print_results, run_gobblers
-from gobblers._commands._tables import print_table
+from gobblers._cli import print_table
 from gobblers.agents import Checkpoint, NetPlayer
 from gobblers.training import read_curves, snapshots
 from gobblers.training.evaluation import certificate, exam, habits, match

@@ -8,11 +8,11 @@ import time
 import numpy as np
 
 from benchmarks.machine import GOBBLERS, keep_to_one_core, print_results, run_gobblers
-from gobblers._commands._tables import print_table
+from gobblers._cli import print_table
 from gobblers.agents import Ladder, Player, Solver, load_player
-from gobblers.env._batch import States
+from gobblers.env._game import States
 from gobblers.training.evaluation import exam_positions
-from gobblers.training.evaluation._certificate import START
+from gobblers.training.evaluation._measures import START
 
 
 def slowest_reply(player: Player, states: States) -> float:

@@ -5,12 +5,32 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from gobblers.env import _episode as episode
-from gobblers.env._batch import legal_masks
-from gobblers.env._errors import require_extra
-from gobblers.env._notation import COLOURS, format_position
-from gobblers.env._observation import observe
-from gobblers.env._rules import ACTIONS, colour, other_side, start
+from gobblers._base import require_extra
+from gobblers.env._game import (
+    ACTIONS,
+    COLOURS,
+    colour,
+    format_position,
+    legal_masks,
+    observe,
+    other_side,
+    start,
+)
+from gobblers.env._gym import (
+    METADATA,
+    PLAYING,
+    VERDICTS,
+    action_space,
+    as_action,
+    check_render_mode,
+    forfeits,
+    illegal_action,
+    observation_space,
+    render,
+    requested_start,
+    reward_of,
+    step,
+)
 
 require_extra("pettingzoo", "pettingzoo")
 
@@ -29,22 +49,22 @@ class raw_env(AECEnv):  # type: ignore[misc]  # noqa: N801 - PettingZoo's name f
     `position`, `winner` and `illegal_action`.
     """
 
-    metadata = episode.METADATA | {"name": "gobblers_v0", "is_parallelizable": False}
+    metadata = METADATA | {"name": "gobblers_v0", "is_parallelizable": False}
 
     def __init__(self, render_mode: str | None = None, illegal: str = "forfeit") -> None:
         super().__init__()
-        self.render_mode = episode.check_render_mode(render_mode)
+        self.render_mode = check_render_mode(render_mode)
         self.possible_agents = list(COLOURS)
-        self.action_spaces = {agent: episode.action_space() for agent in COLOURS}
+        self.action_spaces = {agent: action_space() for agent in COLOURS}
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=episode.observation_space(),
+                observation=observation_space(),
                 action_mask=spaces.Box(0, 1, (ACTIONS,), np.int8),
             )
             for agent in COLOURS
         }
-        self._forfeits = episode.forfeits(illegal)
-        self._state, self._verdict = start(), episode.PLAYING
+        self._forfeits = forfeits(illegal)
+        self._state, self._verdict = start(), PLAYING
 
     def observation_space(self, agent: str) -> spaces.Dict:
         """The same object on every call."""
@@ -57,39 +77,39 @@ class raw_env(AECEnv):  # type: ignore[misc]  # noqa: N801 - PettingZoo's name f
     def _enter(self, state: int, verdict: int, illegal: bool) -> None:
         self._state, self._verdict = state, verdict
         self.agent_selection = COLOURS[colour(state)]
-        self.rewards = {name: episode.reward_of(verdict, side) for side, name in enumerate(COLOURS)}
+        self.rewards = {name: reward_of(verdict, side) for side, name in enumerate(COLOURS)}
         self._cumulative_rewards = dict(self.rewards)  # only the last move is ever rewarded
-        self.terminations = dict.fromkeys(COLOURS, verdict != episode.PLAYING)
+        self.terminations = dict.fromkeys(COLOURS, verdict != PLAYING)
         self.truncations = dict.fromkeys(COLOURS, False)
-        info = {"position": format_position(state), "winner": episode.VERDICTS[verdict]}
+        info = {"position": format_position(state), "winner": VERDICTS[verdict]}
         self.infos = {agent: {**info, "illegal_action": illegal} for agent in COLOURS}
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a round, at `options["position"]` if given. Nothing in it is random."""
-        requested = episode.requested_start(options)
+        requested = requested_start(options)
         self.agents = list(COLOURS)
-        self._enter(start() if requested is None else requested, episode.PLAYING, illegal=False)
+        self._enter(start() if requested is None else requested, PLAYING, illegal=False)
 
     def step(self, action: Any) -> None:
         """Play the selected agent's action; once the round is over, `None` retires the agent."""
-        if self._verdict != episode.PLAYING:
+        if self._verdict != PLAYING:
             self._was_dead_step(action)
             return
-        state, verdict, illegal = episode.step(self._state, episode.as_action(action))
+        state, verdict, illegal = step(self._state, as_action(action))
         if illegal and not self._forfeits:
-            raise episode.illegal_action(self._state, action)
+            raise illegal_action(self._state, action)
         self._enter(state, verdict, illegal)
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         """The position from that agent's side."""
         to_move = agent == COLOURS[colour(self._state)]
-        mask = legal_masks(self._state)[0] & (to_move and self._verdict == episode.PLAYING)
+        mask = legal_masks(self._state)[0] & (to_move and self._verdict == PLAYING)
         seen = self._state if to_move else other_side(self._state)
         return {"observation": observe(seen)[0], "action_mask": mask.astype(np.int8)}
 
     def render(self) -> Any:
         """The position as text (`ansi`) or as an image (`rgb_array`)."""
-        return episode.render(self._state, self.render_mode)
+        return render(self._state, self.render_mode)
 
     def close(self) -> None:
         """There is nothing to release."""

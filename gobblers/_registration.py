@@ -3,12 +3,9 @@
 import os
 from typing import Any
 
-from gobblers.agents._ladder import Ladder
-from gobblers.agents._specs import as_player
-from gobblers.env._episode import METADATA
-from gobblers.env._gymnasium import GobblersEnv, StreakEnv
-from gobblers.env._player import Player
-from gobblers.env._vector import GobblersVectorEnv
+from gobblers.agents._players import Ladder, as_player
+from gobblers.env._game import Player
+from gobblers.env._gym import METADATA, GobblersEnv, GobblersVectorEnv, StreakEnv
 
 
 def make_round(opponent: Player | str = "random", **options: Any) -> GobblersEnv:

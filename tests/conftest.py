@@ -1,4 +1,5 @@
 import io
+import os
 import sys
 from types import SimpleNamespace
 
@@ -7,16 +8,29 @@ from hypothesis import settings
 
 from gobblers._cli import main
 from gobblers.agents import Checkpoint, NetShape, Solver
-from gobblers.agents._solver import table_path
+from gobblers.agents._exact.solver import table_path
 from gobblers.training import PRESETS, train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "solver" in item.fixturenames:  # building the table takes half a minute
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def solver_home(tmp_path_factory):
-    """A `GOBBLERS_HOME` whose table this test session builds, and deletes at its end."""
+    """A `GOBBLERS_HOME` whose table this test session builds, and deletes at its end.
+
+    `GOBBLERS_TEST_TABLE` names a folder in which the table is kept between sessions instead.
+    """
+    if kept := os.environ.get("GOBBLERS_TEST_TABLE"):
+        yield kept
+        return
     folder = tmp_path_factory.mktemp("solver")
     yield folder
     (folder / "exact-values.bin").unlink(missing_ok=True)

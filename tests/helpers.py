@@ -2,19 +2,23 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
 import time
 from pathlib import Path
 
 import numpy as np
 
 from gobblers.env import legal_masks, parse_move, parse_position, play_moves
-from gobblers.env._batch import outcomes, pick
+from gobblers.env._game.batch import outcomes, pick
 
 ROOT = Path(__file__).resolve().parent.parent
 START = ".,.,./.,.,./.,.,. dark 0"
 VECTORS = [json.loads(line) for line in (ROOT / "tests/positions.jsonl").read_text().splitlines()]
+PACKAGES = ("env", "agents", "training", "gobblers", "checkpoints")
+SOURCES = (*PACKAGES, "pyproject.toml", "README.md", "LICENSE")
 GOBBLERS = [sys.executable, "-m", "gobblers"]
 
 
@@ -71,3 +75,25 @@ def wait_until(condition, seconds=180):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
+
+
+def copy_source(folder):
+    """The source as a checkout without symbolic links has it."""
+
+    def links(parent, names):
+        return [n for n in names if os.path.islink(os.path.join(parent, n)) or n == "__pycache__"]
+
+    folder.mkdir()
+    for name in SOURCES:
+        if (ROOT / name).is_dir():
+            shutil.copytree(ROOT / name, folder / name, ignore=links)
+        else:
+            shutil.copy(ROOT / name, folder)
+    return folder
+
+
+def python_with(*arguments, path, stdin="", **variables):
+    """Run Python with our dependencies, but with Gobblers only from `path`."""
+    variables["PYTHONPATH"] = os.pathsep.join([str(path), sysconfig.get_path("purelib")])
+    command, env = [sys.executable, "-S", "-B", *map(str, arguments)], os.environ | variables
+    return subprocess.check_output(command, input=stdin, text=True, env=env, cwd=path.parent)

@@ -1,8 +1,9 @@
 """Self-play training. `gobblers.training.evaluation` measures what it produces."""
 
-from gobblers.training._run_folder import read_curves, snapshots
-from gobblers.training._settings import PRESETS, LearnerSettings, SelfPlaySettings, Settings
-from gobblers.training._train import train
+from gobblers.agents._nets import snapshots
+from gobblers.training._learning import LearnerSettings
+from gobblers.training._runs import PRESETS, Settings, read_curves, train
+from gobblers.training._selfplay import SelfPlaySettings
 
 __all__ = [
     "PRESETS",

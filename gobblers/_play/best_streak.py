@@ -7,9 +7,8 @@ from pathlib import Path
 import filelock
 import platformdirs
 
+from gobblers._base import GobblersError, home, read_text, write_atomically
 from gobblers._play.texts import Message
-from gobblers.env._errors import GobblersError
-from gobblers.env._files import home, read_text, write_atomically
 
 VERSION = 1
 

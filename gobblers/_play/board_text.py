@@ -3,7 +3,7 @@
 import os
 from typing import TextIO
 
-from gobblers.env._notation import ROWS
+from gobblers.env._game import ROWS
 
 _WIDTH = 11
 # Dark pieces are solid and light ones hollow. Each is three rows high.

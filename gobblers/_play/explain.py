@@ -5,10 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from gobblers._play.texts import Message, RefusedError
-from gobblers.agents._solver import Solver
-from gobblers.env._notation import CELL_NAMES, COLOURS, SIZES, format_move, stacks, tray, winner
-from gobblers.env._rules import CELLS, DARK, LINES, colour, is_legal, plies
-from gobblers.env._values import best_moves
+from gobblers.agents._exact import Solver
+from gobblers.env._game import (
+    CELL_NAMES,
+    CELLS,
+    COLOURS,
+    DARK,
+    LINES,
+    SIZES,
+    best_moves,
+    colour,
+    format_move,
+    is_legal,
+    plies,
+    stacks,
+    tray,
+    winner,
+)
 
 _ALTERNATIVES = 3
 
@@ -79,7 +92,7 @@ def review(states: list[int], actions: list[int]) -> Review:
     the human counts as the loser. It builds the solver's table if that is missing."""
     result, solver = winner(states[-1]), Solver()
     loser = int(result == "dark")
-    values, move_values = solver.values(states[:-1]), solver.move_values(states[:-1])
+    values, move_values = solver.look_up(states[:-1])
     slips = [
         (values[ply], ply)
         for ply, action in enumerate(actions)

@@ -7,11 +7,10 @@ import socket
 
 import waitress
 
+from gobblers._base import GobblersError, notice, quote
 from gobblers._play.session import Setup
 from gobblers._play.texts import Message, locale_language
 from gobblers._play.web import MAX_BODY, create_app
-from gobblers.agents._progress import notice
-from gobblers.env._errors import GobblersError, quote
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -9,13 +9,19 @@ import numpy as np
 from gobblers._play import explain
 from gobblers._play.best_streak import BestStreak
 from gobblers._play.texts import Message, RefusedError
-from gobblers.agents._ladder import Ladder
-from gobblers.agents._specs import load_player
-from gobblers.env._batch import as_states, legal_masks
-from gobblers.env._notation import format_move
-from gobblers.env._player import Player
-from gobblers.env._rules import LIGHT, PLY_LIMIT, colour, plies
-from gobblers.env._run import Opponents, Run
+from gobblers.agents._players import Ladder, load_player
+from gobblers.env._game import (
+    LIGHT,
+    PLY_LIMIT,
+    Opponents,
+    Player,
+    Streak,
+    as_states,
+    colour,
+    format_move,
+    legal_masks,
+    plies,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +40,7 @@ def _adviser() -> Player:
 
 
 class Session:
-    """A run against a ladder, which a loss ends, or endless rounds against one player."""
+    """A streak against a ladder, which a loss ends, or endless rounds against one player."""
 
     def __init__(self, setup: Setup) -> None:
         self._ladder = setup.opponents if isinstance(setup.opponents, Ladder) else None
@@ -45,67 +51,69 @@ class Session:
     def _begin(self, seed: int | None, rng: np.random.Generator) -> None:
         self.seed = int(rng.integers(10**6)) if seed is None else seed
         self._rng = np.random.default_rng(self.seed)
-        self.run = Run(self._opponents)
+        self.streak = Streak(self._opponents)
         self._earlier_results: collections.Counter[str] = collections.Counter()
         self._last_round: tuple[list[int], list[int]] | None = None
         self._new_best = False
 
-    def new_run(self, practice: bool) -> None:
+    def new_streak(self, practice: bool) -> None:
         """Start again from a streak of 0."""
         self.practice = practice
         self._begin(None, self._rng)
 
     @property
-    def run_over(self) -> bool:
-        """Whether only a new run can follow."""
-        return self._ladder is not None and self.run.over
+    def streak_over(self) -> bool:
+        """Whether only a new streak can follow."""
+        return self._ladder is not None and self.streak.over
 
     def move(self, action: int) -> None:
         """Play the human's move and the AI's answer."""
-        explain.check_move(self.run.state, action)
-        self.run.play(action)
-        self.run.reply(self._rng)
+        explain.check_move(self.streak.state, action)
+        self.streak.play(action)
+        self.streak.reply(self._rng)
         if self._ladder and not self.practice:
-            self._new_best = self.best.record(self.run.streak)
+            self._new_best = self.best.record(self.streak.wins)
 
     def go_on(self) -> None:
-        """After a round, start the next one, or a new run if this one is over."""
-        if not self.run.winner:
+        """After a round, start the next one, or a new streak if this one is over."""
+        if not self.streak.winner:
             raise RefusedError("round_not_over")
-        finished = self.run.states, self.run.actions
-        if self.run_over:
-            self.new_run(self.practice)
+        finished = self.streak.states, self.streak.actions
+        if self.streak_over:
+            self.new_streak(self.practice)
         else:
-            self._earlier_results[self.run.winner] += 1
-            self.run.next_round()
-            self.run.reply(self._rng)
+            self._earlier_results[self.streak.winner] += 1
+            self.streak.next_round()
+            self.streak.reply(self._rng)
         self._last_round = finished
 
     def undo(self) -> None:
         """Take back the human's last move and the answer to it."""
         if not self.practice:
             raise RefusedError("practice_only")
-        if not self.run.take_back():
+        if not self.streak.take_back():
             raise RefusedError("nothing_to_undo")
 
     def hint(self) -> int:
-        """The champion's move. It needs no solver and leaves the run's random numbers alone."""
+        """The champion's move. It needs no solver and leaves the streak's random numbers alone."""
         if not self.practice:
             raise RefusedError("practice_only")
-        if self.run.winner:
+        if self.streak.winner:
             raise RefusedError("round_over")
-        return int(_adviser().choose(as_states(self.run.state), np.random.default_rng(0))[0])
+        return int(_adviser().choose(as_states(self.streak.state), np.random.default_rng(0))[0])
 
     def finished_round(self) -> tuple[list[int], list[int]]:
         """The states and actions of the latest round that has ended, for a review."""
-        finished = (self.run.states, self.run.actions) if self.run.winner else self._last_round
+        finished = (
+            (self.streak.states, self.streak.actions) if self.streak.winner else self._last_round
+        )
         if finished is None:
             raise RefusedError("nothing_to_review")
         return finished
 
     def legal_actions(self) -> list[int]:
         """The human's moves now."""
-        return np.flatnonzero(legal_masks(self.run.state)).tolist()
+        return np.flatnonzero(legal_masks(self.streak.state)).tolist()
 
     def visible_stacks(self, state: int) -> list[str]:
         """Each cell as the player may see it: the top piece alone, except in practice."""
@@ -113,34 +121,37 @@ class Session:
 
     def ai_action(self) -> int | None:
         """The AI's last move in this round."""
-        played = zip(self.run.states, self.run.actions, strict=False)
+        played = zip(self.streak.states, self.streak.actions, strict=False)
         return next((a for state, a in reversed([*played]) if colour(state) == LIGHT), None)
 
     def figures(self) -> dict[str, str]:
         """The numbers to show, by the key of their label."""
-        run, action = self.run, self.ai_action()
-        shown: dict[str, object] = {"streak": run.streak}
+        streak, action = self.streak, self.ai_action()
+        shown: dict[str, object] = {"streak": streak.wins}
         if self._ladder:
-            shown |= {"best": self.best.value, "tier": self._ladder.tier_number(run.earlier_wins)}
+            shown |= {
+                "best": self.best.value,
+                "tier": self._ladder.tier_number(streak.earlier_wins),
+            }
         else:
-            results = self._earlier_results + collections.Counter([run.winner])
+            results = self._earlier_results + collections.Counter([streak.winner])
             shown["score"] = "{dark}-{draw}-{light}".format_map(results)
-        shown["round"] = run.round_number + 1
-        shown["plies_left"] = PLY_LIMIT - plies(run.state)
+        shown["round"] = streak.round_number + 1
+        shown["plies_left"] = PLY_LIMIT - plies(streak.state)
         shown["last_move"] = "-" if action is None else format_move(action)
         return {key: str(value) for key, value in shown.items()}
 
     def news(self) -> list[Message]:
         """What has just happened, and whose turn it is."""
-        run, messages = self.run, []
-        if run.actions and colour(run.states[-2]) == LIGHT:
-            messages.append(Message("ai_played", move=format_move(run.actions[-1])))
-        if not run.winner:
-            return [*messages, Message("your_turn" if run.actions else "you_start")]
-        messages.append(explain.ending(run.state))
-        if self.run_over:
-            messages.append(Message("run_over", streak=run.streak))
-        elif not run.over:
-            messages.append(Message("streak_now", streak=run.streak))
+        streak, messages = self.streak, []
+        if streak.actions and colour(streak.states[-2]) == LIGHT:
+            messages.append(Message("ai_played", move=format_move(streak.actions[-1])))
+        if not streak.winner:
+            return [*messages, Message("your_turn" if streak.actions else "you_start")]
+        messages.append(explain.ending(streak.state))
+        if self.streak_over:
+            messages.append(Message("run_over", streak=streak.wins))
+        elif not streak.over:
+            messages.append(Message("streak_now", streak=streak.wins))
             messages += [Message("new_best")] * self._new_best
         return messages

@@ -5,15 +5,13 @@ import signal
 import sys
 import textwrap
 
-from gobblers._lines import waiting_lines
+from gobblers._base import GobblersError, quote, waiting_lines
 from gobblers._play import explain
 from gobblers._play.board_text import BoardText
 from gobblers._play.session import Session
 from gobblers._play.texts import Message, RefusedError, command_named
-from gobblers.agents._solver import Solver
-from gobblers.env._errors import GobblersError, quote
-from gobblers.env._notation import CELL_NAMES, format_move, parse_move, tray
-from gobblers.env._rules import DARK, LIGHT
+from gobblers.agents._exact import Solver
+from gobblers.env._game import CELL_NAMES, DARK, LIGHT, format_move, parse_move, tray
 
 _COLUMNS = 79
 
@@ -60,7 +58,7 @@ class Terminal:
         session = self._session
         panel = [f"{self._text(key)}: {value}" for key, value in session.figures().items()]
         panel += ["", self._text("practice")] * session.practice
-        self._draw(session.run.state, session.visible_stacks(session.run.state), panel)
+        self._draw(session.streak.state, session.visible_stacks(session.streak.state), panel)
         self._say(*session.news())
 
     def _review(self) -> None:
@@ -80,7 +78,7 @@ class Terminal:
             action = parse_move(line)
         except GobblersError:
             raise RefusedError("not_a_move", text=quote(line)) from None
-        if session.run.winner and not session.run_over:
+        if session.streak.winner and not session.streak_over:
             session.go_on()  # a move typed at the pause is meant for the next round
             self._show()
         session.move(action)
@@ -92,7 +90,7 @@ class Terminal:
             case "help":
                 self._say(Message("how_to"))
                 self._say(Message("commands"))
-            case "moves" if session.run.winner:
+            case "moves" if session.streak.winner:
                 raise RefusedError("round_over")
             case "moves":
                 moves = " ".join(map(format_move, session.legal_actions()))
@@ -111,11 +109,11 @@ class Terminal:
         session = self._session
         for message in session.best.take_notices():
             print(message.say(self._language), file=sys.stderr)
-        paused = bool(session.run.winner) and not session.run_over
-        if paused and not self._typed and not (session.practice and session.run.over):
+        paused = bool(session.streak.winner) and not session.streak_over
+        if paused and not self._typed and not (session.practice and session.streak.over):
             line, command = "", "new"
         else:
-            line = self._ask("prompt_over" if session.run_over else "prompt" + "_next" * paused)
+            line = self._ask("prompt_over" if session.streak_over else "prompt" + "_next" * paused)
             command = command_named(line or "new" * paused) or ""
         try:
             if command != "quit":

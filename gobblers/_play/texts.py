@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from gobblers.env._errors import GobblersError, quote
+from gobblers._base import GobblersError, quote
 
 LANGUAGES = ("en", "pt")
 

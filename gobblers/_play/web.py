@@ -11,14 +11,14 @@ from urllib.parse import urlsplit
 from flask import Flask, Response, jsonify, request, send_file
 from werkzeug.exceptions import BadRequest, Conflict, Forbidden, HTTPException, NotFound
 
+from gobblers._base import GobblersError
 from gobblers._play import explain
 from gobblers._play.session import Setup
 from gobblers._play.texts import LANGUAGES, Message, RefusedError, language_named, locale_language
 from gobblers._play.web_games import Game, Games
 from gobblers._play.web_view import Json, game_view, hint_view, review_view, steps_view
-from gobblers.agents._solver import Solver
-from gobblers.env._errors import GobblersError
-from gobblers.env._notation import parse_move
+from gobblers.agents._exact import Solver
+from gobblers.env._game import parse_move
 
 MAX_BODY = 1024
 _COOKIE_SECONDS = 30 * 24 * 3600
@@ -57,7 +57,7 @@ def _field(name: str, kind: type) -> Any:
 
 
 def _move(game: Game) -> int:
-    first = len(game.session.run.actions)
+    first = len(game.session.streak.actions)
     game.session.move(parse_move(_field("move", str)))
     return first
 
@@ -67,21 +67,21 @@ def _go_on(game: Game) -> int:
     return 0
 
 
-def _new_run(game: Game) -> int:
-    game.session.new_run(_field("practice", bool))
+def _new_streak(game: Game) -> int:
+    game.session.new_streak(_field("practice", bool))
     return 0
 
 
 def _undo(game: Game) -> int:
     game.session.undo()
-    return len(game.session.run.actions)
+    return len(game.session.streak.actions)
 
 
 # Each changes a game, and returns the first ply that the page has not seen.
 _CHANGES: dict[str, Callable[[Game], int]] = {
     "move": _move,
     "next": _go_on,
-    "new": _new_run,
+    "new": _new_streak,
     "undo": _undo,
 }
 

@@ -5,8 +5,7 @@ from typing import Any
 from gobblers._play import explain
 from gobblers._play.session import Session
 from gobblers._play.texts import Message, catalogue
-from gobblers.env._notation import format_move, tray
-from gobblers.env._rules import CELLS, DARK, LIGHT, colour
+from gobblers.env._game import CELLS, DARK, LIGHT, colour, format_move, tray
 
 Json = dict[str, Any]
 
@@ -24,21 +23,21 @@ def _table(state: int, shown: list[str]) -> Json:
 
 def steps_view(session: Session, first: int) -> list[Json]:
     """The moves of this round from ply `first` on, each with the table before and after it."""
-    tables = [_table(state, session.visible_stacks(state)) for state in session.run.states]
+    tables = [_table(state, session.visible_stacks(state)) for state in session.streak.states]
     return [
         {
-            "move": move_view(session.run.actions[ply]),
-            "side": "dark" if colour(session.run.states[ply]) == DARK else "light",
+            "move": move_view(session.streak.actions[ply]),
+            "side": "dark" if colour(session.streak.states[ply]) == DARK else "light",
             "before": tables[ply],
             "after": tables[ply + 1],
         }
-        for ply in range(first, len(session.run.actions))
+        for ply in range(first, len(session.streak.actions))
     ]
 
 
 def game_view(session: Session, language: str) -> Json:
     """All that the page shows."""
-    state = session.run.state
+    state = session.streak.state
     return {
         "table": _table(state, session.visible_stacks(state)),
         "moves": [move_view(action) for action in session.legal_actions()],
@@ -46,10 +45,10 @@ def game_view(session: Session, language: str) -> Json:
         "figures": [{"key": key, "value": value} for key, value in session.figures().items()],
         "news": [message.say(language) for message in session.news()],
         "notices": [message.say(language) for message in session.best.take_notices()],
-        "winner": session.run.winner,
+        "winner": session.streak.winner,
         "line": explain.winning_line(state),
-        "run_over": session.run_over,
-        "at_stake": not session.run_over and bool(session.run.streak or session.run.actions),
+        "run_over": session.streak_over,
+        "at_stake": not session.streak_over and bool(session.streak.wins or session.streak.actions),
         "practice": session.practice,
         "language": language,
         "texts": catalogue(language),

@@ -7,12 +7,12 @@ import json
 from pathlib import Path
 
 import pytest
+from released import interface
 
 from gobblers._play.best_streak import BestStreak
 from gobblers._play.session import Setup
 from gobblers._play.web import create_app
-from gobblers.env._run import OneOpponent
-from released import interface
+from gobblers.env._game.streak import OneOpponent
 
 RELEASED = json.loads(Path(__file__).with_name("interface.json").read_text())
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gobblers.env._errors import require_extra
-from gobblers.training.evaluation._ladder_report import LadderReport
+from gobblers._base import require_extra
+from gobblers.training.evaluation._tiers import LadderReport
 
 require_extra("plot", "matplotlib")
 

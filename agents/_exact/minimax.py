@@ -1,0 +1,73 @@
+"""Depth-limited minimax by the rules alone, with alpha-beta cuts."""
+
+import numpy as np
+
+from gobblers._base import kernel
+from gobblers.env._game import (
+    ACTIONS,
+    MAX_MOVES,
+    OPEN,
+    States,
+    successors,
+    terminal_value,
+    wins_at_once,
+)
+
+MAX_DEPTH = 8
+_WIN = 100  # less the plies that it takes
+
+_FRAME = np.dtype(
+    [
+        *((name, "i8") for name in ("count", "next", "alpha", "beta")),
+        *((name, "i8", MAX_MOVES) for name in ("actions", "after")),
+    ]
+)
+
+
+@kernel
+def _move_score(after: int, depth: int, floor: int, frames: np.ndarray) -> int:
+    """The score of a move for its mover; exact if above `floor`. `frames` is the call stack."""
+    frames[0]["count"], frames[0]["next"] = 1, 0
+    frames[0]["alpha"], frames[0]["beta"], frames[0]["after"][0] = floor, _WIN, after
+    level = 0
+    while True:
+        frame = frames[level]
+        if frame["next"] == frame["count"] or frame["alpha"] >= frame["beta"]:
+            if level == 0:
+                return int(frame["alpha"])
+            level -= 1
+            frames[level]["alpha"] = max(frames[level]["alpha"], -frame["alpha"])
+            continue
+        state = frame["after"][frame["next"]]
+        frame["next"] += 1
+        result = terminal_value(state)
+        if result != OPEN:
+            frame["alpha"] = max(frame["alpha"], result * (_WIN - level - 1))
+        elif level + 1 == depth:
+            frame["alpha"] = max(frame["alpha"], 0)
+        elif wins_at_once(state):
+            frame["alpha"] = max(frame["alpha"], level + 2 - _WIN)
+        else:
+            level += 1
+            child = frames[level]
+            child["count"], child["next"] = successors(state, child["actions"], child["after"]), 0
+            child["alpha"], child["beta"] = -frame["beta"], -frame["alpha"]
+
+
+@kernel
+def _score_moves(states: States, depth: int, scores: np.ndarray, frames: np.ndarray) -> None:
+    root = frames[0]
+    for row in range(len(states)):
+        best = -_WIN
+        for move in range(successors(states[row], root["actions"], root["after"])):
+            score = _move_score(root["after"][move], depth, best - 1, frames[1:])
+            scores[row, root["actions"][move]] = score
+            best = max(best, score)
+
+
+def minimax_moves(states: States, depth: int) -> np.ndarray:
+    """Mark each state's best moves as far as `depth` plies show, `[N, 108]`."""
+    scores = np.full((len(states), ACTIONS), -2 * _WIN, np.int16)
+    _score_moves(states, depth, scores, np.empty(depth + 1, _FRAME))
+    best: np.ndarray = scores == scores.max(axis=1, keepdims=True)
+    return best

@@ -1,0 +1,62 @@
+"""The net's inputs: 192 bits that describe the board from the mover's side.
+
+    9 cells x 12   which of the 6 kinds of piece stand there; whether a small or a medium piece
+                   of either side is on top; whose piece lies right under the top
+    8 lines x  9   how many of its cells each side tops (0, 1, or more)
+    6 kinds x  2   whether at least one, and whether both, are still in the tray
+
+None tells the outcome of a move. The plies left are not among them: the search knows the limit.
+"""
+
+import itertools
+
+import numpy as np
+
+from gobblers._base import inline
+from gobblers.env._game import CELLS, COUNT, LINE_SETS, LINES, MOVER, OPPONENT, in_tray, tops
+
+PER_CELL = 12
+PER_LINE = 9
+LINES_AT = CELLS * PER_CELL
+TRAYS_AT = LINES_AT + len(LINES) * PER_LINE
+FEATURES = TRAYS_AT + 12
+
+
+def _describe_stacks() -> np.ndarray:
+    """A cell's features by its code, in which bit `3 * side + size` is set for each piece."""
+    table = np.zeros((64, PER_CELL), np.uint8)
+    for owners in itertools.product((None, MOVER, OPPONENT), repeat=3):
+        stack = [(side, size) for size, side in enumerate(owners) if side is not None]
+        row = table[sum(1 << (3 * side + size) for side, size in stack)]
+        for side, size in stack:
+            row[3 * side + size] = 1
+        if stack and stack[-1][1] < 2:
+            row[6 + 2 * stack[-1][0] + stack[-1][1]] = 1
+        if len(stack) > 1:
+            row[10 + stack[-2][0]] = 1
+    return table
+
+
+STACK_FEATURES = _describe_stacks()
+
+
+@inline
+def write_features(state: int, features: np.ndarray) -> None:
+    """Fill the first 192 entries of `features`."""
+    for cell in range(CELLS):
+        code = 0
+        for kind in range(6):
+            code |= ((state >> (CELLS * kind + cell)) & 1) << kind
+        for index in range(PER_CELL):
+            features[PER_CELL * cell + index] = STACK_FEATURES[code, index]
+    for index in range(LINES_AT, TRAYS_AT):
+        features[index] = 0
+    mine, theirs = tops(state, MOVER), tops(state, OPPONENT)
+    for line in range(len(LINE_SETS)):
+        cells = LINE_SETS[line]
+        counts = 3 * min(COUNT[mine & cells], 2) + min(COUNT[theirs & cells], 2)
+        features[LINES_AT + PER_LINE * line + counts] = 1
+    for kind in range(6):
+        left = in_tray(state, kind // 3, kind % 3)
+        features[TRAYS_AT + kind] = left > 0
+        features[TRAYS_AT + 6 + kind] = left > 1

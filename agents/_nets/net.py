@@ -1,0 +1,96 @@
+"""The policy/value net in torch."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gobblers.agents._nets.checkpoint import OUTPUTS, Checkpoint
+from gobblers.agents._nets.features import STACK_FEATURES
+from gobblers.env._game import (
+    ACTION_IMAGE,
+    ACTIONS,
+    BOARD_BITS,
+    CELLS,
+    LINES,
+    PIECE_SOURCE,
+    SYMMETRIES,
+)
+
+
+class _Features(nn.Module):
+    """From the 54 piece bits to the 192 features: `write_features` for any device."""
+
+    stacks: Tensor
+    kinds: Tensor
+    owners: Tensor
+    lines: Tensor
+    counts: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        stacks = torch.from_numpy(STACK_FEATURES).float()
+        mine, theirs = stacks[:, [2, 6, 7]].sum(1), stacks[:, [5, 8, 9]].sum(1)
+        tallies = torch.arange(16)  # 4 * the mover's tops on a line + the opponent's
+        tables = {
+            "stacks": stacks,
+            "kinds": 2.0 ** torch.arange(6).view(6, 1),
+            "owners": (4 * mine + theirs).view(-1, 1),
+            "lines": torch.tensor([[float(c in line) for line in LINES] for c in range(CELLS)]),
+            "counts": torch.eye(9)[3 * (tallies // 4).clamp(max=2) + (tallies % 4).clamp(max=2)],
+        }
+        for name, table in tables.items():
+            self.register_buffer(name, table, persistent=False)
+
+    def forward(self, pieces: Tensor) -> Tensor:
+        planes = pieces.reshape(-1, 6, CELLS).float()
+        codes = (planes * self.kinds).sum(1).long()
+        tallies = (functional.embedding(codes, self.owners).flatten(1) @ self.lines).long()
+        cells = functional.embedding(codes, self.stacks).flatten(1)
+        lines = functional.embedding(tallies, self.counts).flatten(1)
+        placed = planes.sum(2)
+        return torch.cat([cells, lines, (placed < 2).float(), (placed < 1).float()], 1)
+
+
+class Net(nn.Module):
+    """A checkpoint as a torch module: a residual MLP with a policy and a value output.
+
+    Called on observations `[N, 61]`, it returns the logits `[N, 108]`, not masked, and the
+    values `[N]` between -1 and 1, for the side to move.
+    """
+
+    _piece_source: Tensor
+    _action_image: Tensor
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        sizes = checkpoint.shape.layers().values()
+        with torch.device("meta"):  # no initialisation: the checkpoint has the weights
+            stem, *hidden, head = (nn.Linear(inputs, outputs) for outputs, inputs in sizes)
+        self.stem, self.hidden, self.head = stem, nn.ModuleList(hidden), head
+        weights = {name: torch.tensor(array) for name, array in checkpoint.weights.items()}
+        self.load_state_dict(weights, assign=True)
+        self._features = _Features()
+        self._average_symmetries = checkpoint.average_symmetries
+        self.register_buffer("_piece_source", torch.tensor(PIECE_SOURCE), persistent=False)
+        self.register_buffer("_action_image", torch.tensor(ACTION_IMAGE), persistent=False)
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and values of a batch of observations."""
+        pieces = observations[:, :BOARD_BITS]
+        if self._average_symmetries:
+            views = self._outputs(pieces[:, self._piece_source]).view(-1, SYMMETRIES, OUTPUTS)
+            upright = [views[:, view, self._action_image[view]] for view in range(SYMMETRIES)]
+            logits, values = torch.stack(upright).mean(0), views[:, :, ACTIONS].mean(1)
+        else:
+            outputs = self._outputs(pieces)
+            logits, values = outputs[:, :ACTIONS], outputs[:, ACTIONS]
+        # Like tanh, but from operations that every CPU rounds alike.
+        return logits, values * torch.rsqrt(1 + values * values)
+
+    def _outputs(self, pieces: Tensor) -> Tensor:
+        trunk = self.stem(self._features(pieces))
+        for first in range(0, len(self.hidden), 2):
+            branch = self.hidden[first](trunk.relu()).relu_()
+            trunk = trunk + self.hidden[first + 1](branch)
+        outputs: Tensor = self.head(trunk.relu())
+        return outputs.float()

@@ -1,0 +1,13 @@
+"""Where a run folder keeps its nets. Training writes them; players and calibration read them."""
+
+import os
+from pathlib import Path
+
+LATEST = "latest.safetensors"
+SNAPSHOTS = "snapshots"
+
+
+def snapshots(run: str | os.PathLike[str]) -> list[Path]:
+    """The paths of a run's snapshots, oldest first."""
+    found = Path(run).expanduser().joinpath(SNAPSHOTS).glob("*.safetensors")
+    return sorted(found, key=lambda path: (len(path.name), path.name))

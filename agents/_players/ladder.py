@@ -1,0 +1,155 @@
+"""The ladder: which net, budget, temperature and style a streak meets, and its TOML file."""
+
+import dataclasses
+import json
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from gobblers._base import (
+    GobblersError,
+    check_version,
+    quote,
+    quote_path,
+    read_text,
+    write_atomically,
+)
+from gobblers.agents._nets import Checkpoint
+from gobblers.agents._players.players import NetPlayer, Style
+
+VERSION = 1
+SHIPPED = Path(__file__).resolve().parents[2] / "checkpoints"
+LADDER_FILE = "ladder.toml"
+
+_STREAKS = re.compile(r"([0-9]{1,6})(?:(\+)|[-\u2013]([0-9]{1,6}))?")
+_STYLE_KEYS = tuple(field.name for field in dataclasses.fields(Style))
+_TIER_KEYS = ("streaks", "net", "simulations", "temperature", *_STYLE_KEYS)
+_PREAMBLE = """\
+# A Gobblers ladder: the tiers that a win streak meets, in order.
+#   streaks       "2", "3-4" or "8+"; together they cover every streak once
+#   net           a checkpoint, relative to this file
+#   simulations   the search budget; 0 is the bare net
+#   temperature   0 always plays the top move; higher samples more loosely
+#   avoid_centre  style: logits taken off a first move to b2
+#   save_large    style: logits taken off bringing out the last large piece
+"""
+
+
+@dataclasses.dataclass(frozen=True)
+class Tier:
+    """One rung: the streaks that meet it, and its player."""
+
+    first_streak: int
+    last_streak: int | None
+    """None on the top tier, which has no end."""
+    player: NetPlayer
+
+    @property
+    def streaks(self) -> str:
+        """Its streaks as text: `2`, `3-4` or `8+`."""
+        first, last = self.first_streak, self.last_streak
+        return f"{first}+" if last is None else f"{first}" if first == last else f"{first}-{last}"
+
+
+def _number(value: Any) -> Any:
+    """A number, also where it was put in quotes as the streaks are."""
+    if isinstance(value, str) and re.fullmatch(r"\s*-?[0-9]{1,9}(\.[0-9]{1,20})?\s*", value):
+        return float(value) if "." in value else int(value)
+    return value
+
+
+def _tidy_keys(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise GobblersError("it must be a [[tier]] table")
+    tidied = {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
+    if unknown := [key for key in tidied if key not in known]:
+        raise GobblersError(f"unknown key {quote(unknown[0])}; the keys are {', '.join(known)}")
+    if len(tidied) < len(table):
+        raise GobblersError("a key is given twice")
+    return tidied
+
+
+def _read_tier(table: Any, folder: Path) -> Tier:
+    keys = _tidy_keys(table, _TIER_KEYS)
+    if missing := [key for key in ("streaks", "net", "simulations") if key not in keys]:
+        raise GobblersError(f"{missing[0]} is missing")
+    match = _STREAKS.fullmatch("".join(str(keys["streaks"]).split()))
+    if not match or int(match[3] or match[1]) < int(match[1]):
+        raise GobblersError(
+            f'streaks must be like "2", "3-4" or "8+", not {quote(keys["streaks"])}'
+        )
+    checkpoint = Checkpoint.load(folder / str(keys["net"]).strip().replace("\\", "/"))
+    style = Style(**{key: _number(keys[key]) for key in _STYLE_KEYS if key in keys})
+    budget, temperature = _number(keys["simulations"]), _number(keys.get("temperature", 0.0))
+    player = NetPlayer(checkpoint, budget, temperature, style)
+    return Tier(int(match[1]), None if match[2] else int(match[3] or match[1]), player)
+
+
+def _read_tiers(path: Path) -> tuple[Tier, ...]:
+    try:
+        document = tomllib.loads(read_text(path).replace("\u00a0", " "))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise GobblersError(f"it is not valid TOML: {str(error)[:100]}") from None
+    check_version(_number({k.lower(): v for k, v in document.items()}.get("version")), VERSION)
+    tables = _tidy_keys(document, ("version", "tier")).get("tier")
+    if not isinstance(tables, list):
+        raise GobblersError("it has no [[tier]] table")
+    tiers = []
+    for number, table in enumerate(tables, 1):
+        try:
+            tiers.append(_read_tier(table, path.parent))
+        except GobblersError as error:
+            raise GobblersError(f"tier {number}: {error}") from None
+    return tuple(tiers)
+
+
+@dataclasses.dataclass(frozen=True)
+class Ladder:
+    """Tiers, numbered from 1, that cover every streak once."""
+
+    tiers: tuple[Tier, ...]
+
+    def __post_init__(self) -> None:
+        expected: int | None = 0
+        for number, tier in enumerate(self.tiers, 1):
+            if expected is None or tier.first_streak < expected:
+                raise GobblersError(f"the streaks of tiers {number - 1} and {number} overlap")
+            if tier.first_streak > expected:
+                raise GobblersError(f"no tier covers streak {expected}")
+            expected = None if tier.last_streak is None else tier.last_streak + 1
+        if expected is not None:
+            raise GobblersError(f'no tier covers streak {expected}; end the last one with "+"')
+
+    def tier_number(self, streak: int) -> int:
+        """The tier that a player with this streak meets."""
+        return sum(tier.first_streak <= streak for tier in self.tiers)
+
+    def opponent(self, streak: int) -> NetPlayer:
+        """That tier's player."""
+        return self.tiers[self.tier_number(streak) - 1].player
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | None = None) -> "Ladder":
+        """Read a ladder file, or the one in a folder; by default, the shipped one."""
+        file = Path(path or SHIPPED)
+        file = file / LADDER_FILE if os.path.isdir(file) else file
+        try:
+            return cls(_read_tiers(file))
+        except GobblersError as error:
+            raise GobblersError(f"cannot load the ladder {quote_path(file)}: {error}") from None
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the nets and the ladder file into a folder, and return the file's path."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        lines = [_PREAMBLE + f"version = {VERSION}"]
+        for number, tier in enumerate(self.tiers, 1):
+            player, net = tier.player, f"tier{number}.safetensors"
+            player.checkpoint.save(Path(folder, net))
+            style = dataclasses.astuple(player.style)
+            values = (tier.streaks, net, player.simulations, player.temperature, *style)
+            lines += ["", f"[[tier]]  # {number}"]
+            lines += [f"{k} = {json.dumps(v)}" for k, v in zip(_TIER_KEYS, values, strict=True)]
+        write_atomically(Path(folder, LADDER_FILE), "\n".join([*lines, ""]).encode())
+        return Path(folder, LADDER_FILE)

@@ -1,0 +1,154 @@
+"""Positions and moves as text, both ways."""
+
+import functools
+import re
+
+from gobblers._base import MAX_TEXT, GobblersError, quote
+from gobblers.env._game.rules import (
+    ACTIONS,
+    BOARD_BITS,
+    CELLS,
+    COLOUR_BIT,
+    DARK,
+    DRAWN,
+    PLY_LIMIT,
+    SIDE_BITS,
+    UNDECIDED,
+    WON,
+    outcome,
+    start,
+)
+
+COLOURS = ("dark", "light")
+SIZES = ("small", "medium", "large")
+CELL_NAMES = tuple(column + row for row in "123" for column in "abc")
+ROWS = ((6, 7, 8), (3, 4, 5), (0, 1, 2))  # from the top down
+
+_LETTERS = ("SML", "sml")  # by colour
+_ONE_CELL = sum(1 << shift for shift in range(0, BOARD_BITS, CELLS))
+_POSITION = re.compile(r"(.*?)\s*(dark|light)\s*([-+]?[0-9]+)", re.IGNORECASE | re.ASCII)
+_MOVE = re.compile(r"(?:([sml])@?|([abc][123])-?)([abc][123])")
+
+
+def tidy(text: str) -> str:
+    """Text without byte-order marks, and with each run of white space as one space."""
+    if len(text) > MAX_TEXT:
+        raise GobblersError(f"more than {MAX_TEXT} characters: {quote(text)}")
+    return " ".join(text.replace("\ufeff", "").split())
+
+
+def _bit(owner: int, size: int, mover: int) -> int:
+    return 1 << (SIDE_BITS * (owner ^ mover) + CELLS * size)
+
+
+@functools.cache
+def _stack_text(bits: int, mover: int) -> str:
+    letters = (
+        _LETTERS[owner][size]
+        for size in range(3)
+        for owner in range(2)
+        if bits & _bit(owner, size, mover)
+    )
+    return "".join(letters) or "."
+
+
+def stacks(state: int) -> list[str]:
+    """Each cell's stack in notation, by cell number."""
+    mover = state >> COLOUR_BIT
+    return [_stack_text((state >> cell) & _ONE_CELL, mover) for cell in range(CELLS)]
+
+
+def tray(state: int, owner: int) -> str:
+    """The pieces that a colour has not brought out, such as `SSML`."""
+    board = "".join(stacks(state))
+    return "".join(letter * (2 - board.count(letter)) for letter in _LETTERS[owner])
+
+
+def format_position(state: int) -> str:
+    """A state in notation, such as `.,.,./.,sL,./.,.,. light 2`."""
+    state = int(state)
+    board = "{6},{7},{8}/{3},{4},{5}/{0},{1},{2}".format(*stacks(state))
+    return f"{board} {COLOURS[state >> COLOUR_BIT]} {(state >> BOARD_BITS) & 63}"
+
+
+def _parse_stack(stack: str, cell: int, mover: int) -> int:
+    if stack == ".":
+        return 0
+    if not stack or stack.strip("SMLsml"):
+        raise GobblersError(f"{CELL_NAMES[cell]} must be '.' or pieces from SMLsml")
+    bits, below = 0, -1
+    for letter in stack:
+        size = "SML".index(letter.upper())
+        if size <= below:
+            raise GobblersError(
+                f"a {SIZES[size]} piece cannot stand on a {SIZES[below]} one at {CELL_NAMES[cell]}"
+            )
+        bits, below = bits | _bit(letter.islower(), size, mover), size
+    return bits << cell
+
+
+def _parse_position(text: str) -> int:
+    match = _POSITION.fullmatch(text)
+    if not match:
+        raise GobblersError("a position is the board, 'dark' or 'light', and the plies played")
+    board, mover, played = match[1].replace(" ", ""), COLOURS.index(match[2].lower()), int(match[3])
+    if not 0 <= played <= PLY_LIMIT:
+        raise GobblersError(f"the plies played must be 0 to {PLY_LIMIT}")
+    rows = [row.split(",") for row in board.split("/")]
+    if len(rows) != 3:
+        raise GobblersError(f"the board needs 3 rows, not {len(rows)}")
+    state = start(mover) | played << BOARD_BITS
+    for row, cells in zip(rows, ROWS, strict=True):
+        if len(row) != 3:
+            raise GobblersError(f"row {cells[0] // 3 + 1} needs 3 cells, not {len(row)}")
+        for stack, cell in zip(row, cells, strict=True):
+            state |= _parse_stack(stack, cell, mover)
+    for name, letters in zip(COLOURS, _LETTERS, strict=True):
+        for size, letter in zip(SIZES, letters, strict=True):
+            if (count := board.count(letter)) > 2:
+                raise GobblersError(f"{name} has {count} {size} pieces but owns only 2")
+    return state
+
+
+def parse_position(text: str) -> int:
+    """The state that a position in notation stands for. The round may be over."""
+    text = tidy(text)
+    try:
+        return _parse_position(text)
+    except GobblersError as error:
+        raise GobblersError(f"bad position {quote(text)}: {error}") from None
+
+
+def parse_undecided(text: str) -> int:
+    """`parse_position`, refusing a position in which the round is over."""
+    state = parse_position(text)
+    if result := winner(state):
+        ending = "it is drawn by the move limit" if result == "draw" else f"{result} has won"
+        raise GobblersError(f"the round is already over in {quote(tidy(text))}: {ending}")
+    return state
+
+
+def winner(state: int) -> str:
+    """`"dark"`, `"light"`, `"draw"`, or `""` while the round is undecided."""
+    result = outcome(state)
+    if result == UNDECIDED:
+        return ""
+    return "draw" if result == DRAWN else COLOURS[(state >> COLOUR_BIT) ^ (result != WON)]
+
+
+def format_move(action: int) -> str:
+    """An action in notation: `L@b2` from the tray, `a1-b2` on the board."""
+    if not 0 <= action < ACTIONS:
+        raise GobblersError(f"an action is 0 to {ACTIONS - 1}, not {action}")
+    source, target = divmod(int(action), CELLS)
+    origin = f"{CELL_NAMES[source]}-" if source < CELLS else f"{_LETTERS[DARK][source - CELLS]}@"
+    return origin + CELL_NAMES[target]
+
+
+def parse_move(text: str) -> int:
+    """The action that a move stands for. Letter case, spaces, `@` and `-` are optional."""
+    match = _MOVE.fullmatch(tidy(text).replace(" ", "").lower())
+    if not match:
+        raise GobblersError(f"bad move {quote(text.strip())}: write it like L@b2 or a1-b2")
+    source = CELLS + "sml".index(match[1]) if match[1] else CELL_NAMES.index(match[2])
+    return CELLS * source + CELL_NAMES.index(match[3])

@@ -1,0 +1,138 @@
+"""What all the environments share: spaces, options, and one step with its verdict."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gobblers._base import GobblersError, inline, kernel, quote
+from gobblers.env._game import (
+    ACTIONS,
+    COLOURS,
+    DARK,
+    DRAWN,
+    LIGHT,
+    OBSERVATION_SIZE,
+    UNDECIDED,
+    WON,
+    colour,
+    format_position,
+    is_legal,
+    other_side,
+    outcome,
+    parse_undecided,
+    play,
+    render_image,
+    render_text,
+    start,
+    write_mask,
+    write_observation,
+)
+
+METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
+
+# A verdict is the colour that has won, or one of these.
+DRAW, PLAYING = 2, 3
+VERDICTS = (*COLOURS, "draw", "")
+
+
+def observation_space() -> "spaces.Space[Any]":
+    """See `observe` for the layout."""
+    return spaces.Box(0, 1, (OBSERVATION_SIZE,), np.float32)
+
+
+def action_space() -> "spaces.Discrete[np.int64]":
+    """`9 * source + target`."""
+    return spaces.Discrete(ACTIONS)
+
+
+def check_choice(name: str, value: Any, choices: list[Any]) -> Any:
+    """An argument that must be one of a few, in any letter case."""
+    value = value.strip().lower() if isinstance(value, str) else value
+    if value not in choices:
+        raise GobblersError(f"{name} must be one of {choices}, not {quote(value)}")
+    return value
+
+
+def check_render_mode(mode: str | None) -> Any:
+    """A render mode that the environments have."""
+    return check_choice("render_mode", mode, [None, *METADATA["render_modes"]])
+
+
+def forfeits(illegal: str) -> bool:
+    """Read the `illegal` argument."""
+    return bool(check_choice("illegal", illegal, ["forfeit", "raise"]) == "forfeit")
+
+
+def starters(starter: str) -> list[int]:
+    """The empty boards that the `starter` argument allows."""
+    starter = check_choice("starter", starter, ["random", *COLOURS])
+    return [start(side) for side, name in enumerate(COLOURS) if starter in {name, "random"}]
+
+
+def illegal_action(state: int, action: object) -> GobblersError:
+    """The error for `illegal="raise"`."""
+    return GobblersError(f"the action {quote(action)} is illegal in {format_position(state)}")
+
+
+def as_action(action: Any) -> int:
+    """Any whole number as an action; -1, which is never legal, if it is out of range."""
+    try:
+        number = operator.index(action)
+    except TypeError:
+        raise GobblersError(f"an action is a whole number, not {quote(action)}") from None
+    return number if 0 <= number < ACTIONS else -1
+
+
+def requested_start(options: dict[str, Any] | None) -> int | None:
+    """The state that `reset` was asked for. Unknown options are ignored, as checkers expect."""
+    position = (options or {}).get("position")
+    return None if position is None else parse_undecided(str(position))
+
+
+def render(state: int, mode: str | None) -> Any:
+    """A state in one of the render modes."""
+    return None if mode is None else (render_text if mode == "ansi" else render_image)(state)
+
+
+@inline
+def verdict_of(state: int) -> int:
+    """`DARK`, `LIGHT`, `DRAW` or `PLAYING`."""
+    result = outcome(state)
+    if result == UNDECIDED:
+        return PLAYING
+    return DRAW if result == DRAWN else colour(state) ^ (result != WON)
+
+
+@inline
+def reward_of(verdict: int, side: int) -> float:
+    """+1 if `side` has won, -1 if it has lost, else 0."""
+    return 0.0 if verdict > LIGHT else 1.0 if verdict == side else -1.0
+
+
+@inline
+def write_view(
+    state: int, verdict: int, as_dark: bool, observation: np.ndarray, mask: np.ndarray
+) -> None:
+    """Fill in what the agent sees. `as_dark` keeps dark's side even when dark moved last."""
+    flip = as_dark and colour(state) != DARK
+    write_observation(other_side(state) if flip else state, observation)
+    write_mask(state, mask)
+    if verdict != PLAYING:
+        for action in range(ACTIONS):
+            mask[action] = 0
+
+
+@kernel
+def step(state: int, action: int) -> tuple[int, int, bool]:
+    """The state and verdict after an action, and whether it was illegal and so forfeits.
+
+    A round that an opponent ended during `reset` ignores the action and gives its verdict now.
+    """
+    if verdict_of(state) != PLAYING:
+        return state, verdict_of(state), False
+    if not is_legal(state, action):
+        return state, colour(state) ^ 1, True
+    after = play(state, action)
+    return after, verdict_of(after), False

@@ -1,0 +1,201 @@
+"""The three Gymnasium environments."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from gobblers.env._game import (
+    ACTIONS,
+    COLOURS,
+    DARK,
+    LIGHT,
+    OBSERVATION_SIZE,
+    Opponents,
+    Player,
+    RandomPlayer,
+    Streak,
+    colour,
+    format_position,
+    legal_masks,
+    play_moves,
+    start,
+)
+from gobblers.env._gym.episode import (
+    DRAW,
+    METADATA,
+    PLAYING,
+    VERDICTS,
+    action_space,
+    as_action,
+    check_render_mode,
+    forfeits,
+    illegal_action,
+    observation_space,
+    render,
+    requested_start,
+    reward_of,
+    starters,
+    step,
+    verdict_of,
+    write_view,
+)
+
+Observation = NDArray[np.float32]
+Info = dict[str, Any]
+
+
+class _BoardEnv(gymnasium.Env[Observation, Any]):
+    """The spaces, `info`, forfeits and rendering. Subclasses say who else moves."""
+
+    metadata = METADATA
+    _as_dark = True
+
+    def __init__(self, render_mode: str | None = None, illegal: str = "forfeit") -> None:
+        self.observation_space = observation_space()
+        self.action_space = action_space()
+        self.render_mode = check_render_mode(render_mode)
+        self._forfeits = forfeits(illegal)
+        self._state, self._verdict = start(), DRAW  # no round is under way before `reset`
+
+    def _begin(self, requested: int | None) -> int:
+        """The first state that the agent is to move in."""
+        return start() if requested is None else requested
+
+    def _answer(self, action: int, mover: int) -> float:
+        """Go on from the agent's legal action to its next turn, and return the reward."""
+        return self._reward(mover)
+
+    def _reward(self, mover: int) -> float:
+        return reward_of(self._verdict, mover)
+
+    def _view(self, illegal: bool) -> tuple[Observation, Info]:
+        observation, mask = np.empty(OBSERVATION_SIZE, np.float32), np.empty(ACTIONS, np.int8)
+        write_view(self._state, self._verdict, self._as_dark, observation, mask)
+        return observation, {
+            "action_mask": mask,
+            "position": format_position(self._state),
+            "winner": VERDICTS[self._verdict],
+            "illegal_action": illegal,
+        }
+
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
+        """Start an episode; `options={"position": text}` starts it there."""
+        super().reset(seed=seed)
+        self._state, self._verdict = self._begin(requested_start(options)), PLAYING
+        return self._view(illegal=False)
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
+        """Play an action. The move limit is a rule, so nothing is ever truncated."""
+        if self._verdict != PLAYING:
+            raise gymnasium.error.ResetNeeded("no round is under way; call reset()")
+        number, mover = as_action(action), DARK if self._as_dark else colour(self._state)
+        state, verdict, illegal = step(self._state, number)
+        if illegal and not self._forfeits:
+            raise illegal_action(self._state, action)
+        self._state, self._verdict = state, verdict
+        reward = self._reward(mover) if illegal else self._answer(number, mover)
+        observation, info = self._view(illegal)
+        return observation, reward, self._verdict != PLAYING, False, info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """The legal actions now, as MaskablePPO asks for them."""
+        return np.asarray(legal_masks(self._state)[0] & (self._verdict == PLAYING))
+
+    def render(self) -> Any:
+        """The position as text (`ansi`) or as an image (`rgb_array`)."""
+        return render(self._state, self.render_mode)
+
+
+class SelfPlayEnv(_BoardEnv):
+    """`GobblersSelfPlay-v0`: one round in which the caller moves both sides. Dark starts.
+
+    Actions: `Discrete(108)`, `9 * source + target`.
+    Observation: 61 floats from the side to move; see `observe`.
+    Reward: at the end +1, 0 or -1, for the side that moved.
+    Ending: a line, ply 60, or an illegal action, which forfeits unless `illegal="raise"`.
+    Info: `action_mask` (int8), `position`, `winner` and `illegal_action`.
+    """
+
+    _as_dark = False
+
+
+class GobblersEnv(_BoardEnv):
+    """`Gobblers-v0`: one round as dark against `opponent`, by default a random player.
+
+    `starter` is `"dark"`, `"light"` or `"random"`. A step plays the agent's move and the reply.
+    The observation and the reward are always dark's; the rest is as in `SelfPlayEnv`.
+    If the opponent ends the round from the position given to `reset`, the first step says so.
+    """
+
+    def __init__(
+        self,
+        opponent: Player | None = None,
+        starter: str = "random",
+        render_mode: str | None = None,
+        illegal: str = "forfeit",
+    ) -> None:
+        super().__init__(render_mode, illegal)
+        self._opponent = opponent or RandomPlayer()
+        self._starters = starters(starter)
+
+    def _reply(self, state: int) -> int:
+        states = np.array([state], np.int64)
+        return int(play_moves(states, self._opponent.choose(states, self.np_random))[0])
+
+    def _begin(self, requested: int | None) -> int:
+        state = int(self.np_random.choice(self._starters)) if requested is None else requested
+        return self._reply(state) if colour(state) == LIGHT else state
+
+    def _answer(self, action: int, mover: int) -> float:
+        if self._verdict == PLAYING:
+            self._state = self._reply(self._state)
+            self._verdict = verdict_of(self._state)
+        return self._reward(mover)
+
+
+class StreakEnv(_BoardEnv):
+    """`GobblersStreak-v0`: a whole streak as dark against a ladder.
+
+    Reward: +1 for each round won. The step that wins a round already shows the next one.
+    Ending: a lost or drawn round, or a forfeit.
+    Info: also `streak`; `winner` tells of the round that the step ended, if any.
+    The rest is as in `GobblersEnv`.
+    """
+
+    def __init__(
+        self, ladder: Opponents, render_mode: str | None = None, illegal: str = "forfeit"
+    ) -> None:
+        super().__init__(render_mode, illegal)
+        self._streak = Streak(ladder)
+        self._just_won = False
+
+    def _begin(self, requested: int | None) -> int:
+        self._streak = Streak(self._streak.opponents, requested)
+        self._streak.reply(self.np_random)
+        self._just_won = False
+        return self._streak.state
+
+    def _answer(self, action: int, mover: int) -> float:
+        if not self._streak.winner:
+            self._streak.play(action)
+        self._streak.reply(self.np_random)
+        self._just_won = self._streak.winner == COLOURS[DARK]
+        if self._just_won:
+            self._streak.next_round()
+            self._streak.reply(self.np_random)
+        self._state = self._streak.state
+        self._verdict = verdict_of(self._state)
+        return float(self._just_won)
+
+    def _reward(self, mover: int) -> float:
+        return 0.0
+
+    def _view(self, illegal: bool) -> tuple[Observation, Info]:
+        observation, info = super()._view(illegal)
+        if self._just_won and not illegal:
+            info["winner"] = COLOURS[DARK]
+        return observation, info | {"streak": self._streak.wins}

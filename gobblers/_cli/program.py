@@ -1,0 +1,73 @@
+"""The `gobblers` program: picks a command, and turns its failures into one line."""
+
+import codecs
+import importlib
+import io
+import os
+import sys
+import unicodedata
+
+from gobblers import __version__
+from gobblers._base import GobblersError, notice, quote
+
+COMMANDS = {
+    "play": "play a streak run against the ladder, or rounds against one player",
+    "train": "train a net by self-play",
+    "move": "answer positions on standard input with moves",
+    "analyse": "show the exact value of a position and of every move",
+    "evaluate": "examine players against perfect play and against each other",
+    "tiers": "report on the ladder, or calibrate a new one from a run",
+    "export": "write a net as ONNX",
+}
+
+
+def _without_accents(error: UnicodeError) -> tuple[str, int]:
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
+    letters = unicodedata.normalize("NFKD", error.object[error.start : error.end])
+    return letters.encode("ascii", "ignore").decode() or "?", error.end
+
+
+def _run(arguments: list[str]) -> None:
+    name = arguments[0].strip().lower() if arguments else "--help"
+    if name in {"-h", "--help", "help"}:
+        print("usage: gobblers COMMAND [--help]\n")
+        print("\n".join(f"  {command:10}{summary}" for command, summary in COMMANDS.items()))
+    elif name == "--version":
+        print(f"gobblers {__version__}")
+    elif name in COMMANDS:
+        importlib.import_module(f"gobblers._cli.{name}").main(arguments[1:])
+    else:
+        raise GobblersError(f"unknown command {quote(name)}; use {', '.join(COMMANDS)}")
+    sys.stdout.flush()
+
+
+def _drop_output() -> None:
+    """Keep Python from failing again as it flushes standard output at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command and return the exit status."""
+    codecs.register_error("gobblers.plain", _without_accents)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="gobblers.plain")
+    try:
+        _run(sys.argv[1:] if arguments is None else arguments)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        _drop_output()
+        return 141
+    except GobblersError as error:
+        cause = str(error)
+    except OSError as error:
+        cause = (error.strerror or str(error)) + (
+            f": {quote(error.filename)}" * bool(error.filename)
+        )
+    except MemoryError:
+        cause = "there is not enough memory for these settings"
+    else:
+        return 0
+    notice(f"gobblers: {cause}")
+    return 1

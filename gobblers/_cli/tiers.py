@@ -1,0 +1,116 @@
+"""`gobblers tiers`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from gobblers._base import GobblersError, notice, quote_path, require_extra
+from gobblers._cli.options import Json, LadderFile, parse
+from gobblers._cli.tables import print_json, print_table
+from gobblers.agents._players import LADDER_FILE, Ladder
+from gobblers.training.evaluation._measures import EXAM_SIZE, check_count, check_games
+from gobblers.training.evaluation._tiers import LadderReport, calibrate, ladder_report
+
+_PLOT_TYPES = (".png", ".svg", ".pdf")
+
+
+@dataclasses.dataclass
+class Options:
+    """Report on a ladder, or calibrate a new one from a run's snapshots and report on that."""
+
+    run: Annotated[Path | None, tyro.conf.Positional, tyro.conf.arg(metavar="[RUN_DIR]")] = None
+    """The run to calibrate a ladder from."""
+    out: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
+    """The folder for the new ladder; by default RUN_DIR/ladder. No ladder is overwritten."""
+    minutes: float = 5
+    """The most time that calibration spends on improving the ladder."""
+    ladder: LadderFile = None
+    games: int = 1000
+    """Games in each match, and in each seat of a simulated player."""
+    positions: int = EXAM_SIZE
+    """The size of each tier's exam."""
+    seed: int = 0
+    """The seed of the report. Calibration derives another, so the report is a fresh sample."""
+    plot: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
+    """Also draw the report into a .png, .svg or .pdf file."""
+    json: tyro.conf.FlagCreatePairsOff[Json] = False
+
+
+def _check(options: Options) -> None:
+    check_games(options.games)
+    check_count(options.positions)
+    if options.run and options.ladder:
+        raise GobblersError("give RUN_DIR to calibrate or --ladder to report, not both")
+    if options.out and not options.run:
+        raise GobblersError("--out needs a RUN_DIR to calibrate from")
+    if options.plot:
+        require_extra("plot", "matplotlib")
+        if options.plot.suffix.lower() not in _PLOT_TYPES or not options.plot.parent.is_dir():
+            kinds = ", ".join(_PLOT_TYPES)
+            raise GobblersError(f"--plot takes a file in an existing folder, ending in {kinds}")
+
+
+def _new_ladder(run: Path, options: Options) -> Ladder:
+    folder = options.out or run / "ladder"
+    if (folder / LADDER_FILE).exists() or any(folder.glob("tier*.safetensors")) or folder.is_file():
+        raise GobblersError(f"{quote_path(folder)} is in use already; choose another with --out")
+    path = calibrate(run, options.games, options.seed, options.minutes).save(folder)
+    notice(f"The new ladder is {path}; use it with --ladder.")
+    return Ladder.load(path)
+
+
+def _print_report(report: LadderReport) -> None:
+    print_table(
+        f"Tiers ({report.games:,} games a match, seed {report.seed}; random is rated 0)",
+        ("Tier", "Streaks", "Sims", "Temp.", "Elo (95%)", "Against below", "Mistakes", "Untrained"),
+        [
+            (
+                *(t.number, t.streaks, t.simulations, t.temperature, t.rating),
+                *(f"{t.against_below.score:.1%}", f"{t.mistakes.rate:.1%}"),
+                f"{t.untrained_mistakes.rate:.1%}",
+            )
+            for t in report.tiers
+        ],
+    )
+    print_table(
+        "Habits",
+        ("Tier", *(name.replace("_", " ") for name in report.tiers[0].habits)),
+        [(t.number, *(f"{habit.rate:.1%}" for habit in t.habits.values())) for t in report.tiers],
+    )
+    players = report.streaks.values()
+    rows: list[tuple[object, ...]] = [
+        (streak, *(f"{p.reached[streak]:6.1%} / {p.chances[streak]:6.1%}" for p in players))
+        for streak in range(len(report.streaks["random"].chances))
+    ]
+    means = ("endless" if p.mean_streak is None else f"{p.mean_streak:.2f}" for p in players)
+    title = "Simulated players: runs that reach a streak / chance to win the round there"
+    print_table(title, ("Streak", *report.streaks), [*rows, ("mean", *means)])
+    print_table(
+        "Targets",
+        ("Figure", "Value", "Bounds", ""),
+        [
+            (t.name, f"{t.value:.1%}", t.bounds, "met" if t.met else "NOT MET")
+            for t in report.targets
+        ],
+    )
+
+
+def main(arguments: list[str]) -> None:
+    """Run the command."""
+    options = parse(Options, "tiers", arguments)
+    _check(options)
+    ladder = _new_ladder(options.run, options) if options.run else Ladder.load(options.ladder)
+    notice("Measuring the ladder")
+    report = ladder_report(ladder, options.games, options.seed, options.positions)
+    if options.json:
+        print_json({"version": 1, **dataclasses.asdict(report)})
+    else:
+        _print_report(report)
+    unmet = [target.name for target in report.targets if not target.met]
+    notice(f"Targets not met: {'; '.join(unmet)}." if unmet else "Every target is met.")
+    if options.plot:
+        from gobblers.training.evaluation.plots import plot_ladder  # noqa: PLC0415 - an extra
+
+        plot_ladder(report).savefig(options.plot)

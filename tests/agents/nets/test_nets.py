@@ -1,0 +1,156 @@
+import dataclasses
+import json
+import os
+import pickle
+import platform
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+import safetensors.numpy
+import torch
+from helpers import ROOT, START, random_states
+
+from gobblers.agents import Checkpoint, load_player
+from gobblers.agents._nets.features import FEATURES, write_features
+from gobblers.agents._nets.int8 import Int8Evaluator
+from gobblers.agents._nets.net import _Features
+from gobblers.agents._nets.simd import INSTRUCTIONS
+from gobblers.agents.network import Net
+from gobblers.env import ACTION_IMAGE, GobblersError, images, legal_masks, observe
+
+
+def torch_outputs(checkpoint, batch):
+    with torch.no_grad():
+        return [part.numpy() for part in Net(checkpoint)(torch.tensor(observe(batch)))]
+
+
+def test_the_kernels_features_are_the_torch_nets():
+    batch, written = random_states(500), np.empty((500, FEATURES), np.uint8)
+    for state, row in zip(batch, written, strict=True):
+        write_features(state, row)
+    assert (_Features()(torch.tensor(observe(batch)[:, :54])).numpy() == written).all()
+
+
+@pytest.mark.parametrize("spec", ["champion", "tier:6"])
+def test_int8_inference_is_close_to_torch(spec):
+    checkpoint, batch = load_player(spec).checkpoint, random_states(501)
+    (logits, values), (exact, exact_values) = (
+        Int8Evaluator(checkpoint)(batch),
+        torch_outputs(checkpoint, batch),
+    )
+    legal = legal_masks(batch)
+    assert np.abs(logits - exact)[legal].mean() < 0.05 * exact[legal].std()
+    assert np.abs(values - exact_values).mean() < 0.02
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the CPUs named here are x86")
+@pytest.mark.slow
+def test_every_instruction_set_computes_the_same_bits(tmp_path):
+    program = """
+import zlib
+from gobblers.agents import load_player
+from gobblers.agents._nets.int8 import Int8Evaluator
+from gobblers.agents._nets.simd import INSTRUCTIONS
+from helpers import random_states
+logits, values = Int8Evaluator(load_player("champion").checkpoint)(random_states(99))
+print(INSTRUCTIONS, zlib.crc32(logits.tobytes() + values.tobytes()))
+"""
+    cpus = [{}, {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ""}]
+    if INSTRUCTIONS == "avx512vnni":
+        cpus.append({"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2"})
+    results = dict(
+        subprocess.check_output(
+            [sys.executable, "-c", program], env=os.environ | cpu, cwd=ROOT / "tests"
+        ).split()
+        for cpu in cpus
+    )
+    assert b"plain" in results
+    assert INSTRUCTIONS.encode() in results
+    assert len(set(results.values())) == 1
+
+
+def test_averaging_makes_the_net_symmetric(untrained):
+    turned = images(random_states(1, seed=3))[0]
+    logits, values = Int8Evaluator(dataclasses.replace(untrained, average_symmetries=True))(turned)
+    assert np.take_along_axis(logits, ACTION_IMAGE, 1) == pytest.approx(logits[[0] * 8], abs=1e-5)
+    assert np.ptp(values) < 1e-5 < np.ptp(Int8Evaluator(untrained)(turned)[1])
+
+
+def test_a_checkpoint_keeps_its_weights_shape_and_history(smoke_run, tmp_path):
+    first = Checkpoint.load(smoke_run / "latest.safetensors")
+    assert first.training["command"] == "gobblers train --out DIR --preset smoke --seed 0"
+    assert first.training["settings"]["selfplay"]["simulations"] == 8
+    first.save(tmp_path / "copy.safetensors")
+    second = Checkpoint.load(tmp_path / "copy.safetensors")
+    np.testing.assert_equal(dataclasses.asdict(first), dataclasses.asdict(second))
+
+
+@pytest.mark.parametrize("spec", ["champion", "tier:1"])
+def test_every_tensor_that_the_net_uses_moves_with_it(spec):
+    class Watch(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            given = torch.utils._pytree.tree_leaves((args, kwargs))
+            devices.update(item.device.type for item in given if isinstance(item, torch.Tensor))
+            return function(*args, **kwargs or {})
+
+    net, devices = Net(load_player(spec).checkpoint).to("meta"), set()
+    with Watch():
+        logits, values = net(torch.zeros(3, 61, device="meta"))
+    assert (devices, logits.shape, values.shape) == ({"meta"}, (3, 108), (3,))
+
+
+def rewrite(path, change):
+    with safetensors.safe_open(path, "numpy") as file:
+        header = json.loads(file.metadata()["gobblers.checkpoint"]) | change
+    metadata = {"gobblers.checkpoint": json.dumps(header)}
+    safetensors.numpy.save_file(safetensors.numpy.load(path.read_bytes()), path, metadata)
+
+
+DAMAGE = {
+    "empty": (lambda p: p.write_bytes(b""), "damaged"),
+    "cut short": (lambda p: p.write_bytes(p.read_bytes()[:-9]), "damaged"),
+    "one bit": (
+        lambda p: p.write_bytes(p.read_bytes()[:-1] + bytes([p.read_bytes()[-1] ^ 1])),
+        "checksum",
+    ),
+    "a pickle": (lambda p: p.write_bytes(pickle.dumps({"a": 1})), "not a safetensors"),
+    "foreign": (lambda p: safetensors.numpy.save_file({"a": np.ones(2)}, p), "not a Gobblers"),
+    "newer": (lambda p: rewrite(p, {"version": 2}), "version 2"),
+    "other shape": (lambda p: rewrite(p, {"shape": {"width": 128, "blocks": 1}}), "shape"),
+    "huge shape": (lambda p: rewrite(p, {"shape": {"width": 64, "blocks": 10**12}}), "blocks"),
+    "no shape": (lambda p: rewrite(p, {"shape": None}), "damaged"),
+    "missing": (lambda p: p.unlink(), "no such file"),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_bad_checkpoint_names_its_fault(kind, untrained, tmp_path, refused):
+    untrained.save(tmp_path / "net.safetensors")
+    damage, cause = DAMAGE[kind]
+    damage(tmp_path / "net.safetensors")
+    error = refused("move", "--player", tmp_path / "net.safetensors", stdin=START)
+    assert cause in error
+    assert "net.safetensors" in error
+
+
+def test_weights_must_be_numbers(untrained):
+    with pytest.raises(GobblersError, match="NaN"):
+        Checkpoint(untrained.shape, untrained.weights | {"head.bias": np.full(109, np.nan)})
+
+
+@pytest.mark.parametrize("spec", ["champion", "tier:3"])
+@pytest.mark.slow
+def test_onnx_runtime_matches_torch_at_any_batch_size(spec, cli, tmp_path):
+    assert cli("export", spec, "--onnx", tmp_path / "net.onnx").code == 0
+    assert str(ROOT).encode() not in (tmp_path / "net.onnx").read_bytes()
+    session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
+    for size in (1, 37):
+        batch = random_states(size)
+        outputs = session.run(["logits", "values"], {"observations": observe(batch)})
+        for got, wanted in zip(
+            outputs, torch_outputs(load_player(spec).checkpoint, batch), strict=True
+        ):
+            np.testing.assert_allclose(got, wanted, atol=1e-3)

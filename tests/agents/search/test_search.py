@@ -1,0 +1,147 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import START, VECTORS, random_states, states, uniform
+
+from gobblers.agents import load_player, search
+from gobblers.agents._nets.int8 import Int8Evaluator
+from gobblers.env import GobblersError, format_move, legal_masks, parse_move, parse_position
+
+
+def vectors(*values):
+    chosen = [vector for vector in VECTORS if vector["value"] in values]
+    assert chosen
+    return chosen, states(*(vector["position"] for vector in chosen))
+
+
+def worth(chosen, actions):
+    return [v["moves"][format_move(action)] for v, action in zip(chosen, actions, strict=True)]
+
+
+@pytest.mark.parametrize(("value", "budget"), [(1, 1), (-1, 1), (-2, 1), (3, 256), (-4, 4000)])
+def test_short_results_are_proven_and_played_best_without_any_knowledge(value, budget):
+    chosen, batch = vectors(value)
+    found = search(uniform, batch, budget)
+    assert found.proven.all()
+    assert set(worth(chosen, found.actions)) == {value}
+    assert found.values == pytest.approx(np.sign(value) * 0.96 ** (abs(value) - 1))
+    assert (found.simulations < budget).all()
+
+
+def test_proofs_are_never_wrong(solver):
+    batch = random_states(3000)
+    found = search(uniform, batch, 200)
+    assert 0.3 < found.proven.mean() < 1
+    played = solver.move_values(batch)[np.arange(3000), found.actions]
+    assert (np.sign(found.values) == np.sign(solver.values(batch)))[found.proven].all()
+    assert (np.sign(found.values) == np.sign(played))[found.proven].all()
+
+
+def test_a_node_sees_two_plies_and_no_more():
+    chosen, batch = vectors(5, 7)
+    assert not search(uniform, batch, 1).proven.any()
+    assert not {-1, -2} & set(worth(chosen, search(uniform, batch, 1).actions))
+
+
+def test_the_move_limit_bounds_the_search_and_no_result_leaks_across_plies():
+    board = vectors(3)[0][0]["position"].rsplit(maxsplit=1)[0]
+    found = search(uniform, states(f"{board} 57", f"{board} 58", f"{board} 57"), 5000)
+    assert found.proven.all()
+    assert found.values == pytest.approx([0.96**2, 0, 0.96**2])
+
+
+def test_a_simulation_costs_at_most_one_evaluation_and_the_net_is_called_once_a_batch():
+    sizes = []
+
+    def counting(batch):
+        sizes.append(len(batch))
+        return uniform(batch)
+
+    found = search(counting, np.full(300, parse_position(START)), 16)
+    assert sizes == [300] * 17
+    assert (found.simulations == 16).all()
+    assert (found.evaluations == 17).all()
+
+
+def test_values_steer_the_search_against_the_priors():
+    def dislikes_a_centre_held_against_it(batch):
+        logits = np.zeros((len(batch), 108))
+        logits[:, parse_move("S@a1")] = 2
+        holds = (batch >> (18 + 4) & 1) - (batch >> (27 + 18 + 4) & 1)
+        return logits, 0.9 * holds
+
+    found = search(dislikes_a_centre_held_against_it, states(START), 200)
+    assert format_move(found.actions[0]) == "L@b2"
+    assert found.policies[0, found.actions[0]] > 0.9
+
+
+def test_zero_simulations_is_the_bare_net_under_the_mask():
+    def prefers_to_lose(batch):
+        logits, values = uniform(batch)
+        logits[:, [parse_move("a1-a1"), parse_move("c3-c1")]] = 9, 5
+        return logits, values
+
+    position = states("s,s,mL/.,.,./S,M,. dark 6")
+    assert format_move(search(prefers_to_lose, position, 0).actions[0]) == "c3-c1"
+    assert format_move(search(prefers_to_lose, position, 1).actions[0]) in {"L@c1", "M@c1", "S@c1"}
+
+
+@pytest.mark.parametrize("budget", [0, 8])
+def test_priors_that_underflow_still_give_a_legal_move_and_a_target(budget):
+    def extreme(batch):
+        return np.where(legal_masks(batch), -1e6 * np.arange(1, 109), 1e6), np.zeros(len(batch))
+
+    batch = random_states(100)
+    found = search(extreme, batch, budget)
+    assert legal_masks(batch)[np.arange(100), found.actions].all()
+    assert found.policies.sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert not found.policies[~legal_masks(batch)].any()
+
+
+@pytest.mark.parametrize("budget", [0, 8])
+@pytest.mark.parametrize("part", [0, 1])
+def test_a_net_that_returns_nan_gets_a_clear_error(budget, part):
+    def broken(batch):
+        answer = uniform(batch)
+        answer[part][-1] = np.nan
+        return answer
+
+    with pytest.raises(GobblersError, match="NaN"):
+        search(broken, states(START), budget)
+
+
+def test_a_result_depends_on_neither_the_batch_nor_earlier_queries():
+    evaluator, batch = Int8Evaluator(load_player("champion").checkpoint), random_states(150)
+    together = search(evaluator, batch, 24)
+    reordered = search(evaluator, batch[::-1], 24, batch=7)
+    alone = [search(evaluator, state, 24).values[0] for state in batch]
+    assert (together.policies == reordered.policies[::-1]).all()
+    assert together.values.tolist() == alone
+
+
+def test_the_overlapped_pipeline_gives_the_plain_ones_results(untrained):
+    class InAnotherThread:
+        most_under_way = under_way = 0
+
+        def submit(self, batch):
+            future = pool.submit(plain, batch)
+            self.under_way += 1
+            self.most_under_way = max(self.most_under_way, self.under_way)
+
+            def wait():
+                self.under_way -= 1
+                return future.result()
+
+            return wait
+
+    plain, overlapping, batch = Int8Evaluator(untrained), InAnotherThread(), random_states(500)
+    with ThreadPoolExecutor(1) as pool:
+        found = search(overlapping, batch, 16, batch=64)
+    assert overlapping.most_under_way == 2
+    assert (found.policies == search(plain, batch, 16).policies).all()
+
+
+def test_a_finished_round_has_no_move():
+    with pytest.raises(GobblersError, match="over"):
+        search(uniform, states("S,M,L/.,.,./.,.,. light 5"), 8)

@@ -1,0 +1,75 @@
+"""Where simulations go, against cases worked out by hand. The evaluator sees each new node."""
+
+import collections
+
+import numpy as np
+from helpers import START, states
+
+from gobblers.agents import search
+from gobblers.env import format_move, legal_masks, parse_move, parse_position, play_moves
+
+FIRST = ["L@b2", "L@a1", "L@b1", "L@c1", "L@a2", "L@c2", "L@a3", "L@b3"]  # by falling prior
+
+
+def lines_tried(logits, values, budget):
+    """Search the start, and return the line to each node in the order in which they were added.
+
+    `logits[line]` and `values[line]` are the net's answers; other values are 0.
+    """
+    lines, tried = {parse_position(START): ""}, []
+
+    def evaluator(batch):
+        line = lines[int(batch[0])]
+        tried.append(line)
+        for action in np.flatnonzero(legal_masks(batch)):
+            lines[int(play_moves(batch, action)[0])] = f"{line} {format_move(action)}".strip()
+        row = np.full((1, 108), -25.0)
+        for move, logit in logits.get(line, {}).items():
+            row[0, parse_move(move)] = logit
+        return row, np.array([values(line)])
+
+    found = search(evaluator, states(START), budget)
+    return tried[1:], format_move(found.actions[0])
+
+
+def test_sequential_halving_shares_each_phase_among_the_better_half():
+    priors = {"": {move: -0.1 * rank for rank, move in enumerate(FIRST)}}
+    tried, played = lines_tried(priors, lambda line: 0, 48)
+    firsts = [line.split()[0] for line in tried]
+    # 48 // 6 candidates take a third of the budget, 4 take half of the rest, and 2 what is left.
+    assert firsts == FIRST * 2 + FIRST[:4] * 4 + FIRST[:2] * 8
+    assert played == "L@b2"
+
+
+def test_halving_keeps_a_good_move_with_a_poor_prior_and_drops_the_reverse():
+    def values(line):
+        moves = line.split()
+        worth = {"L@b3": 0.5, "L@b2": -0.5}.get(moves[0], 0) if moves else 0
+        return worth * (-1) ** len(moves)
+
+    priors = {"": {move: -0.1 * rank for rank, move in enumerate(FIRST)}}
+    tried, played = lines_tried(priors, values, 48)
+    visits = collections.Counter(line.split()[0] for line in tried)
+    assert [visits[move] for move in FIRST] == [2, 14, 6, 6, 2, 2, 2, 14]
+    assert played == "L@b3"
+
+
+def replies_tried(values, budget):
+    """The replies to L@b2 that the simulations below it start with. Their priors are 7:3:2."""
+    replies = dict(zip(("S@a1", "S@b1", "S@c1"), np.log([7, 3, 2]), strict=True))
+    tried, _ = lines_tried({"": {"L@b2": 30, "M@a1": 0}, "L@b2": replies}, values, budget)
+    return " ".join(line.split()[1][2:] for line in tried if line.startswith("L@b2 "))
+
+
+def test_puct_follows_prior_over_visits_when_values_are_equal():
+    # The scores go as prior / (1 + visits): 7, 3.5, 3, 2.33, 2.
+    assert replies_tried(lambda line: 0, 11) == "a1 a1 b1 a1 c1"
+
+
+def test_puct_leaves_a_likely_move_that_turns_out_badly():
+    def values(line):
+        return 0.9 * (-1) ** len(line.split()) if line.startswith("L@b2 S@a1") else 0
+
+    # After one visit a1 scores -0.86 + 0.41, and b1 the node's -0.32 + 0.35. Then b1 scores
+    # 0.22, 0.17 and 0.14, and the untried c1 -0.04, 0.10 and 0.19.
+    assert replies_tried(values, 11) == "a1 b1 b1 b1 c1"

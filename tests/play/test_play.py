@@ -1,0 +1,240 @@
+import json
+import os
+import re
+import signal
+import string
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import ROOT, START, Scripted, after, run
+
+from gobblers._play import explain
+from gobblers._play.best_streak import BestStreak
+from gobblers._play.session import Session, Setup
+from gobblers._play.texts import RefusedError, catalogue
+from gobblers.agents import Ladder, load_player
+from gobblers.env import format_move, parse_move, parse_position
+from gobblers.env._game.rules import DARK, colour, plies
+from gobblers.env._game.streak import OneOpponent
+
+
+def recorded_run(seed, wins):
+    """The moves of a human who wins some rounds by the solver and then plays at random."""
+    session, rng = Session(Setup(Ladder.load(), BestStreak(), True, seed)), np.random.default_rng(0)
+    moves = []
+    while not session.streak_over:
+        if session.streak.winner:
+            session.go_on()
+        human = load_player("perfect" if session.streak.wins < wins else "random")
+        moves.append(format_move(human.choose(np.array([session.streak.state]), rng)[0]))
+        session.move(parse_move(moves[-1]))
+    assert session.streak.wins == wins
+    return session, "\n".join(moves) + "\n"
+
+
+def turns_with_a_win(session, solver):
+    played = zip(session.streak.states, session.streak.actions, strict=False)
+    return [(s, a) for s, a in played if colour(s) == DARK and solver.values(s)[0] > 0]
+
+
+def test_the_review_names_the_last_move_that_let_a_win_go(solver, cli):
+    session, moves = recorded_run(seed=5, wins=2)
+    text = " ".join(cli("play", "--seed", 5, stdin=moves + "review\nquit\n").out.split())
+    state, action = turns_with_a_win(session, solver)[-1]
+    assert f"Your move {format_move(action)} on ply {plies(state) + 1} lost the round." in text
+    better = re.search(r"(\S+) would have won", text)[1]
+    assert solver.move_values(state)[0, parse_move(better)] == solver.values(state)[0]
+
+
+def scripted(ai, human, practice=False):
+    session = Session(Setup(OneOpponent(Scripted(ai)), BestStreak(), practice))
+    for move in human.split():
+        session.move(parse_move(move))
+    return session
+
+
+def news(session):
+    return " ".join(message.say("en") for message in session.news())
+
+
+def test_a_seed_replays_a_run_whose_best_streak_is_kept(solver, cli, home):
+    session, moves = recorded_run(seed=5, wins=3)
+    assert not (home / "best-streak.json").exists()  # that was practice
+    text = cli("play", "--seed", 5, stdin=moves + "review\nquit\n").out
+    assert list(dict.fromkeys(re.findall(r"Tier: (\d)", text))) == ["1", "2", "3", "4"]
+    assert text.count("You start.") == 2
+    review = " ".join(text.split()).partition("The run ends with a streak of 3.")[2]
+    assert turns_with_a_win(session, solver) == []
+    assert "You never had a win" in review
+    assert json.loads((home / "best-streak.json").read_text()) == {"version": 1, "best": 3}
+    assert "Best: 3" in cli("play").out
+    assert max(len(line) for line in text.splitlines()) <= 80
+
+
+def test_play_needs_no_table_and_the_review_asks_before_building_one(cli, home):
+    clumsy = "".join(f"{size}{cell}\n" for size in "sml" for cell in ("a1", "b3", "c2", "a2"))
+    shuffles = "".join(f"{a}{b}\n" for a in ("a1", "b3", "c2", "a2") for b in ("c1", "a1", "b3"))
+    text = cli(
+        "play",
+        "--player",
+        "lookahead:4",
+        "--seed",
+        1,
+        stdin=f"review\n{clumsy}{shuffles}review\nno\n",
+    ).out
+    assert "Finish a round first" in text
+    assert "Build it now?" in text
+    assert "Round: 2" in text
+    assert not home.exists()
+
+
+@pytest.mark.parametrize(
+    ("move", "reason"),
+    [
+        ("L@c1", "no large piece left"),
+        ("c1-c2", "no piece on c1"),
+        ("c3-c2", "is the AI's"),
+        ("b2-b2", "another cell"),
+        ("b2-a3", "medium piece cannot cover the large piece on a3"),
+        ("S@c3", "small piece cannot cover the small piece on c3"),
+    ],
+)
+def test_an_illegal_move_says_why(move, reason):
+    with pytest.raises(RefusedError) as refusal:
+        explain.check_move(parse_position("L,L,s/.,M,./.,.,. dark 6"), parse_move(move))
+    assert reason in refusal.value.message.say("en")
+
+
+def test_each_ending_is_explained():
+    assert "You win the round with a1-b1-c1" in news(scripted("S@a3 S@b3", "S@a1 S@b1 M@c1"))
+    assert "AI wins the round with a3-b3-c3" in news(scripted("S@a3 S@b3 M@c3", "S@a1 S@b1 M@a2"))
+    assert "You uncovered the AI's line a3-b3-c3" in news(
+        scripted("S@a3 S@b3 M@c3", "S@a1 L@a3 S@b1 a3-c1")
+    )
+    assert "AI uncovered your line a1-b1-c1" in news(scripted("L@a1 S@a3 a1-a2", "S@a1 S@b1 M@c1"))
+    assert "drawn" in explain.ending(after(START.replace("0", "59"), "S@a1")).say("en")
+
+
+def test_covered_pieces_undo_and_hints_are_for_practice_only():
+    real, practice = (scripted("L@a1 S@c3 S@c2", "S@a1 S@b1", mode) for mode in (False, True))
+    assert [s.visible_stacks(s.streak.state)[0] for s in (real, practice)] == ["l", "Sl"]
+    for aid in (real.undo, real.hint):
+        with pytest.raises(RefusedError):
+            aid()
+    practice.undo()
+    assert practice.streak.state == after(START, "S@a1 L@a1")
+    assert practice.hint() in practice.legal_actions()
+
+
+def test_the_review_finds_the_move_that_lost(solver):
+    session = scripted("S@a3 S@b3 M@c3", "L@b2 L@a1 S@c1")
+    review = explain.review(*session.finished_round())
+    assert (review.state, format_move(review.played)) == (session.streak.states[4], "S@c1")
+    assert solver.move_values(review.state)[0, review.better] == 1
+    assert "M@c3" in review.messages[1].say("en")
+
+
+def test_the_terminal_forgives_and_explains(cli):
+    text = cli(
+        "play",
+        "--seed",
+        1,
+        stdin=f"\ufeffHELP\r\nmoves\nzzz\n{'x' * 200_000}\nundo\n l @ B2 \nb2b2\nquit\nL@a1\n",
+    ).out
+    for part in (
+        "Remember what lies underneath",
+        "S@a1 S@b1",
+        "'zzz' is neither",
+        "practice mode only",
+        "another cell",
+    ):
+        assert part in text
+    assert text.count("is neither") == 2
+    assert text.count("The AI played") == 1
+    assert "\x1b" not in text
+
+
+@pytest.mark.parametrize("how", [("--lang", "pt-BR"), ()])
+def test_portuguese_by_flag_or_locale(how, cli, monkeypatch):
+    monkeypatch.setenv("LANG", "en_GB.UTF-8" if how else "pt_BR.UTF-8")
+    text = cli("play", *how, stdin="ajuda\nL b2\nsair\n").out
+    assert all(word in text for word in ("Sequência", "lance", "Rodada"))
+    assert "Streak" not in text
+
+
+def test_the_languages_have_the_same_texts():
+    def fields(language):
+        texts = (
+            catalogue(language) | dict.fromkeys(catalogue(language)["words"], "") | {"words": ""}
+        )
+        return {
+            key: {part[1] for part in string.Formatter().parse(text)} - {None}
+            for key, text in texts.items()
+        }
+
+    assert fields("en") == fields("pt")
+
+
+def test_an_ascii_console_gets_ascii_shapes():
+    text = run("play", "--lang", "pt", stdin="L@b2\n", env={"PYTHONIOENCODING": "ascii"}).stdout
+    assert "### L ###" in text
+    assert "Sequencia" in text
+    assert "?" not in text
+
+
+@pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
+def test_play_py_on_a_real_terminal_ends_cleanly_on_ctrl_c(variables, coloured):
+    ours, theirs = os.openpty()
+    command, env = [sys.executable, ROOT / "play.py"], os.environ | {"TERM": "xterm"} | variables
+    options = {"stdin": theirs, "stdout": theirs, "stderr": subprocess.PIPE, "env": env}
+    # A test run in the background would hand an ignored SIGINT down to the game.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(command, **options) as game:
+        os.close(theirs)
+        shown = b""
+        while b"Your move> " not in shown:
+            shown += os.read(ours, 10_000)
+        game.send_signal(signal.SIGINT)
+        assert b"Traceback" not in game.stderr.read()
+    os.close(ours)
+    assert (game.returncode, b"\x1b[" in shown) == (0, coloured)
+
+
+@pytest.mark.parametrize("content", [b"", b"{", b"[1]", b'{"version": 1, "best": -2}', b"\xff\x00"])
+def test_a_damaged_best_streak_is_set_aside(content, home, cli):
+    home.mkdir()
+    for _ in range(2):
+        (home / "best-streak.json").write_bytes(content)
+        assert "set aside" in cli("play").err
+    assert [path.read_bytes() for path in home.glob("*.damaged-*")] == [content] * 2
+
+
+def test_a_best_streak_is_never_lowered_and_a_newer_file_never_touched(home):
+    one, other = BestStreak(), BestStreak()
+    assert one.record(5)
+    assert not other.record(2)
+    assert BestStreak().value == 5
+    file = home / "best-streak.json"
+    file.write_bytes(b'\xef\xbb\xbf{"version": 1,\r\n "best": 7}\r\n')
+    assert BestStreak().value == 7
+    file.write_text('{"version": 2, "records": []}')
+    newer = BestStreak()
+    newer.record(9)
+    assert file.read_text() == '{"version": 2, "records": []}'
+    assert [notice.key for notice in newer.take_notices()] == ["best_newer"]
+
+
+def test_play_goes_on_where_the_best_streak_cannot_be_saved(home):
+    home.write_text("a file where the folder should be")
+    best = BestStreak()
+    assert best.record(1)
+    assert [notice.key for notice in best.take_notices()] == ["best_unsaved"]
+
+
+@pytest.mark.slow
+def test_only_the_first_launch_says_that_it_is_compiling(tmp_path):
+    first, second = (run("play", env={"NUMBA_CACHE_DIR": str(tmp_path)}) for _ in range(2))
+    assert "Compiling" in first.stderr
+    assert (second.returncode, second.stderr) == (0, "")

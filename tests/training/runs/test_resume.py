@@ -1,0 +1,160 @@
+import dataclasses
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+import torch
+from helpers import GOBBLERS, wait_until
+
+from gobblers.agents import Checkpoint
+from gobblers.env import GobblersError
+from gobblers.training import PRESETS, read_curves, snapshots, train
+from gobblers.training._learning import learner
+from gobblers.training._runs import loop
+from gobblers.training._runs.folder import RunFolder
+
+SMOKE = PRESETS["smoke"]
+
+
+class Killed(BaseException):
+    """Ends a run with no chance to save."""
+
+
+def weights(folder):
+    return Checkpoint.load(folder / "latest.safetensors").weights
+
+
+def assert_same_run(folder, reference):
+    np.testing.assert_equal(weights(folder), weights(reference))
+    np.testing.assert_equal(RunFolder(folder).read_state()[1], RunFolder(reference).read_state()[1])
+    assert [p.name for p in snapshots(folder)] == [p.name for p in snapshots(reference)]
+    for steps, _ in read_curves(folder).values():
+        assert (np.diff(steps) > 0).all()
+
+
+@pytest.fixture
+def saves_often(monkeypatch):
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_SAVES", 0)
+
+
+def fail_at(patch, owner, name, call, failure):
+    """Make one call of a function do something else first."""
+    original, calls = getattr(owner, name), []
+
+    def replacement(*arguments, **options):
+        calls.append(None)
+        if len(calls) == call:
+            failure()
+        return original(*arguments, **options)
+
+    patch.setattr(owner, name, replacement)
+
+
+def raiser(error):
+    def fail():
+        raise error
+
+    return fail
+
+
+@pytest.mark.parametrize("write", [1, 2, 3, 4, 5, 12, 13, 26])
+def test_a_run_killed_at_any_write_resumes_to_the_same_weights(
+    write, smoke_run, tmp_path, saves_often, monkeypatch
+):
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        fail_at(patch, os, "fsync", write, raiser(Killed))
+        train(tmp_path / "run", SMOKE)
+    train(tmp_path / "run", SMOKE, resume=write > 1)
+    assert_same_run(tmp_path / "run", smoke_run)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_exits_cleanly(number, smoke_run, tmp_path, cli, monkeypatch):
+    with monkeypatch.context() as patch:
+        fail_at(patch, loop, "self_play_scalars", 5, lambda: signal.raise_signal(number))
+        stopped = cli("train", "--out", tmp_path / "run", "--preset", "smoke")
+    assert stopped.code == 0
+    assert "saved after 5 iterations" in stopped.err
+    assert cli("train", "--out", tmp_path / "run", "--resume").code == 0
+    assert_same_run(tmp_path / "run", smoke_run)
+    assert read_curves(tmp_path / "run")["seconds/trained"][0].tolist() == list(range(1, 13))
+
+
+@pytest.mark.slow
+def test_a_real_kill_leaves_no_lock_and_the_time_kept_counts(tmp_path, refused, cli):
+    folder = tmp_path / "run"
+    command = [*GOBBLERS, "train", "--out", folder, "--preset", "smoke", "--minutes", "30"]
+    with subprocess.Popen(command) as trainer:
+        try:
+            wait_until((folder / "settings.json").exists)
+            assert "another trainer" in refused("train", "--out", folder, "--resume")
+            wait_until((folder / "state.safetensors").exists)
+        finally:
+            trainer.kill()
+    kept = RunFolder(folder).read_state()[0]["tally"]
+    assert kept["seconds"] > 1
+    assert (
+        cli("train", "--out", folder, "--resume", "--minutes", kept["seconds"] / 60 + 1e-6).code
+        == 0
+    )
+    assert RunFolder(folder).read_state()[0]["tally"]["iteration"] == kept["iteration"] + 1
+    assert not list(folder.rglob("*.unfinished"))
+
+
+def test_a_full_disk_stops_the_run_and_leaves_the_last_good_state(
+    smoke_run, tmp_path, saves_often, monkeypatch
+):
+    with monkeypatch.context() as patch, pytest.raises(GobblersError, match="No space left"):
+        fail_at(patch, os, "fsync", 13, raiser(OSError(errno.ENOSPC, "No space left on device")))
+        train(tmp_path / "run", SMOKE)
+    assert RunFolder(tmp_path / "run").read_state()[0]["tally"]["iteration"] == 3
+    train(tmp_path / "run", resume=True)
+    assert_same_run(tmp_path / "run", smoke_run)
+
+
+def test_a_nan_loss_stops_the_run_and_leaves_the_last_good_state(
+    smoke_run, tmp_path, saves_often, monkeypatch
+):
+    with monkeypatch.context() as patch, pytest.raises(GobblersError, match="loss became NaN"):
+        patch.setattr(
+            learner,
+            "learning_rate",
+            lambda peak, step, progress, real=learner.learning_rate: (
+                real(peak, step, progress) if step < 16 else torch.nan
+            ),
+        )
+        train(tmp_path / "run", SMOKE)
+    train(tmp_path / "run", resume=True)
+    assert_same_run(tmp_path / "run", smoke_run)
+
+
+def test_out_never_overwrites(smoke_run, tmp_path, refused):
+    before = {path: path.read_bytes() for path in smoke_run.rglob("*") if path.is_file()}
+    assert "--resume" in refused("train", "--out", smoke_run, "--preset", "smoke")
+    assert "--seed cannot change" in refused("train", "--out", smoke_run, "--resume", "--seed", 5)
+    assert before == {path: path.read_bytes() for path in before}
+    (tmp_path / "notes.txt").write_text("mine")
+    assert "not empty" in refused("train", "--out", tmp_path)
+    assert "cannot use" in refused("train", "--out", tmp_path / "notes.txt")
+    assert "no run" in refused("train", "--out", tmp_path / "other", "--resume")
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_a_finished_run_can_be_extended(smoke_run, tmp_path):
+    folder = shutil.copytree(smoke_run, tmp_path / "run")
+    latest = train(folder, dataclasses.replace(SMOKE, iterations=14), resume=True)
+    assert Checkpoint.load(latest).training["iteration"] == 14
+
+
+def test_a_damaged_or_newer_run_is_refused_and_kept(smoke_run, tmp_path, refused):
+    folder = shutil.copytree(smoke_run, tmp_path / "run")
+    (folder / "state.safetensors").write_bytes(b"half")
+    assert "damaged" in refused("train", "--out", folder, "--resume")
+    assert (folder / "state.safetensors").read_bytes() == b"half"
+    (folder / "settings.json").write_text(json.dumps({"version": 2}))
+    assert "version 2" in refused("train", "--out", folder, "--resume")

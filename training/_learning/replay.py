@@ -1,0 +1,56 @@
+"""The replay buffer: a ring of samples on the learner's device, augmented as they are drawn."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gobblers._base import Tensors
+from gobblers.env._game import ACTION_SOURCE, ACTIONS, PIECE_SOURCE, SYMMETRIES
+from gobblers.training._learning.device import upload
+from gobblers.training._selfplay import Samples
+
+
+class Replay:
+    """The newest `capacity` samples."""
+
+    def __init__(self, capacity: int, device: torch.device) -> None:
+        self._device, self._capacity, self._added = device, capacity, 0
+        self._columns = {
+            "states": torch.empty(capacity, dtype=torch.int64, device=device),
+            "policies": torch.empty(capacity, ACTIONS, dtype=torch.float16, device=device),
+            "values": torch.empty(capacity, dtype=torch.float32, device=device),
+        }
+        self._piece_source = upload(PIECE_SOURCE, device)
+        self._action_source = upload(ACTION_SOURCE, device)
+
+    def __len__(self) -> int:
+        return min(self._added, self._capacity)
+
+    def add(self, samples: Samples) -> None:
+        """Overwrite the oldest samples."""
+        count = min(len(samples.states), self._capacity)
+        rows = upload((self._added + np.arange(count)) % self._capacity, self._device)
+        for name, column in self._columns.items():
+            column[rows] = upload(getattr(samples, name)[:count], self._device)
+        self._added += count
+
+    def sample(
+        self, count: int, rng: np.random.Generator, augment: bool
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Piece bits `[count, 54]`, policies `[count, 108]` and values, in random symmetries."""
+        draws = rng.integers([[len(self)], [SYMMETRIES if augment else 1]], size=(2, count))
+        rows, symmetries = upload(draws, self._device)
+        states, policies, values = (c.index_select(0, rows) for c in self._columns.values())
+        pieces = (states[:, None] >> self._piece_source.index_select(0, symmetries)) & 1
+        return pieces, policies.gather(1, self._action_source.index_select(0, symmetries)), values
+
+    def state(self) -> Tensors:
+        """All that `restore` needs."""
+        filled = {name: c[: len(self)].cpu().numpy() for name, c in self._columns.items()}
+        return {**filled, "added": np.array(self._added)}
+
+    def restore(self, state: Tensors) -> None:
+        """Return to a saved state."""
+        self._added = int(state["added"])
+        for name, column in self._columns.items():
+            column[: len(self)] = upload(state[name], self._device)

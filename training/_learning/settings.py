@@ -1,0 +1,36 @@
+"""What the learner can be told."""
+
+import dataclasses
+from typing import Literal
+
+from gobblers._base import check_ranges
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LearnerSettings:
+    """How the net learns from the games."""
+
+    steps: int = 14
+    """Gradient steps in an iteration. Under --minutes it takes from a quarter to twice as many,
+    so as to finish with self-play."""
+    batch: int = 2048
+    """Positions in a step."""
+    replay: int = 200_000
+    """Positions that the replay buffer holds."""
+    optimiser: Literal["muon", "adamw"] = "muon"
+    """What updates the weight matrices."""
+    learning_rate: float = 0.012
+    """The peak rate. It warms up, then falls in a line to nearly 0 at the end of the budget."""
+    weight_decay: float = 0.02
+    """Decoupled weight decay on the matrices."""
+    value_weight: float = 1.0
+    """The value loss's weight beside the policy's."""
+    averaging: float = 0.85
+    """EMA decay for each iteration. The weights' exponential moving average is what plays."""
+    augment: bool = True
+    """Data augmentation: show each sampled position in a random symmetry."""
+
+    def __post_init__(self) -> None:
+        check_ranges(self, steps=(1, 100_000), batch=(1, 1 << 20), replay=(1, 100_000_000))
+        check_ranges(self, learning_rate=(0, 1e9), weight_decay=(0, 1), value_weight=(0, 100))
+        check_ranges(self, averaging=(0, 0.9999))

@@ -1,0 +1,100 @@
+"""The games that exams and habits draw their positions from."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gobblers._base import GobblersError
+from gobblers.agents._exact import Solver
+from gobblers.env._game import (
+    BOARD,
+    COLOUR_BIT,
+    DARK,
+    LIGHT,
+    OPEN,
+    UNDECIDED,
+    Actions,
+    States,
+    best_moves,
+    outcomes,
+    pick,
+    play_moves,
+    start,
+    two_ply_values,
+)
+
+MAX_POSITIONS = 500_000
+_GAMES_AT_ONCE = 2048
+_IDENTITY = BOARD | 1 << COLOUR_BIT  # positions are distinct by board and side to move
+
+
+class Positions(NamedTuple):
+    """Positions in the order in which they were played, game by game."""
+
+    states: States
+    values: np.ndarray  # exact
+    move_values: np.ndarray  # exact, [N, 108]
+    previous: States  # the state one ply earlier; the same state at the start of a game
+
+    def where(self, chosen: np.ndarray | slice) -> "Positions":
+        """Some of the rows."""
+        return Positions(*(column[chosen] for column in self))
+
+    def value_of(self, actions: Actions) -> np.ndarray:
+        """The exact value of one action in each position."""
+        play_moves(self.states, actions)  # refuses an illegal one
+        values: np.ndarray = self.move_values[np.arange(len(actions)), actions]
+        return values
+
+
+def _join(parts: list[Positions]) -> Positions:
+    return Positions(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _games(seed: int) -> Iterator[Positions]:
+    """Batches of games that either side starts. With equal odds, each move is a best one or a
+    random one that neither ends the round nor allows a win on the next ply."""
+    solver, rng = Solver(), np.random.default_rng(seed)
+    while True:
+        states = previous = rng.choice([start(DARK), start(LIGHT)], _GAMES_AT_ONCE)
+        game = np.arange(_GAMES_AT_ONCE)
+        plies, owners = [], []
+        while len(states):
+            values, move_values = solver.look_up(states)
+            best = pick(best_moves(move_values), rng)
+            plies.append(Positions(states, values, move_values, previous))
+            owners.append(game)
+            safe = pick(two_ply_values(states) == OPEN, rng)
+            at_random = (rng.random(len(states)) < 0.5) & (safe >= 0)
+            after = play_moves(states, np.where(at_random, safe, best))
+            going = outcomes(after) == UNDECIDED
+            states, previous, game = after[going], states[going], game[going]
+        yield _join(plies).where(np.argsort(np.concatenate(owners), kind="stable"))
+
+
+def check_count(count: int) -> None:
+    """Refuse to draw no positions, or too many."""
+    if not 1 <= count <= MAX_POSITIONS:
+        raise GobblersError(f"the number of positions must be 1 to {MAX_POSITIONS:,}")
+
+
+def draw(
+    seed: int, count: int, wanted: Callable[[Positions], np.ndarray], *, distinct: bool
+) -> Positions:
+    """The first `count` positions of a kind, or the first `count` distinct ones."""
+    check_count(count)
+    parts: list[Positions] = []
+    seen: set[int] = set()
+    source = _games(seed)
+    while sum(len(part.states) for part in parts) < count:
+        batch = next(source)
+        batch = batch.where(wanted(batch))
+        if distinct:
+            fresh = []
+            for key in (batch.states & _IDENTITY).tolist():
+                fresh.append(key not in seen)
+                seen.add(key)
+            batch = batch.where(np.array(fresh))
+        parts.append(batch)
+    return _join(parts).where(slice(count))

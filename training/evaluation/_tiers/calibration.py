@@ -1,0 +1,144 @@
+"""Calibration: choosing six snapshots, budgets, temperatures and styles that meet the goals.
+
+It is a local search. Each tier's choice is a point on a grid, and one tier at a time moves to a
+neighbouring point if that brings the whole ladder further inside its goals' bounds.
+"""
+
+import dataclasses
+import functools
+import itertools
+import os
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from gobblers._base import GobblersError, progress_bar, quote_path
+from gobblers.agents._nets import Checkpoint, snapshots
+from gobblers.agents._players import Ladder, NetPlayer, Style, Tier
+from gobblers.training.evaluation._measures import check_games
+from gobblers.training.evaluation._tiers.gauge import Gauge
+from gobblers.training.evaluation._tiers.goals import Goal, TightGoal, bottom_goals, goals
+
+_STREAKS = ((0, 0), (1, 1), (2, 2), (3, 4), (5, 7), (8, None))
+_SIMULATIONS = (0, 2, 8, 24, 64, 256)  # the last tries every move, so no win in 3 escapes it
+_TEMPERATURES = (0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.5, 2.0)
+# The lowest tiers give the centre away, and the highest save their large pieces.
+_STYLES = (
+    *(Style(avoid_centre=3.0), Style(avoid_centre=1.5), Style(), Style()),
+    *(Style(save_large=1.0), Style(save_large=2.0)),
+)
+_STEPS = (
+    *((0, 0, n) for n in (1, -1, 2, -2)),
+    *((0, n, m) for n in (1, -1) for m in (0, 2 * n)),
+    *((n, 0, m) for n in (1, -1) for m in (0, n)),
+)
+_MARGIN = 0.05  # inside a bound, so that it holds on other seeds too
+_SEED_OFFSET = 2**63  # beyond every seed of a report
+
+
+class _Choice(NamedTuple):
+    """Indices into the run's snapshots and the grids above."""
+
+    snapshot: int
+    simulations: int
+    temperature: int
+
+
+def _cost(measured: Iterable[Goal]) -> float:
+    """0 if every figure is well inside its bounds. A miss outweighs any thin margin."""
+    cost = 0.0
+    for goal in measured:
+        cost += 0 if goal.met else 0.05 - goal.slack
+        if not isinstance(goal, TightGoal):
+            cost += 10 * min(max(_MARGIN - goal.slack, 0), _MARGIN) ** 2
+    return cost
+
+
+class _Search:
+    def __init__(self, paths: list[Path], gauge: Gauge) -> None:
+        self._paths, self._gauge = paths, gauge
+        self._player = functools.cache(self._load)
+
+    def _load(self, choice: _Choice, style: Style) -> NetPlayer:
+        checkpoint = Checkpoint.load(self._paths[choice.snapshot])
+        checkpoint = dataclasses.replace(checkpoint, average_symmetries=False)
+        budget, temperature = _SIMULATIONS[choice.simulations], _TEMPERATURES[choice.temperature]
+        return NetPlayer(checkpoint, budget, temperature, style)
+
+    def ladder(self, choices: list[_Choice]) -> Ladder:
+        rungs = zip(_STREAKS, choices, _STYLES, strict=True)
+        return Ladder(tuple(Tier(*span, self._player(c, style)) for span, c, style in rungs))
+
+    def cost(self, choices: list[_Choice]) -> float:
+        return _cost(goals(self._gauge, self.ladder(choices)))
+
+    def starting_point(self) -> list[_Choice]:
+        """The best bottom and top tiers on their own, and the others evenly between them."""
+        count, usual = len(self._paths), _TEMPERATURES.index(1.0)
+        grid = itertools.product(range(min(count - 5, 10)), [0], range(len(_TEMPERATURES)))
+        bottom = min(
+            itertools.starmap(_Choice, grid),
+            key=lambda c: _cost(bottom_goals(self._gauge, self._player(c, _STYLES[0]))),
+        )
+        # The earliest snapshot that perfect play cannot beat too often; later ones only get harder.
+        for snapshot in range(bottom.snapshot + 5, count):
+            top = _Choice(snapshot, len(_SIMULATIONS) - 1, usual)
+            if self._gauge.chance("perfect", self._player(top, _STYLES[-1]), False).rate < 0.4:
+                break
+        step = (top.snapshot - bottom.snapshot) / 5
+        middle = [
+            _Choice(bottom.snapshot + round(n * step), max(n - 2, 0), usual if n > 2 else usual - 3)
+            for n in range(1, 5)
+        ]
+        return [bottom, *middle, top]
+
+    def neighbours(self, choices: list[_Choice], tier: int) -> Iterator[list[_Choice]]:
+        """Ladders in which one tier has changed a little, and perhaps traded nets with another."""
+        sizes = (len(self._paths), len(_SIMULATIONS), len(_TEMPERATURES))
+        here = choices[tier]
+        for steps in _STEPS:
+            there = _Choice(*(index + step for index, step in zip(here, steps, strict=True)))
+            if all(0 <= index < size for index, size in zip(there, sizes, strict=True)):
+                changed = [
+                    c._replace(snapshot=here.snapshot) if c.snapshot == there.snapshot else c
+                    for c in choices
+                ]
+                changed[tier] = there
+                if all(a.simulations <= b.simulations for a, b in itertools.pairwise(changed)):
+                    yield changed
+
+
+def calibrate(
+    run: str | os.PathLike[str], games: int = 1000, seed: int = 0, minutes: float = 5
+) -> Ladder:
+    """The best ladder found among a run's snapshots. `ladder_report` says what it meets.
+
+    The games are never those of a report, even on the same seed. The search ends when nothing
+    improves, or after `minutes`.
+    """
+    check_games(games)
+    paths = snapshots(run)
+    if len(paths) < len(_STREAKS):
+        raise GobblersError(
+            f"a ladder needs a run with at least {len(_STREAKS)} snapshots, "
+            f"and {quote_path(run)} has {len(paths)}"
+        )
+    if not 0 <= minutes <= 10_000:
+        raise GobblersError("minutes must be 0 to 10,000")
+    search, started = _Search(paths, Gauge(games, seed + _SEED_OFFSET)), time.monotonic()
+    with progress_bar("Calibrating") as update:
+        choices = search.starting_point()
+        cost, unchanged = search.cost(choices), 0
+        for tier in itertools.cycle((1, 2, 3, 4, 5, 0)):  # tier 1 starts out the best placed
+            unchanged += 1
+            for other in list(search.neighbours(choices, tier)):
+                spent = (time.monotonic() - started) / 60
+                if spent >= minutes or cost == 0:
+                    return search.ladder(choices)
+                update(spent / minutes, "at most")
+                if (other_cost := search.cost(other)) < cost:
+                    choices, cost, unchanged = other, other_cost, 0
+            if unchanged == len(choices):
+                break
+    return search.ladder(choices)

@@ -1,0 +1,112 @@
+"""The report on a ladder: its tiers, the streaks that players reach, and its goals."""
+
+import dataclasses
+import itertools
+import operator
+
+from gobblers.agents._players import Ladder, Style
+from gobblers.training.evaluation._measures import (
+    EXAM_SIZE,
+    HABITS,
+    Match,
+    Rate,
+    Rating,
+    check_games,
+    exam,
+    tournament,
+)
+from gobblers.training.evaluation._tiers.gauge import SIMULATED_PLAYERS, Gauge
+from gobblers.training.evaluation._tiers.goals import Goal, chance_at, goals, streaks_to_show
+
+
+@dataclasses.dataclass(frozen=True)
+class TierReport:
+    """One tier."""
+
+    number: int
+    streaks: str
+    simulations: int
+    temperature: float
+    style: Style
+    rating: Rating
+    """From a round robin of the tiers and `random`, which stands at 0."""
+    against_below: Match
+    """For tier 1, against `random`."""
+    mistakes: Rate
+    untrained_mistakes: Rate
+    habits: dict[str, Rate]
+
+
+@dataclasses.dataclass(frozen=True)
+class StreakReport:
+    """How far a simulated player gets. Both lists are by streak."""
+
+    chances: list[float]
+    """Of winning the round at that streak. The last two then repeat for ever."""
+    reached: list[float]
+    """The share of runs that get that far."""
+    mean_streak: float | None
+    """None if it never lost to the top tier."""
+
+
+@dataclasses.dataclass(frozen=True)
+class LadderReport:
+    """All that `gobblers tiers` prints."""
+
+    games: int
+    seed: int
+    tiers: list[TierReport]
+    scores: dict[str, dict[str, float]]
+    """`scores[a][b]` is the score of a against b."""
+    streaks: dict[str, StreakReport]
+    targets: list[Goal]
+
+
+def streak_report(chances: list[float]) -> StreakReport:
+    """What follows from the chance at each streak, the last two repeating."""
+    reached = list(itertools.accumulate(chances, operator.mul, initial=1.0))
+    cycle, tail = chances[-2] * chances[-1], reached[-2] + reached[-1]
+    if cycle == 1 and tail:
+        return StreakReport(chances, reached[:-1], None)
+    mean = sum(reached[1:-2]) + (tail / (1 - cycle) if tail else 0)
+    return StreakReport(chances, reached[:-1], mean)
+
+
+def ladder_report(
+    ladder: Ladder | None = None, games: int = 1000, seed: int = 0, positions: int = EXAM_SIZE
+) -> LadderReport:
+    """Measure a ladder, by default the shipped one, with `games` in each match and each seat."""
+    check_games(games)
+    ladder, gauge = ladder or Ladder.load(), Gauge(games, seed)
+    players = [gauge.simulated["random"], *(tier.player for tier in ladder.tiers)]
+    names = ["random", *(f"tier:{number}" for number in range(1, len(players)))]
+    arena = tournament(names, lambda a, b: gauge.match(players[a], players[b]), seed)
+    tiers = []
+    for number, tier in enumerate(ladder.tiers, 1):
+        player = tier.player
+        trained, untrained = (
+            exam(each, positions, seed, baseline=False).mistakes
+            for each in (player, player.untrained(seed))
+        )
+        tiers.append(
+            TierReport(
+                number,
+                tier.streaks,
+                player.simulations,
+                player.temperature,
+                player.style,
+                arena.ratings[names[number]],
+                arena.matches[names[number]][names[number - 1]],
+                trained,
+                untrained,
+                {name: gauge.habit(player, name) for name in HABITS},
+            )
+        )
+    scores = {a: {b: m.score for b, m in row.items()} for a, row in arena.matches.items()}
+    streaks = {
+        human: streak_report(
+            [chance_at(gauge, ladder, human, streak).rate for streak in streaks_to_show(ladder)]
+        )
+        for human in SIMULATED_PLAYERS
+    }
+    return LadderReport(games, seed, tiers, scores, streaks, goals(gauge, ladder))
