@@ -5,23 +5,29 @@ OUT := runs/$(shell date +%Y%m%d-%H%M%S)
 ARGS ?=
 
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-EVERYTHING := web,plot,pettingzoo,ray,export,sb3,notebooks,bench,test
+EVERYTHING := web-plot-pettingzoo-ray-export-sb3-notebooks-bench-test
+TRAINING := web-plot$(if $(shell command -v nvidia-smi),-gpu)
 
-.PHONY: play train test test-quick lint notebooks bench-search bench-train bench-env bench-waits bench-kills ablations
+.PHONY: play train doctor test test-quick test-cuda lint notebooks bench-search bench-train bench-env bench-waits bench-kills bench-threads ablations
 
-play: .venv/with-web
+play: .venv/with-light-web
 	@$(BIN)/gobblers play $(ARGS)
 
-train: .venv/with-web
+train: .venv/with-$(TRAINING)
 	@$(BIN)/gobblers train --out "$(OUT)" $(ARGS)
 	@echo 'With make, that is: make play ARGS="--player $(OUT)"' >&2
+
+doctor: .venv/with-$(TRAINING)
+	@$(BIN)/gobblers doctor $(ARGS)
 
 test: .venv/with-everything
 	$(BIN)/pytest $(ARGS)
 
 test-quick: .venv/with-everything
 	$(BIN)/pytest -m "not slow" $(ARGS)
+
+test-cuda: .venv/with-test-gpu
+	GOBBLERS_NEEDS_CUDA_COMPILER=1 $(BIN)/pytest tests/training/selfplay/test_cuda.py $(ARGS)
 
 lint: .venv/with-everything
 	$(BIN)/ruff check .
@@ -47,15 +53,19 @@ bench-waits: .venv/with-web
 bench-kills: .venv/with-web
 	@$(BIN)/python -m benchmarks.kills
 
-ablations: .venv/with-web
-	@$(BIN)/python -m benchmarks.ablations $(ARGS)
+bench-threads: .venv/with-web
+	@$(BIN)/python -m benchmarks.threads $(ARGS)
+
+ablations: .venv/with-plot
+	@$(BIN)/gobblers compare benchmarks/ablations/*.toml --out runs/ablations $(ARGS)
 
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Gobblers needs Python 3.11 or later, not " + sys.version.split()[0] + "; name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
 .venv/with-%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv; the first time takes a few minutes." >&2
-	@$(INSTALL) --editable ".[$(subst everything,$(EVERYTHING),$*)]" >&2
+	@$(BIN)/python tools/install.py $(subst -, ,$(subst everything,$(EVERYTHING),$*)) >&2
 	@touch $@
 
 # gobblet-rl pins old versions of our own dependencies, so it gets an environment of its own.

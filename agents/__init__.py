@@ -5,8 +5,8 @@ None of these needs torch. The torch module is `gobblers.agents.network.Net`.
 
 from gobblers.agents._exact import Solver
 from gobblers.agents._nets import Checkpoint, NetShape
-from gobblers.agents._players import Ladder, NetPlayer, Style, Tier, load_player
-from gobblers.agents._search import Evaluator, SearchResult, search
+from gobblers.agents._players import Ladder, NetPlayer, SearchPlayer, Style, Tier, load_player
+from gobblers.agents._search import Evaluator, SearchResult, SearchSettings, search
 from gobblers.env._game import Player, PolicyPlayer
 
 __all__ = [
@@ -17,7 +17,9 @@ __all__ = [
     "NetShape",
     "Player",
     "PolicyPlayer",
+    "SearchPlayer",
     "SearchResult",
+    "SearchSettings",
     "Solver",
     "Style",
     "Tier",

@@ -9,7 +9,6 @@ import mctx
 from benchmarks.jax_rules import Array, Games, bits, exposed, legal, step
 from gobblers.agents import Checkpoint
 from gobblers.agents._nets import STACK_FEATURES
-from gobblers.agents._search import DISCOUNT
 from gobblers.env._game import ACTIONS, CELLS, LINE_SETS
 
 
@@ -26,6 +25,7 @@ def _features(boards: Array) -> Array:
 
 def make_net(checkpoint: Checkpoint, precision: str) -> Callable[[Games], tuple[Array, Array]]:
     """From positions to logits and values."""
+    assert checkpoint.shape
     layers = [
         [
             jnp.asarray(checkpoint.weights[f"{name}.{part}"].T, precision)
@@ -81,7 +81,7 @@ def make_search(
         logits, values = judge(after)
         output = mctx.RecurrentFnOutput(
             reward=rewards,
-            discount=jnp.where(over, 0.0, -DISCOUNT),
+            discount=jnp.where(over, 0.0, -checkpoint.search.discount),
             prior_logits=logits,
             value=jnp.where(over, 0.0, values),
         )

@@ -3,26 +3,40 @@
 import os
 from typing import Any
 
+from gobblers.agents._nets import Model
 from gobblers.agents._players import Ladder, as_player
 from gobblers.env._game import Player
 from gobblers.env._gym import METADATA, GobblersEnv, GobblersVectorEnv, StreakEnv
 
 
-def make_round(opponent: Player | str = "random", **options: Any) -> GobblersEnv:
+def make_round(
+    opponent: Player | str = "random", *, model: Model | str | None = None, **options: Any
+) -> GobblersEnv:
     """`Gobblers-v0`."""
-    return GobblersEnv(as_player(opponent), **options)
+    return GobblersEnv(as_player(opponent, model), **options)
 
 
 def make_rounds(
-    num_envs: int = 1, opponent: Player | str = "random", **options: Any
+    num_envs: int = 1,
+    opponent: Player | str = "random",
+    *,
+    model: Model | str | None = None,
+    **options: Any,
 ) -> GobblersVectorEnv:
     """`Gobblers-v0` for `make_vec`."""
-    return GobblersVectorEnv(num_envs, as_player(opponent), **options)
+    return GobblersVectorEnv(num_envs, as_player(opponent, model), **options)
 
 
-def make_streak(ladder: Ladder | str | os.PathLike[str] | None = None, **options: Any) -> StreakEnv:
+def make_streak(
+    ladder: Ladder | str | os.PathLike[str] | None = None,
+    *,
+    model: Model | str | None = None,
+    **options: Any,
+) -> StreakEnv:
     """`GobblersStreak-v0`."""
-    return StreakEnv(ladder if isinstance(ladder, Ladder) else Ladder.load(ladder), **options)
+    return StreakEnv(
+        ladder if isinstance(ladder, Ladder) else Ladder.load(ladder, model=model), **options
+    )
 
 
 # `gymnasium.make` reads the render modes here, to offer `human` and `rgb_array_list` too.

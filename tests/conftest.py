@@ -3,6 +3,7 @@ import os
 import sys
 from types import SimpleNamespace
 
+import own_nets
 import pytest
 from hypothesis import settings
 
@@ -60,6 +61,12 @@ def solver(home, solver_home, monkeypatch):
 @pytest.fixture(scope="session")
 def smoke_run(tmp_path_factory):
     return train(tmp_path_factory.mktemp("smoke"), PRESETS["smoke"]).parent
+
+
+@pytest.fixture(scope="session")
+def model_run(tmp_path_factory):
+    """A smoke run of a user's own model."""
+    return train(tmp_path_factory.mktemp("model"), PRESETS["smoke"], model=own_nets.Conv).parent
 
 
 @pytest.fixture

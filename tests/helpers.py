@@ -7,18 +7,23 @@ import subprocess
 import sys
 import sysconfig
 import time
+import types
 from pathlib import Path
 
 import numpy as np
 
 from gobblers.env import legal_masks, parse_move, parse_position, play_moves
 from gobblers.env._game.batch import outcomes, pick
+from gobblers.training import SearchSettings, SelfPlaySettings
+from gobblers.training._selfplay.arrays import Totals
+from gobblers.training._selfplay.share import Job, play_share
 
 ROOT = Path(__file__).resolve().parent.parent
 START = ".,.,./.,.,./.,.,. dark 0"
 VECTORS = [json.loads(line) for line in (ROOT / "tests/positions.jsonl").read_text().splitlines()]
 PACKAGES = ("env", "agents", "training", "gobblers", "checkpoints")
 SOURCES = (*PACKAGES, "pyproject.toml", "README.md", "LICENSE")
+OWN = f"py:{ROOT / 'tests/own_nets.py'}"
 GOBBLERS = [sys.executable, "-m", "gobblers"]
 
 
@@ -97,3 +102,11 @@ def python_with(*arguments, path, stdin="", **variables):
     variables["PYTHONPATH"] = os.pathsep.join([str(path), sysconfig.get_path("purelib")])
     command, env = [sys.executable, "-S", "-B", *map(str, arguments)], os.environ | variables
     return subprocess.check_output(command, input=stdin, text=True, env=env, cwd=path.parent)
+
+
+def self_play(evaluator, games, search=None, seed=0, **settings):
+    """An iteration of the thread engine's work. `games` are states, or games as they are stored."""
+    stored = games if isinstance(games, dict) else {"states": np.asarray(games)}
+    job = Job(stored, SelfPlaySettings(**settings), search or SearchSettings(), (seed,))
+    games, (samples, totals, _) = play_share(job, evaluator)
+    return types.SimpleNamespace(games=games, samples=samples, totals=Totals(*totals))

@@ -1,15 +1,31 @@
 """Self-play training. `gobblers.training.evaluation` measures what it produces."""
 
 from gobblers.agents._nets import snapshots
+from gobblers.agents._search import SearchSettings
+from gobblers.training._experiments import Comparison, compare
 from gobblers.training._learning import LearnerSettings
-from gobblers.training._runs import PRESETS, Settings, read_curves, train
+from gobblers.training._runs import (
+    PRESETS,
+    Report,
+    Settings,
+    UnfinishedRunWarning,
+    load_settings,
+    read_curves,
+    train,
+)
 from gobblers.training._selfplay import SelfPlaySettings
 
 __all__ = [
     "PRESETS",
+    "Comparison",
     "LearnerSettings",
+    "Report",
+    "SearchSettings",
     "SelfPlaySettings",
     "Settings",
+    "UnfinishedRunWarning",
+    "compare",
+    "load_settings",
     "read_curves",
     "snapshots",
     "train",

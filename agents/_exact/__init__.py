@@ -6,6 +6,6 @@ Other rooms may use the names in `__all__`.
 """
 
 from gobblers.agents._exact.minimax import MAX_DEPTH, minimax_moves
-from gobblers.agents._exact.solver import Solver
+from gobblers.agents._exact.solver import Solver, boards_worth, table_path
 
-__all__ = ["MAX_DEPTH", "Solver", "minimax_moves"]
+__all__ = ["MAX_DEPTH", "Solver", "boards_worth", "minimax_moves", "table_path"]

@@ -20,10 +20,10 @@ from gobblers._base import (
     remove_unfinished,
     replacing,
 )
-from gobblers.agents._exact.table import ENTRIES, look_up, solve
-from gobblers.env._game import ACTIONS, ILLEGAL, MAX_MOVES, require_undecided
+from gobblers.agents._exact.table import ENTRIES, boards, look_up, solve
+from gobblers.env._game import ACTIONS, ILLEGAL, MAX_MOVES, States, require_undecided
 
-VERSION = 1
+VERSION = 2
 _HEADER_BYTES = 4096
 
 
@@ -120,3 +120,11 @@ class Solver:
         move_values = np.full((len(states), ACTIONS), ILLEGAL, np.int8)
         look_up(self._table, states, values, move_values, *np.empty((2, MAX_MOVES), np.int64))
         return values, move_values
+
+
+def boards_worth(lowest: int, highest: int) -> States:
+    """Every undecided board with a value in that range, once up to symmetry and with no ply played.
+
+    Won boards on which no move throws the win away are left out.
+    """
+    return boards(_table(table_path()), lowest, highest)

@@ -27,6 +27,7 @@ from gobblers.env._game import (
     SET_IMAGE,
     SIDE_BITS,
     SMALL,
+    SYMMETRIES,
     UNDECIDED,
     Actions,
     States,
@@ -36,6 +37,7 @@ from gobblers.env._game import (
     plies,
     successors,
     terminal_value,
+    transform,
     wins_at_once,
 )
 
@@ -91,6 +93,19 @@ def _settle(table: np.ndarray, state: int, distance: int, actions: Actions, afte
     return longest
 
 
+@inline
+def _at_once(state: int, actions: Actions, after: States) -> int:
+    """0 for a finished board, 1 if a move wins on the spot, -1 if all lose so, or else `OPEN`."""
+    if outcome(state) != UNDECIDED:
+        return 0
+    if wins_at_once(state):
+        return 1
+    for move in range(successors(state, actions, after)):
+        if terminal_value(after[move]) != -1:
+            return OPEN
+    return -1
+
+
 @kernel
 def _sweep(table: np.ndarray, block: int, distance: int, actions: Actions, after: States) -> int:
     """Settle what can be settled of one class of large pieces; return how many boards that was."""
@@ -104,10 +119,8 @@ def _sweep(table: np.ndarray, block: int, distance: int, actions: Actions, after
             state = large | _LAYERS[medium] << (CELLS * MEDIUM) | _LAYERS[small]
             if distance > 1:
                 value = _settle(table, state, distance, actions, after)
-            elif outcome(state) != UNDECIDED:
-                value = 0
             else:
-                value = 1 if wins_at_once(state) else OPEN
+                value = _at_once(state, actions, after)
             row[small] = value
             settled += value != OPEN
     return settled
@@ -116,7 +129,7 @@ def _sweep(table: np.ndarray, block: int, distance: int, actions: Actions, after
 def solve(report: Callable[[float], None]) -> np.ndarray:
     """Compute the whole table. `report` hears how many sweeps are done.
 
-    Sweep n finds every win in n plies, and every loss whose moves are all known. Threads may read
+    Sweep n finds every result in n plies, and any loss whose moves are all known. Threads may read
     entries that another has just written: those are exact already, and a win is accepted only in
     its own sweep, so the result does not depend on their order.
     """
@@ -158,3 +171,46 @@ def look_up(
             if PREFERENCE[value] > PREFERENCE[best]:
                 best = value
         values[row] = best
+
+
+@kernel
+def _list_boards(
+    table: np.ndarray,
+    block: int,
+    bounds: tuple[int, int],
+    found: States,
+    actions: Actions,
+    after: States,
+) -> int:
+    """List the undecided boards of one class of large pieces whose values lie within `bounds`, each
+    once up to symmetry; return how many. A won board counts only if some move throws the win away.
+    """
+    count, large = 0, _LAYERS[_CLASS_RANKS[block]] << (CELLS * LARGE)
+    for medium in range(WAYS):
+        row = table[(block * WAYS + medium) * WAYS :]
+        for small in range(WAYS):
+            if not bounds[0] <= row[small] <= bounds[1]:
+                continue
+            state = large | _LAYERS[medium] << (CELLS * MEDIUM) | _LAYERS[small]
+            wanted = outcome(state) == UNDECIDED
+            for symmetry in range(1, SYMMETRIES * wanted):  # twins whose large pieces stand alike
+                if _RANK_IMAGE[symmetry, _CLASS_RANKS[block]] == _CLASS_RANKS[block]:
+                    wanted &= transform(state, symmetry) >= state
+            if wanted and row[small] > 0:
+                wanted = False
+                for move in range(successors(state, actions, after)):
+                    wanted = wanted or _move_value(table, after[move]) <= 0
+            found[count] = state
+            count += wanted
+    return count
+
+
+def boards(table: np.ndarray, lowest: int, highest: int) -> States:
+    """`_list_boards` for every class, in a fixed order, with dark to move and no ply played."""
+
+    def of_class(block: int) -> States:
+        found, scratch = np.empty(WAYS * WAYS + 1, np.int64), np.empty((2, MAX_MOVES), np.int64)
+        return found[: _list_boards(table, block, (lowest, highest), found, *scratch)].copy()
+
+    with ThreadPoolExecutor(cores()) as pool:
+        return np.concatenate(list(pool.map(of_class, range(len(_CLASS_RANKS)))))

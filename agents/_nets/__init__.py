@@ -8,28 +8,56 @@ Other rooms may use the names in `__all__`.
 from typing import TYPE_CHECKING
 
 from gobblers._base import import_on_use
-from gobblers.agents._nets.checkpoint import DEFAULT_SIMULATIONS, Checkpoint, NetShape
-from gobblers.agents._nets.features import STACK_FEATURES
-from gobblers.agents._nets.int8 import Int8Evaluator
+from gobblers.agents._nets.checkpoint import (
+    DEFAULT_SIMULATIONS,
+    NEEDS_MODEL,
+    Checkpoint,
+    Model,
+    NetShape,
+    load_playable,
+)
+from gobblers.agents._nets.evaluators import as_model, checked_outputs, evaluator_for
+from gobblers.agents._nets.features import FEATURES, STACK_FEATURES, write_all_features
+from gobblers.agents._nets.int8 import Int8Evaluator, evaluate_int8
+from gobblers.agents._nets.onnx import OnnxEvaluator, export_onnx
 from gobblers.agents._nets.run_nets import LATEST, SNAPSHOTS, snapshots
 from gobblers.agents._nets.simd import INSTRUCTIONS
 
 if TYPE_CHECKING:
-    from gobblers.agents._nets.net import Net
-    from gobblers.agents._nets.onnx import export_onnx
+    from gobblers.agents._nets.modules import check_fit, checkpoint_of, module_for, to_arrays
+    from gobblers.agents._nets.net import Net, NetOnFeatures
 else:
-    __getattr__ = import_on_use(__name__, net=["Net"], onnx=["export_onnx"])
+    __getattr__ = import_on_use(
+        __name__,
+        modules=["check_fit", "checkpoint_of", "module_for", "to_arrays"],
+        net=["Net", "NetOnFeatures"],
+    )
 
 __all__ = [
     "DEFAULT_SIMULATIONS",
+    "FEATURES",
     "INSTRUCTIONS",
     "LATEST",
+    "NEEDS_MODEL",
     "SNAPSHOTS",
     "STACK_FEATURES",
     "Checkpoint",
     "Int8Evaluator",
+    "Model",
     "Net",
+    "NetOnFeatures",
     "NetShape",
+    "OnnxEvaluator",
+    "as_model",
+    "check_fit",
+    "checked_outputs",
+    "checkpoint_of",
+    "evaluate_int8",
+    "evaluator_for",
     "export_onnx",
+    "load_playable",
+    "module_for",
     "snapshots",
+    "to_arrays",
+    "write_all_features",
 ]

@@ -2,24 +2,37 @@
 
 import dataclasses
 import os
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from gobblers._base import GobblersError, quote_path, read_tensors, write_tensors
+from gobblers._base import (
+    GobblersError,
+    Group,
+    quote_path,
+    read_tensors,
+    typed,
+    updated,
+    user_path,
+    write_tensors,
+)
 from gobblers.agents._nets.features import FEATURES
-from gobblers.agents._search import check_simulations
+from gobblers.agents._search import FIRST_SEARCH, SearchSettings, check_simulations
 from gobblers.env._game import ACTIONS
 
-VERSION = 1
+VERSION = 2  # adds `search` and users' models. A file that needs neither is written as version 1.
 OUTPUTS = ACTIONS + 1  # a logit for each action, then the value
 DEFAULT_SIMULATIONS = 256
 _LARGEST_WEIGHT = float(np.finfo(np.float16).max)
 
+Model = Callable[[], Any]
+"""Returns a torch module from observations `[N, 61]` to logits `[N, 108]` and values `[N]`."""
+NEEDS_MODEL = "holds only the weights of a user's own model; give model= or --model py:MODULE:NAME"
+
 
 @dataclasses.dataclass(frozen=True)
-class NetShape:
+class NetShape(Group):
     """The size of a residual MLP."""
 
     width: int = 192
@@ -27,11 +40,10 @@ class NetShape:
     blocks: int = 2
     """Residual blocks of two layers each, up to 32."""
 
-    def __post_init__(self) -> None:
-        if type(self.width) is not int or self.width % 64 or not 64 <= self.width <= 4096:
-            raise GobblersError("the net's width must be a multiple of 64, from 64 to 4096")
-        if type(self.blocks) is not int or not 1 <= self.blocks <= 32:
-            raise GobblersError("the net's blocks must be 1 to 32")
+    def _check(self) -> None:
+        if self.width % 64 or not 64 <= self.width <= 4096:
+            raise GobblersError("width must be a multiple of 64, from 64 to 4096")
+        self._within(blocks=(1, 32))
 
     def layers(self) -> dict[str, tuple[int, int]]:
         """Each layer's name and its (outputs, inputs), in the order they run."""
@@ -43,7 +55,8 @@ class NetShape:
 class Checkpoint:
     """A net at rest. It needs neither torch nor the device that trained it."""
 
-    shape: NetShape
+    shape: NetShape | None
+    """None for a user's own model."""
     weights: dict[str, np.ndarray]
     training: dict[str, Any] = dataclasses.field(default_factory=dict)
     """How it was trained: the command, the settings and how far the run had come."""
@@ -51,8 +64,18 @@ class Checkpoint:
     """The search budget that it plays with unless told otherwise."""
     average_symmetries: bool = False
     """Whether each evaluation is the mean over the position's 8 symmetries."""
+    search: SearchSettings = dataclasses.field(default_factory=SearchSettings)
+    """How its search works."""
+    model: Model | None = None
+    """What builds a user's module. It is code, so it is never stored."""
 
     def __post_init__(self) -> None:
+        check_simulations(self.simulations)
+        typed("search", self.search, SearchSettings)
+        if self.shape is None:
+            if any(np.isnan(array).any() for array in self.weights.values()):
+                raise GobblersError("the net's weights hold NaN")
+            return
         expected: dict[str, tuple[int, ...]] = {}
         for name, size in self.shape.layers().items():
             expected |= {f"{name}.weight": size, f"{name}.bias": size[:1]}
@@ -60,7 +83,6 @@ class Checkpoint:
             raise GobblersError("its weights do not fit the net's shape")
         if not all(np.abs(array).max() <= _LARGEST_WEIGHT for array in self.weights.values()):
             raise GobblersError("the net's weights hold NaN, or numbers too large to store")
-        check_simulations(self.simulations)
 
     @classmethod
     def untrained(cls, shape: NetShape, seed: int = 0) -> "Checkpoint":
@@ -75,30 +97,50 @@ class Checkpoint:
         return cls(shape, weights)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Replace `path` atomically. Weights are stored as float16, to halve the file."""
-        halves = {name: array.astype(np.float16) for name, array in self.weights.items()}
+        """Replace `path` atomically. Our own net is stored as float16, to halve the file."""
+        weights = self.weights
+        if self.shape:
+            weights = {name: array.astype(np.float16) for name, array in weights.items()}
         header = {
-            "shape": dataclasses.asdict(self.shape),
-            "simulations": self.simulations,
+            "shape": self.shape and dataclasses.asdict(self.shape),
+            "simulations": int(self.simulations),
             "average_symmetries": self.average_symmetries,
+            "search": dataclasses.asdict(self.search),
             "training": self.training,
         }
-        write_tensors(Path(path), "checkpoint", VERSION, header, halves)
+        version = 1 if self.shape and self.search == FIRST_SEARCH else VERSION
+        write_tensors(user_path(path), "checkpoint", version, header, weights)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Checkpoint":
-        """Read a checkpoint, or raise a `GobblersError` that says what is wrong with the file."""
+    def load(cls, path: str | os.PathLike[str], model: Model | None = None) -> "Checkpoint":
+        """Read a checkpoint, or raise a `GobblersError` that says what is wrong with the file.
+
+        The weights of a user's own model need that `model` before they can play.
+        """
         try:
-            header, stored = read_tensors(Path(path), "checkpoint", VERSION)
+            header, weights = read_tensors(user_path(path), "checkpoint", VERSION)
+            foreign = header["version"] > 1 and header["shape"] is None
             return cls(
-                NetShape(**header["shape"]),
-                {name: array.astype(np.float32) for name, array in stored.items()},
+                None if foreign else NetShape(**header["shape"]),
+                weights
+                if foreign
+                else {k: array.astype(np.float32) for k, array in weights.items()},
                 dict(header["training"]),
                 header["simulations"],
                 bool(header["average_symmetries"]),
+                updated(FIRST_SEARCH, header.get("search", {})),
+                model if foreign else None,
             )
         except GobblersError as error:
             cause = str(error)
         except (KeyError, TypeError, ValueError):
             cause = "its description is damaged"
         raise GobblersError(f"cannot load the checkpoint {quote_path(path)}: {cause}")
+
+
+def load_playable(path: str | os.PathLike[str], model: Model | None) -> Checkpoint:
+    """`Checkpoint.load`, refusing weights that lack their model."""
+    checkpoint = Checkpoint.load(path, model)
+    if checkpoint.shape is None and model is None:
+        raise GobblersError(f"{quote_path(path)} {NEEDS_MODEL}")
+    return checkpoint

@@ -12,8 +12,18 @@ import itertools
 
 import numpy as np
 
-from gobblers._base import inline
-from gobblers.env._game import CELLS, COUNT, LINE_SETS, LINES, MOVER, OPPONENT, in_tray, tops
+from gobblers._base import inline, kernel, thread_count, thread_index
+from gobblers.env._game import (
+    CELLS,
+    COUNT,
+    LINE_SETS,
+    LINES,
+    MOVER,
+    OPPONENT,
+    States,
+    in_tray,
+    tops,
+)
 
 PER_CELL = 12
 PER_LINE = 9
@@ -60,3 +70,10 @@ def write_features(state: int, features: np.ndarray) -> None:
         left = in_tray(state, kind // 3, kind % 3)
         features[TRAYS_AT + kind] = left > 0
         features[TRAYS_AT + 6 + kind] = left > 1
+
+
+@kernel
+def write_all_features(states: States, features: np.ndarray) -> None:
+    """Fill `features[N, 192]`, on any device."""
+    for row in range(thread_index(), len(states), thread_count()):
+        write_features(states[row], features[row])

@@ -45,6 +45,7 @@ def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 
 def _quantise_layers(checkpoint: Checkpoint) -> _Layers:
+    assert checkpoint.shape is not None
     names = list(checkpoint.shape.layers())
     size = max(checkpoint.shape.width, FEATURES)
     weights = np.zeros((len(names), size, size), np.int8)
@@ -108,7 +109,8 @@ def _forward(net: _Layers, rows: int, scratch: _Scratch) -> None:
 
 
 @kernel
-def _evaluate(net: _Layers, scratch: _Scratch, states: States, answer: Answer) -> None:
+def evaluate_int8(net: _Layers, scratch: _Scratch, states: States, answer: Answer) -> None:
+    """Write the answer about `states` into the first rows of `answer`."""
     logits, values = answer
     for first in range(0, len(states), _CHUNK // net.symmetries):
         count = min(_CHUNK // net.symmetries, len(states) - first)
@@ -152,7 +154,11 @@ class Int8Evaluator:
         self._layers = _quantise_layers(checkpoint)
         self._memory = _PerThread(self._layers.scales.shape[1])
 
+    def arrays(self) -> tuple[_Layers, _Scratch]:
+        """What `evaluate_int8` needs in the calling thread."""
+        return self._layers, self._memory.scratch
+
     def __call__(self, states: States) -> Answer:
         answer = np.empty((len(states), ACTIONS), np.float32), np.empty(len(states), np.float32)
-        _evaluate(self._layers, self._memory.scratch, states, answer)
+        evaluate_int8(*self.arrays(), states, answer)
         return answer

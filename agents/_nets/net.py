@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gobblers._base import GobblersError
 from gobblers.agents._nets.checkpoint import OUTPUTS, Checkpoint
 from gobblers.agents._nets.features import STACK_FEATURES
 from gobblers.env._game import (
@@ -51,6 +52,11 @@ class _Features(nn.Module):
         return torch.cat([cells, lines, (placed < 2).float(), (placed < 1).float()], 1)
 
 
+def _squash(values: Tensor) -> Tensor:
+    """Like tanh, but from operations that every CPU rounds alike."""
+    return values * torch.rsqrt(1 + values * values)
+
+
 class Net(nn.Module):
     """A checkpoint as a torch module: a residual MLP with a policy and a value output.
 
@@ -63,6 +69,8 @@ class Net(nn.Module):
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
+        if checkpoint.shape is None:
+            raise GobblersError("the checkpoint holds a user's own model, which is no Net")
         sizes = checkpoint.shape.layers().values()
         with torch.device("meta"):  # no initialisation: the checkpoint has the weights
             stem, *hidden, head = (nn.Linear(inputs, outputs) for outputs, inputs in sizes)
@@ -77,20 +85,29 @@ class Net(nn.Module):
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """The logits and values of a batch of observations."""
         pieces = observations[:, :BOARD_BITS]
-        if self._average_symmetries:
-            views = self._outputs(pieces[:, self._piece_source]).view(-1, SYMMETRIES, OUTPUTS)
-            upright = [views[:, view, self._action_image[view]] for view in range(SYMMETRIES)]
-            logits, values = torch.stack(upright).mean(0), views[:, :, ACTIONS].mean(1)
-        else:
-            outputs = self._outputs(pieces)
-            logits, values = outputs[:, :ACTIONS], outputs[:, ACTIONS]
-        # Like tanh, but from operations that every CPU rounds alike.
-        return logits, values * torch.rsqrt(1 + values * values)
+        if not self._average_symmetries:
+            return self._from_features(self._features(pieces))
+        features = self._features(pieces[:, self._piece_source])
+        images = self._outputs(features).view(-1, SYMMETRIES, OUTPUTS)
+        upright = [images[:, image, self._action_image[image]] for image in range(SYMMETRIES)]
+        return torch.stack(upright).mean(0), _squash(images[:, :, ACTIONS].mean(1))
 
-    def _outputs(self, pieces: Tensor) -> Tensor:
-        trunk = self.stem(self._features(pieces))
+    def _from_features(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self._outputs(features)
+        return outputs[:, :ACTIONS], _squash(outputs[:, ACTIONS])
+
+    def _outputs(self, features: Tensor) -> Tensor:
+        trunk = self.stem(features)
         for first in range(0, len(self.hidden), 2):
             branch = self.hidden[first](trunk.relu()).relu_()
             trunk = trunk + self.hidden[first + 1](branch)
         outputs: Tensor = self.head(trunk.relu())
         return outputs.float()
+
+
+class NetOnFeatures(Net):
+    """The same net, given its 192 features as `write_all_features` writes them."""
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and values, in float32 whatever the weights' type."""
+        return self._from_features(observations.to(self.stem.weight.dtype))

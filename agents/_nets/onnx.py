@@ -1,23 +1,54 @@
-"""A checkpoint as an ONNX model."""
+"""ONNX files: writing a checkpoint as one, and evaluating with any that has the same interface."""
 
+import dataclasses
+import json
 import logging
 import warnings
 from pathlib import Path
 
-import torch
+from gobblers._base import (
+    GobblersError,
+    check_version,
+    quote,
+    quote_path,
+    require_extra,
+    updated,
+    users_code,
+    write_atomically,
+)
+from gobblers.agents._nets.checkpoint import DEFAULT_SIMULATIONS, Checkpoint
+from gobblers.agents._nets.evaluators import checked_answer, checked_outputs
+from gobblers.agents._search import FIRST_SEARCH, Answer, SearchSettings
+from gobblers.env._game import OBSERVATION_SIZE, States, as_states, observe, start
 
-from gobblers._base import write_atomically
-from gobblers.agents._nets.checkpoint import Checkpoint
-from gobblers.agents._nets.net import Net
-from gobblers.env._game import OBSERVATION_SIZE
+VERSION = 1
+_KEY = "gobblers"
+_LAYOUT = {
+    "observations": (
+        "float32 [batch, 61], for the side to move. Side 0 is the mover, size 0 is small, and the "
+        "cells run from a1 (0) to c1 (2) to c3 (8). 27 * side + 9 * size + cell: 1 where that "
+        "piece stands, covered or not. 54 + 3 * side + size: half the number left in the tray. "
+        "60: the plies left, over 60."
+    ),
+    "logits": (
+        "float32 [batch, 108], by action: 9 * source + target. Sources 0 to 8 are cells; 9, 10 and "
+        "11 are the tray's small, medium and large. Illegal actions need not be masked."
+    ),
+    "values": "float32 [batch], from -1 to 1, for the side to move.",
+}
 
 
 def export_onnx(checkpoint: Checkpoint, path: Path) -> None:
-    """Write `Net` in float32, with a free batch dimension."""
+    """Write a net in float32, with a free batch dimension and its layout as metadata."""
+    require_extra("export", "onnx", "onnxscript")
+    import torch  # noqa: PLC0415 - evaluating needs none
+
+    from gobblers.agents._nets.modules import module_for  # noqa: PLC0415
+
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists optional packages
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+    with users_code("the export"), warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
-            Net(checkpoint).eval(),
+            module_for(checkpoint),
             (torch.zeros(2, OBSERVATION_SIZE),),
             input_names=["observations"],
             output_names=["logits", "values"],
@@ -28,4 +59,64 @@ def export_onnx(checkpoint: Checkpoint, path: Path) -> None:
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of this machine
+    layout = _LAYOUT | {
+        "version": VERSION,
+        "simulations": checkpoint.simulations,
+        "search": dataclasses.asdict(checkpoint.search),
+    }
+    model.metadata_props.add(key=_KEY, value=json.dumps(layout))
     write_atomically(path, model.SerializeToString())
+
+
+class OnnxEvaluator:
+    """An evaluator on ONNX Runtime. Without our metadata, its search has the defaults."""
+
+    def __init__(self, path: Path) -> None:
+        require_extra("export", "onnxruntime")
+        import onnxruntime  # noqa: PLC0415 - an extra
+
+        self._path, options = path.resolve(), onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4  # players share out batches
+        with users_code("ONNX Runtime"):
+            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        names = [
+            [part.name for part in parts]
+            for parts in (self._session.get_inputs(), self._session.get_outputs())
+        ]
+        if names[0] != ["observations"] or not {"logits", "values"} <= set(names[1]):
+            raise GobblersError(
+                "it must map `observations` to `logits` and `values`, "
+                f"not {quote(', '.join(names[0]))} to {quote(', '.join(names[1]))}"
+            )
+        if isinstance(self._session.get_inputs()[0].shape[0], int):
+            raise GobblersError("its batch dimension must be free")
+        try:
+            stored = json.loads(self._session.get_modelmeta().custom_metadata_map.get(_KEY, "{}"))
+            check_version(stored.get("version", VERSION), VERSION)
+        except (json.JSONDecodeError, AttributeError):
+            raise GobblersError("its metadata is damaged") from None
+        self.simulations: int = stored.get("simulations", DEFAULT_SIMULATIONS)
+        self.search = (
+            updated(FIRST_SEARCH, stored["search"]) if "search" in stored else SearchSettings()
+        )
+        self(as_states([start()] * 3))
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return type(self), (self._path,)
+
+    @classmethod
+    def load(cls, path: Path) -> "OnnxEvaluator":
+        """Read a file, or raise a `GobblersError` that says what is wrong with it."""
+        try:
+            path.open("rb").close()
+            return cls(path)
+        except OSError as error:
+            cause = error.strerror
+        except GobblersError as error:
+            cause = str(error)
+        raise GobblersError(f"cannot load the ONNX net {quote_path(path)}: {cause}")
+
+    def __call__(self, states: States) -> Answer:
+        with users_code("ONNX Runtime"):
+            outputs = self._session.run(["logits", "values"], {"observations": observe(states)})
+        return checked_answer(*checked_outputs(outputs, len(states)))

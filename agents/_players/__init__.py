@@ -3,18 +3,21 @@
 Other rooms may use the names in `__all__`.
 """
 
-from gobblers.agents._players.ladder import LADDER_FILE, Ladder, Tier
-from gobblers.agents._players.players import NetPlayer, PerfectPlayer, Style
+from gobblers.agents._players.exact import PerfectPlayer
+from gobblers.agents._players.ladder import SHIPPED, Ladder, Tier, check_unused
+from gobblers.agents._players.searching import NetPlayer, SearchPlayer, Style
 from gobblers.agents._players.specs import SPECS, as_player, load_player
 
 __all__ = [
-    "LADDER_FILE",
+    "SHIPPED",
     "SPECS",
     "Ladder",
     "NetPlayer",
     "PerfectPlayer",
+    "SearchPlayer",
     "Style",
     "Tier",
     "as_player",
+    "check_unused",
     "load_player",
 ]

@@ -1,28 +1,35 @@
 """The ladder: which net, budget, temperature and style a streak meets, and its TOML file."""
 
+import contextlib
 import dataclasses
 import json
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
 from gobblers._base import (
+    UNFINISHED,
     GobblersError,
     check_version,
+    check_writable,
     quote,
     quote_path,
-    read_text,
-    write_atomically,
+    read_toml,
+    replacing,
+    tidy_keys,
+    unknown,
+    user_path,
+    writing,
 )
-from gobblers.agents._nets import Checkpoint
-from gobblers.agents._players.players import NetPlayer, Style
+from gobblers.agents._nets import Model, as_model, load_playable
+from gobblers.agents._players.searching import NetPlayer, Style
 
 VERSION = 1
 SHIPPED = Path(__file__).resolve().parents[2] / "checkpoints"
 LADDER_FILE = "ladder.toml"
 
+_LEFTOVERS = (f".{LADDER_FILE}.*{UNFINISHED}", f".tier*.safetensors.*{UNFINISHED}")
 _STREAKS = re.compile(r"([0-9]{1,6})(?:(\+)|[-\u2013]([0-9]{1,6}))?")
 _STYLE_KEYS = tuple(field.name for field in dataclasses.fields(Style))
 _TIER_KEYS = ("streaks", "net", "simulations", "temperature", *_STYLE_KEYS)
@@ -60,19 +67,17 @@ def _number(value: Any) -> Any:
     return value
 
 
-def _tidy_keys(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
+def _known_keys(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise GobblersError("it must be a [[tier]] table")
-    tidied = {key.strip().lower().replace("-", "_"): value for key, value in table.items()}
-    if unknown := [key for key in tidied if key not in known]:
-        raise GobblersError(f"unknown key {quote(unknown[0])}; the keys are {', '.join(known)}")
-    if len(tidied) < len(table):
-        raise GobblersError("a key is given twice")
+    tidied = tidy_keys(table)
+    if strange := [key for key in tidied if key not in known]:
+        raise unknown("key", strange[0], known)
     return tidied
 
 
-def _read_tier(table: Any, folder: Path) -> Tier:
-    keys = _tidy_keys(table, _TIER_KEYS)
+def _read_tier(table: Any, folder: Path, model: Model | None) -> Tier:
+    keys = _known_keys(table, _TIER_KEYS)
     if missing := [key for key in ("streaks", "net", "simulations") if key not in keys]:
         raise GobblersError(f"{missing[0]} is missing")
     match = _STREAKS.fullmatch("".join(str(keys["streaks"]).split()))
@@ -80,26 +85,25 @@ def _read_tier(table: Any, folder: Path) -> Tier:
         raise GobblersError(
             f'streaks must be like "2", "3-4" or "8+", not {quote(keys["streaks"])}'
         )
-    checkpoint = Checkpoint.load(folder / str(keys["net"]).strip().replace("\\", "/"))
+    checkpoint = load_playable(
+        user_path(str(keys["net"]).strip().replace("\\", "/"), folder), model
+    )
     style = Style(**{key: _number(keys[key]) for key in _STYLE_KEYS if key in keys})
     budget, temperature = _number(keys["simulations"]), _number(keys.get("temperature", 0.0))
     player = NetPlayer(checkpoint, budget, temperature, style)
     return Tier(int(match[1]), None if match[2] else int(match[3] or match[1]), player)
 
 
-def _read_tiers(path: Path) -> tuple[Tier, ...]:
-    try:
-        document = tomllib.loads(read_text(path).replace("\u00a0", " "))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise GobblersError(f"it is not valid TOML: {str(error)[:100]}") from None
+def _read_tiers(path: Path, model: Model | None) -> tuple[Tier, ...]:
+    document = read_toml(path)
     check_version(_number({k.lower(): v for k, v in document.items()}.get("version")), VERSION)
-    tables = _tidy_keys(document, ("version", "tier")).get("tier")
+    tables = _known_keys(document, ("version", "tier")).get("tier")
     if not isinstance(tables, list):
         raise GobblersError("it has no [[tier]] table")
     tiers = []
     for number, table in enumerate(tables, 1):
         try:
-            tiers.append(_read_tier(table, path.parent))
+            tiers.append(_read_tier(table, path.parent, model))
         except GobblersError as error:
             raise GobblersError(f"tier {number}: {error}") from None
     return tuple(tiers)
@@ -131,25 +135,61 @@ class Ladder:
         return self.tiers[self.tier_number(streak) - 1].player
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str] | None = None) -> "Ladder":
-        """Read a ladder file, or the one in a folder; by default, the shipped one."""
-        file = Path(path or SHIPPED)
+    def load(
+        cls, path: str | os.PathLike[str] | None = None, *, model: Model | str | None = None
+    ) -> "Ladder":
+        """Read a ladder file, or the one in a folder; by default, the shipped one.
+
+        `model` is what its nets were trained with, if that was a model of the user's own.
+        """
+        file = user_path(path or SHIPPED)
         file = file / LADDER_FILE if os.path.isdir(file) else file
         try:
-            return cls(_read_tiers(file))
+            return cls(_read_tiers(file, as_model(model)))
         except GobblersError as error:
             raise GobblersError(f"cannot load the ladder {quote_path(file)}: {error}") from None
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the nets and the ladder file into a folder, and return the file's path."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        lines = [_PREAMBLE + f"version = {VERSION}"]
-        for number, tier in enumerate(self.tiers, 1):
-            player, net = tier.player, f"tier{number}.safetensors"
-            player.checkpoint.save(Path(folder, net))
-            style = dataclasses.astuple(player.style)
-            values = (tier.streaks, net, player.simulations, player.temperature, *style)
-            lines += ["", f"[[tier]]  # {number}"]
-            lines += [f"{k} = {json.dumps(v)}" for k, v in zip(_TIER_KEYS, values, strict=True)]
-        write_atomically(Path(folder, LADDER_FILE), "\n".join([*lines, ""]).encode())
-        return Path(folder, LADDER_FILE)
+        """Write the nets and the ladder file into a folder, and return the file's path.
+
+        A failure takes the new nets away again. A kill leaves a mark for `check_unused`.
+        """
+        folder, lines = user_path(folder), [_PREAMBLE + f"version = {VERSION}"]
+        with writing(folder), contextlib.ExitStack() as undo:
+            folder.mkdir(parents=True, exist_ok=True)
+            with replacing(folder / LADDER_FILE) as file:  # whose unfinished form is that mark
+                for number, tier in enumerate(self.tiers, 1):
+                    player, net = tier.player, folder / f"tier{number}.safetensors"
+                    if not net.exists():
+                        undo.callback(net.unlink, missing_ok=True)
+                    player.checkpoint.save(net)
+                    style = dataclasses.astuple(player.style)
+                    values = (
+                        tier.streaks,
+                        net.name,
+                        player.simulations,
+                        player.temperature,
+                        *style,
+                    )
+                    lines += ["", f"[[tier]]  # {number}"]
+                    lines += [
+                        f"{k} = {json.dumps(v)}" for k, v in zip(_TIER_KEYS, values, strict=True)
+                    ]
+                file.write("\n".join([*lines, ""]).encode())
+            undo.pop_all()
+            for pattern in _LEFTOVERS:
+                for leftover in folder.glob(pattern):
+                    leftover.unlink()
+        return folder / LADDER_FILE
+
+
+def check_unused(folder: Path) -> None:
+    """Refuse a folder in which a new ladder cannot be saved, or would replace something."""
+    with writing(folder):
+        cut_short = any(any(folder.glob(pattern)) for pattern in _LEFTOVERS)
+        has_nets = any(folder.glob("tier*.safetensors")) and not cut_short
+        if has_nets or (folder / LADDER_FILE).exists() or folder.is_file():
+            raise GobblersError(
+                f"{quote_path(folder)} is in use already; choose another with --out"
+            )
+    check_writable(folder)

@@ -1,30 +1,62 @@
 """From a player's name (a SPEC) to the player."""
 
+import contextlib
 import os
 import re
+import sys
 from pathlib import Path
 
-from gobblers._base import GobblersError, quote
-from gobblers.agents._nets import LATEST, Checkpoint
+from gobblers._base import (
+    GobblersError,
+    described,
+    import_named,
+    is_code,
+    quote,
+    quote_path,
+    user_path,
+    users_code,
+)
+from gobblers.agents._nets import LATEST, Checkpoint, Model, OnnxEvaluator, as_model, load_playable
+from gobblers.agents._players.exact import LookaheadPlayer, PerfectPlayer
 from gobblers.agents._players.ladder import SHIPPED, Ladder
-from gobblers.agents._players.players import LookaheadPlayer, NetPlayer, PerfectPlayer
+from gobblers.agents._players.searching import NetPlayer, SearchPlayer
 from gobblers.agents._search import check_simulations
-from gobblers.env._game import Player, RandomPlayer
+from gobblers.env._game import Player, RandomPlayer, check_player
 
-SPECS = "random, perfect, champion, tier:N, lookahead:N or a checkpoint's path"
+SPECS = "random, perfect, champion, tier:N, lookahead:N, a checkpoint, FILE.onnx or py:MODULE:NAME"
 
 
 def _tier(number: int, simulations: int | None, ladder: Ladder) -> NetPlayer:
     if not 1 <= number <= len(ladder.tiers):
         raise GobblersError(f"there is no tier {number}; the ladder has 1 to {len(ladder.tiers)}")
     player = ladder.tiers[number - 1].player
-    if simulations is None:
-        return player
-    return NetPlayer(player.checkpoint, simulations, player.temperature, player.style)
+    return player if simulations is None else player.with_simulations(simulations)
+
+
+def _is_module(found: object) -> bool:
+    return "torch" in sys.modules and isinstance(found, sys.modules["torch"].nn.Module)
+
+
+def _from_code(spec: str, simulations: int | None) -> Player:
+    found = import_named(spec)
+    if isinstance(found, type) or not (isinstance(found, Player) or _is_module(found)):
+        with users_code(quote_path(spec)):
+            found = found() if callable(found) else found
+    if isinstance(found, SearchPlayer) and simulations is not None:
+        return found.with_simulations(simulations)
+    if isinstance(found, Player):
+        return found
+    if not _is_module(found):
+        raise GobblersError(
+            f"{quote_path(spec)} must give a player or a torch module, not {described(found)}"
+        )
+    from gobblers.agents._nets import checkpoint_of  # noqa: PLC0415 - needs torch
+
+    return NetPlayer(checkpoint_of(found), simulations)
 
 
 def _checkpoint_path(spec: str) -> Path:
-    path = Path(os.path.expanduser(spec if os.path.exists(spec) else spec.strip()))
+    path = user_path(spec if os.path.exists(spec) else spec.strip())
     if os.path.isfile(path / LATEST):
         return path / LATEST
     if not spec.strip() or not (os.path.exists(path) or path.suffix or len(path.parts) > 1):
@@ -32,17 +64,14 @@ def _checkpoint_path(spec: str) -> Path:
     return path
 
 
-def load_player(
+def _load(
     spec: str | os.PathLike[str],
-    simulations: int | None = None,
-    ladder: str | os.PathLike[str] | None = None,
+    simulations: int | None,
+    ladder: str | os.PathLike[str] | None,
+    model: Model | str | None,
 ) -> Player:
-    """The player that a SPEC names: `random`, `perfect`, `champion`, `tier:N`, `lookahead:N`,
-    a checkpoint's path, or a run folder for its latest net.
-
-    `simulations` overrides a net's search budget; the other players have none. `ladder` is the
-    file that `tier:N` refers to, by default the shipped one.
-    """
+    if not isinstance(spec, str | os.PathLike):
+        raise GobblersError(f"a SPEC must be text or a Path, not {described(spec)}")
     if simulations is not None:
         check_simulations(simulations)
     name = "".join(spec.lower().split()) if isinstance(spec, str) else ""
@@ -53,16 +82,41 @@ def load_player(
     if match := re.fullmatch(r"(lookahead|tier):(-?[0-9]{1,9})", name):
         if match[1] == "lookahead":
             return LookaheadPlayer(int(match[2]))
-        return _tier(int(match[2]), simulations, Ladder.load(ladder))
+        return _tier(int(match[2]), simulations, Ladder.load(ladder, model=model))
     if name == "champion":
         return NetPlayer(Checkpoint.load(SHIPPED / "champion.safetensors"), simulations)
-    return NetPlayer(Checkpoint.load(_checkpoint_path(os.fspath(spec))), simulations)
+    if is_code(spec) and not os.path.exists(spec):
+        return _from_code(str(spec), simulations)
+    path = _checkpoint_path(os.fspath(spec))
+    if path.suffix.lower() == ".onnx":
+        net = OnnxEvaluator.load(path)
+        budget = net.simulations if simulations is None else simulations
+        return SearchPlayer(net, budget, search=net.search)
+    return NetPlayer(load_playable(path, as_model(model)), simulations)
 
 
-def as_player(player: Player | str | os.PathLike[str]) -> Player:
+def load_player(
+    spec: str | os.PathLike[str],
+    simulations: int | None = None,
+    ladder: str | os.PathLike[str] | None = None,
+    *,
+    model: Model | str | None = None,
+) -> Player:
+    """The player that a SPEC names: `random`, `perfect`, `champion`, `tier:N`, `lookahead:N`,
+    a checkpoint's path, a run folder for its latest net, `FILE.onnx` or `py:MODULE:NAME`.
+
+    `simulations` overrides a net's search budget; the other players have none. `ladder` is the
+    file that `tier:N` refers to, by default the shipped one. `model` is what a net was trained
+    with, if that was a model of the user's own; other players ignore it.
+    """
+    player = _load(spec, simulations, ladder, model)
+    with contextlib.suppress(AttributeError):  # for `name_of`; a user's player may be frozen
+        player._gobblers_spec = os.fspath(spec).strip()  # type: ignore[attr-defined]
+    return player
+
+
+def as_player(player: Player | str | os.PathLike[str], model: Model | str | None = None) -> Player:
     """A player, given either itself or its SPEC."""
     if isinstance(player, str | os.PathLike):
-        return load_player(player)
-    if not isinstance(player, Player):
-        raise GobblersError(f"{quote(player)} is no player: it has no choose(states, rng) method")
-    return player
+        return load_player(player, model=model)
+    return check_player(player)

@@ -3,20 +3,43 @@
 Other rooms may use the names in `__all__`.
 """
 
-from gobblers.agents._search.driver import SearchResult, gumbel_noise, search
-from gobblers.agents._search.evaluator import Answer, Evaluator
+from gobblers.agents._search.driver import SearchResult, gumbel_noise, search, slots_for
+from gobblers.agents._search.evaluator import LARGEST_VALUE, Answer, Evaluator, checked
 from gobblers.agents._search.lockstep import advance
-from gobblers.agents._search.settings import MAX_SIMULATIONS, check_simulations
-from gobblers.agents._search.tree import DISCOUNT
+from gobblers.agents._search.root import conclude
+from gobblers.agents._search.settings import (
+    FIRST_SEARCH,
+    MAX_SIMULATIONS,
+    SearchSettings,
+    check_simulations,
+    method_of,
+)
+from gobblers.agents._search.simulation import begin, leaf_of, resume, run_to_leaf
+from gobblers.agents._search.tree import MASKED, Trees, allocate_trees, edges_of, root_of
 
 __all__ = [
-    "DISCOUNT",
+    "FIRST_SEARCH",
+    "LARGEST_VALUE",
+    "MASKED",
     "MAX_SIMULATIONS",
     "Answer",
     "Evaluator",
     "SearchResult",
+    "SearchSettings",
+    "Trees",
     "advance",
+    "allocate_trees",
+    "begin",
     "check_simulations",
+    "checked",
+    "conclude",
+    "edges_of",
     "gumbel_noise",
+    "leaf_of",
+    "method_of",
+    "resume",
+    "root_of",
+    "run_to_leaf",
     "search",
+    "slots_for",
 ]

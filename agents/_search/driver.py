@@ -2,18 +2,22 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gobblers._base import GobblersError
-from gobblers.agents._search.evaluator import Answer, Evaluator, Overlapping, checked
-from gobblers.agents._search.lockstep import RESULT, Jobs, Slots, advance
-from gobblers.agents._search.root import ROOT
-from gobblers.agents._search.settings import check_simulations
-from gobblers.agents._search.tree import allocate
-from gobblers.env._game import ACTIONS, OPEN, Actions, States, legal_masks, require_undecided
+from gobblers._base import GobblersError, described, typed
+from gobblers.agents._search.evaluator import Answer, Evaluator, checked
+from gobblers.agents._search.lockstep import (
+    MAX_LINE,
+    Queue,
+    Results,
+    advance,
+    empty_results,
+)
+from gobblers.agents._search.settings import SearchSettings, check_simulations, method_of
+from gobblers.agents._search.tree import MASKED, allocate_trees
+from gobblers.env._game import ACTIONS, Actions, States, check_rng, legal_masks, require_undecided
 
 _MAX_NODES = 1 << 19  # in all the trees together: long searches run fewer games at a time
 
@@ -25,9 +29,9 @@ class SearchResult:
     actions: Actions
     """The move to play."""
     policies: np.ndarray
-    """`[N, 108]`: the net's policy as the search improved it, without the biases."""
+    """`[N, 108]`: the search's policy, without the biases."""
     values: np.ndarray
-    """For the side to move, discounted by 0.96 a ply: +1 is a win on the spot. Unless proven, it
+    """For the side to move, discounted for each ply: +1 is a win on the spot. Unless proven, it
     is the mean over the simulations, which include poor moves."""
     proven: np.ndarray
     """Whether the value is certain by the rules. A faster win may exist."""
@@ -39,49 +43,27 @@ class SearchResult:
     """How many positions the net saw, the root included."""
     net_seconds: float
     """The time spent waiting for the evaluator."""
+    visits: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, ACTIONS), np.int32))
+    """`[N, 108]`: the simulations that began with each move. Like the next two, it has no rows
+    unless details were asked for."""
+    move_values: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, ACTIONS)))
+    """`[N, 108]`: each move's searched value, on the scale of `values`; NaN if it has none."""
+    lines: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, MAX_LINE), np.int8))
+    """`[N, 12]`: the move to play and the play that the search expects after it; then -1."""
 
 
-def _bare(evaluator: Evaluator, states: States, biases: np.ndarray) -> SearchResult:
-    started = time.perf_counter()
-    logits, values = checked(evaluator(states), len(states))
-    seconds = time.perf_counter() - started
-    logits = np.where(legal_masks(states), logits, -np.inf)
-    policies = np.exp(logits - logits.max(axis=1, keepdims=True))
-    policies /= policies.sum(axis=1, keepdims=True)
-    zeros = np.zeros(len(states), np.int32)
-    actions = (logits + biases).argmax(axis=1)
-    return SearchResult(
-        actions, policies, values, zeros > 0, zeros * 0.0, zeros, zeros + 1, seconds
-    )
+def _bare(answer: Answer, states: States, biases: np.ndarray, results: Results) -> None:
+    logits = np.where(legal_masks(states), np.maximum(answer[0], MASKED), -np.inf)
+    results.policies[:] = np.exp(logits - logits.max(axis=1, keepdims=True))
+    results.policies[:] /= results.policies.sum(axis=1, keepdims=True)
+    results.actions[:] = (logits + biases).argmax(axis=1)
+    results.lines[:, 0] = results.actions[: len(results.lines)]
+    results.values[:], results.evaluations[:] = answer[1], 1
 
 
-def _run(evaluator: Evaluator, jobs: Jobs, games: int) -> float:
-    """Search all the jobs and return the time spent waiting for the evaluator.
-
-    An overlapping evaluator gets two groups of slots, so that the trees of one grow while the
-    leaves of the other are evaluated.
-    """
-    overlapping = evaluator if isinstance(evaluator, Overlapping) else None
-    queue: list[tuple[Slots, int, Callable[[], Answer]]] = []
-
-    def step(slots: Slots, answer: Answer) -> None:
-        if count := advance(slots, jobs, *answer):
-            leaves = slots.leaves[:count]
-            wait = overlapping.submit(leaves) if overlapping else lambda: evaluator(leaves)
-            queue.append((slots, count, wait))
-
-    for _ in range(2 if overlapping else 1):
-        waiting, leaves = np.empty((2, games), np.int64)
-        slots = Slots(allocate(games, jobs.budget), np.empty(games, ROOT), waiting, leaves)
-        step(slots, (np.empty((0, ACTIONS), np.float32), np.empty(0, np.float32)))
-    seconds = 0.0
-    while queue:
-        slots, count, wait = queue.pop(0)
-        started = time.perf_counter()
-        answer = wait()
-        seconds += time.perf_counter() - started
-        step(slots, checked(answer, count))
-    return seconds
+def slots_for(games: int, simulations: int) -> int:
+    """How many of some games to search at a time."""
+    return max(1, min(games, _MAX_NODES // simulations))
 
 
 def search(
@@ -91,39 +73,55 @@ def search(
     *,
     biases: ArrayLike | None = None,
     batch: int = 512,
+    settings: SearchSettings | None = None,
+    details: bool = False,
 ) -> SearchResult:
     """Search each state on its own, `batch` games in lock step, with one evaluator call a step.
 
     A simulation adds one node and at most one evaluation. With 0 simulations the answer is the
     bare net's under the legal-move mask. `biases[N, 108]` are added to the root's logits: Gumbel
-    noise there samples a move. Without them the search is deterministic.
+    noise there samples a move. Without them the search is deterministic. `details` fills in
+    each move's visits and value, and the searched line.
     """
     check_simulations(simulations)
-    states = require_undecided(states)
+    states, batch = require_undecided(states), max(typed("batch", batch, int), 1)
+    settings = typed("settings", settings or SearchSettings(), SearchSettings)
+    if not callable(evaluator):
+        raise GobblersError(f"an evaluator must be a function, not {described(evaluator)}")
     offsets = np.zeros(ACTIONS) if biases is None else biases
-    offsets = np.ascontiguousarray(np.atleast_2d(offsets), np.float32)
+    try:
+        offsets = np.require(np.atleast_2d(offsets), np.float32, ["C", "W"])
+    except (TypeError, ValueError, OverflowError):
+        raise GobblersError(
+            f"biases must be an array of numbers, not {described(biases)}"
+        ) from None
     if offsets.shape not in {(1, ACTIONS), (len(states), ACTIONS)}:
         raise GobblersError(f"biases must have the shape [N, {ACTIONS}]")
     if not np.isfinite(offsets).all():
         raise GobblersError("biases must be finite")
-    if simulations == 0:
-        return _bare(evaluator, states, offsets)
-    results, policies = np.zeros(len(states), RESULT), np.zeros((len(states), ACTIONS), np.float32)
-    jobs = Jobs(states, offsets, results, policies, np.zeros(1, np.int64), int(simulations))
-    seconds = _run(evaluator, jobs, max(1, min(batch, len(states), _MAX_NODES // simulations)))
-    return SearchResult(
-        actions=results["action"].copy(),
-        policies=policies,
-        values=results["value"].copy(),
-        proven=results["proof"] != OPEN,
-        surprises=results["surprise"] + np.abs(results["value"] - results["prediction"]) / 2,
-        simulations=results["simulations"].copy(),
-        evaluations=results["evaluations"].copy(),
-        net_seconds=seconds,
-    )
+    results, seconds = empty_results(len(states), details=details), 0.0
+
+    def ask(leaves: States) -> Answer:
+        nonlocal seconds
+        started = time.perf_counter()
+        answer = evaluator(leaves.copy())
+        seconds += time.perf_counter() - started
+        return checked(answer, len(leaves))
+
+    if len(states) and simulations == 0:
+        _bare(ask(states), states, offsets, results)
+    elif len(states):
+        count = slots_for(min(batch, len(states)), simulations)
+        trees = allocate_trees(count, method_of(settings, simulations))
+        rows, waiting, leaves = np.arange(count), np.arange(count), states[:count].copy()
+        queue = Queue(states, offsets, np.array([count]), rows, waiting, leaves)
+        while count:
+            count = advance(trees, queue, results, *ask(leaves[:count]))
+    return SearchResult(**results._asdict(), net_seconds=seconds)
 
 
 def gumbel_noise(rng: np.random.Generator, count: int) -> np.ndarray:
     """Standard Gumbel noise `[count, 108]`."""
+    check_rng(rng)
     draws = rng.standard_exponential((count, ACTIONS), np.float32)
     return -np.log(np.maximum(draws, np.float32(1e-12)))

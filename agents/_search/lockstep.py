@@ -4,123 +4,128 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gobblers._base import inline, kernel
-from gobblers.agents._search.root import conclude, next_candidate
-from gobblers.agents._search.tree import Record, Tree, back_up, expand, select, set_prediction
-from gobblers.env._game import OPEN, States, play
+from gobblers._base import internal, kernel, widen
+from gobblers.agents._search.root import conclude, rank
+from gobblers.agents._search.simulation import begin, leaf_of, resume, run_to_leaf
+from gobblers.agents._search.tree import Trees, edges_of, root_of
+from gobblers.env._game import ACTIONS, OPEN, States, play, successors, terminal_value
 
-RESULT = np.dtype(
-    [
-        ("action", "i8"),
-        ("value", "f4"),
-        ("prediction", "f4"),
-        ("simulations", "i4"),
-        ("evaluations", "i4"),
-        ("surprise", "f4"),
-        ("proof", "i1"),
-    ],
-    align=True,
-)
+MAX_LINE = 12  # plies that a result shows of the searched line
 
 
-class Jobs(NamedTuple):
-    """The positions to search and the room for their results."""
+class Results(NamedTuple):
+    """One row for each position; see `SearchResult`."""
+
+    actions: np.ndarray
+    policies: np.ndarray
+    values: np.ndarray
+    proven: np.ndarray
+    surprises: np.ndarray
+    simulations: np.ndarray
+    evaluations: np.ndarray
+    visits: np.ndarray
+    move_values: np.ndarray
+    lines: np.ndarray
+
+
+def empty_results(count: int, *, details: bool) -> Results:
+    """Results for positions about which nothing is known yet."""
+    detailed = count if details else 0
+    return Results(
+        actions=np.zeros(count, np.int64),
+        policies=np.zeros((count, ACTIONS), np.float32),
+        values=np.zeros(count, np.float32),
+        proven=np.zeros(count, np.bool_),
+        surprises=np.zeros(count, np.float32),
+        simulations=np.zeros(count, np.int32),
+        evaluations=np.zeros(count, np.int32),
+        visits=np.zeros((detailed, ACTIONS), np.int32),
+        move_values=np.full((detailed, ACTIONS), np.nan, np.float32),
+        lines=np.full((detailed, MAX_LINE), -1, np.int8),
+    )
+
+
+class Queue(NamedTuple):
+    """The positions to search, and which slot has which. One whose search ends takes the next."""
 
     states: States  # [N]
     biases: np.ndarray  # float32 [N, 108], or [1, 108] for all
-    results: np.ndarray  # RESULT [N]
-    policies: np.ndarray  # float32 [N, 108], zeros
     taken: np.ndarray  # [1], how many have been started
-    budget: int
-
-
-class Slots(NamedTuple):
-    """The searches under way. A slot whose search ends takes the next job."""
-
-    trees: Tree  # one in each row
-    roots: np.ndarray  # ROOT [slots]
+    rows: np.ndarray  # [slots], the position that each slot has
     waiting: np.ndarray  # [slots], the slot that each leaf belongs to
     leaves: States  # [slots], what the net is to evaluate
 
 
-@inline
-def _simulate(tree: Tree, root: Record, budget: int) -> int:
-    """Walk down to an edge without a child, give it one, and return that node."""
-    parent, via = 0, next_candidate(tree, root, budget)
-    while tree.edges[via]["child"]:
-        parent = tree.edges[via]["child"]
-        via = select(tree, tree.nodes[parent])
-    root["simulations"] += 1
-    index: int = root["simulations"]
-    tree.edges[via]["child"] = index
-    tree.nodes[index]["parent"], tree.nodes[index]["via"] = parent, via
-    expand(tree, index, play(tree.nodes[parent]["state"], int(tree.edges[via]["action"])))
-    return index
+@internal
+def _write_line(trees: Trees, slot: int, edge: int, line: np.ndarray) -> None:
+    """From a root's edge on, the best proven move at each node, or else the most visited."""
+    edges, state = trees.edges, trees.nodes.state[root_of(trees, slot)]
+    for ply in range(len(line) - 1):
+        line[ply], state = edges.action[edge], play(state, widen(edges.action[edge]))
+        if edges.child[edge] == 0:
+            if edges.proof[edge] == -2:  # the look-ahead saw a winning reply, and made it no node
+                actions, after = trees.roots.order[slot], trees.roots.after[slot]
+                for move in range(successors(state, actions, after)):
+                    if terminal_value(after[move]) == 1:
+                        line[ply + 1] = actions[move]
+            break
+        first, last = edges_of(trees.nodes, edges.child[edge])
+        edge = first
+        for other in range(first, last):
+            if (rank(trees, other), edges.visits[other]) > (rank(trees, edge), edges.visits[edge]):
+                edge = other
+        if edges.visits[edge] == 0 and edges.proof[edge] == OPEN:
+            break
 
 
-@inline
-def _resume(tree: Tree, root: Record, jobs: Jobs, logits: np.ndarray, value: float) -> None:
-    """Take in the net's answer about the newest node."""
-    set_prediction(tree, root["simulations"], logits, value)
-    back_up(tree, root["simulations"])
-    jobs.results[root["job"]]["evaluations"] += 1
-    if root["simulations"] == 0:
-        biases = jobs.biases[root["job"] % len(jobs.biases)]
-        for index in range(tree.nodes[0]["last"]):
-            action = tree.edges[index]["action"]
-            root["logits"][index], root["biases"][index] = logits[action], biases[action]
-
-
-@inline
-def _finish(tree: Tree, root: Record, jobs: Jobs) -> None:
-    node, result, policy = tree.nodes[0], jobs.results[root["job"]], jobs.policies[root["job"]]
-    result["action"] = tree.edges[conclude(tree, root, policy)]["action"]
-    result["value"], result["prediction"], result["proof"] = (
-        node["value"],
-        node["prediction"],
-        node["proof"],
+@internal
+def _report(trees: Trees, slot: int, results: Results, row: int) -> None:
+    edges, root = trees.edges, root_of(trees, slot)
+    choice, results.surprises[row] = conclude(trees, slot, results.policies[row])
+    results.actions[row], results.simulations[row] = (
+        edges.action[choice],
+        trees.roots.simulations[slot],
     )
-    result["simulations"] = root["simulations"]
-    for edge in tree.edges[: node["last"]]:
-        result["surprise"] += max(policy[edge["action"]] - edge["prior"], 0)
-
-
-@inline
-def _run_to_leaf(tree: Tree, root: Record, jobs: Jobs) -> bool:
-    """Search on until a node needs the net. False once this slot has nothing left to do."""
-    if root["job"] >= 0:
-        while tree.nodes[0]["proof"] == OPEN and root["simulations"] < jobs.budget:
-            index = _simulate(tree, root, jobs.budget)
-            if tree.nodes[index]["proof"] == OPEN:
-                return True
-            back_up(tree, index)
-        _finish(tree, root, jobs)
-    if jobs.taken[0] == len(jobs.states):
-        return False
-    root["job"] = jobs.taken[0]
-    root["simulations"] = root["phase_visit"] = root["phase_visits"] = 0
-    jobs.taken[0] += 1
-    expand(tree, 0, jobs.states[root["job"]])
-    return True
+    results.values[row], results.proven[row] = (
+        trees.nodes.value[root],
+        trees.nodes.proof[root] != OPEN,
+    )
+    if len(results.visits) == 0:
+        return
+    first, last = edges_of(trees.nodes, root)
+    for edge in range(first, last):
+        results.visits[row, edges.action[edge]] = edges.visits[edge]
+        if edges.visits[edge] or edges.proof[edge] != OPEN:
+            results.move_values[row, edges.action[edge]] = edges.value[edge]
+    _write_line(trees, slot, choice, results.lines[row])
 
 
 @kernel
-def advance(slots: Slots, jobs: Jobs, logits: np.ndarray, values: np.ndarray) -> int:
-    """Answer the waiting leaves and find the next ones; return how many there are.
-
-    With no answers, every slot starts afresh.
-    """
+def advance(
+    trees: Trees, queue: Queue, results: Results, logits: np.ndarray, values: np.ndarray
+) -> int:
+    """Answer the waiting leaves and find the next ones; return how many there are."""
     count = 0
-    for row in range(len(values) or len(slots.roots)):
-        slot = slots.waiting[row] if len(values) else row
-        tree = Tree(slots.trees.nodes[slot], slots.trees.edges[slot], slots.trees.moves)
-        root = slots.roots[slot]
-        if len(values):
-            _resume(tree, root, jobs, logits[row], values[row])
+    for index in range(len(values)):
+        slot = queue.waiting[index]
+        row = queue.rows[slot]
+        if results.evaluations[row]:
+            resume(trees, slot, logits[index], values[index])
         else:
-            root["job"] = -1
-        if _run_to_leaf(tree, root, jobs):
-            slots.waiting[count] = slot
-            slots.leaves[count] = tree.nodes[root["simulations"]]["state"]
-            count += 1
+            begin(trees, slot, queue.states[row], logits[index], values[index])
+            first, last = edges_of(trees.nodes, root_of(trees, slot))
+            biases = queue.biases[row % len(queue.biases)]
+            for edge in range(first, last):
+                trees.roots.biases[slot, edge - first] = biases[trees.edges.action[edge]]
+        results.evaluations[row] += 1
+        if run_to_leaf(trees, slot):
+            queue.leaves[count] = leaf_of(trees, slot)
+        else:
+            _report(trees, slot, results, row)
+            if queue.taken[0] == len(queue.states):
+                continue
+            queue.rows[slot], queue.leaves[count] = queue.taken[0], queue.states[queue.taken[0]]
+            queue.taken[0] += 1
+        queue.waiting[count] = slot
+        count += 1
     return count

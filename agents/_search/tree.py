@@ -1,81 +1,126 @@
-"""The search tree: its records, and how it grows and backs up values and proofs.
+"""The search trees as plain arrays, and how one grows and backs up values and proofs.
 
-Every value is for the side to move at its node; an edge's is for the side that plays it. A
-`proof` is an exact value by the rules (see `env/_game/values.py`), or `OPEN`.
+Each search under way has a *slot*, which owns a stretch of the nodes and of the edges. Every value
+is for the side to move at its node; an edge's is for the side that plays it. A `proof` is an exact
+value by the rules (see `env/_game/values.py`), or `OPEN`.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gobblers._base import inline, kernel
+from gobblers._base import internal, widen
+from gobblers.agents._search.settings import Method
 from gobblers.env._game import (
     MAX_MOVES,
     OPEN,
-    PLY_LIMIT,
-    PREFERENCE,
     one_ply_earlier,
+    preference,
     successors,
     two_ply_value,
 )
 
-Record = Any  # one element of a structured array
-
-DISCOUNT = 0.96  # for each ply, so that a faster win and a longer defence are worth more
-_EXACT = np.arange(256).astype(np.int8).astype(float)
-DISCOUNTED = (np.sign(_EXACT) * DISCOUNT ** np.clip(np.abs(_EXACT) - 1, 0, PLY_LIMIT)).astype(
-    np.float32
-)
-
-NODE = np.dtype(
-    [
-        ("state", "i8"),
-        ("parent", "i4"),
-        ("via", "i4"),  # the parent's edge that leads here
-        ("first", "i4"),  # its edges are first .. last - 1
-        ("last", "i4"),
-        ("prediction", "f4"),  # the net's value
-        ("value", "f4"),
-        ("proof", "i1"),
-    ],
-    align=True,
-)
-EDGE = np.dtype(
-    [
-        ("prior", "f4"),
-        ("value", "f4"),
-        ("visits", "i4"),
-        ("child", "i4"),  # 0 until it has one
-        ("action", "u1"),
-        ("proof", "i1"),
-    ],
-    align=True,
-)
-
-_EXPLORATION = np.float32(1)
-_PREDICTION_VISITS = np.float32(
-    4
-)  # the net's value counts as this many visits, less as moves are tried
+MASKED = np.float32(-1e30)  # what a logit of minus infinity counts as
 
 
-class Tree(NamedTuple):
-    """One game's tree. Node 0 is the root."""
+class Nodes(NamedTuple):
+    """Positions."""
 
-    nodes: np.ndarray  # NODE [simulations + 1]
-    edges: np.ndarray  # EDGE [(simulations + 1) * MAX_MOVES]
-    moves: np.ndarray  # scratch, int64 [2, MAX_MOVES]
+    state: np.ndarray
+    parent: np.ndarray
+    via: np.ndarray  # the parent's edge that leads here
+    first: np.ndarray  # its edges are first .. last - 1
+    last: np.ndarray
+    prediction: np.ndarray  # the net's value
+    value: np.ndarray
+    reach: np.ndarray  # PUCT's bonus for an unvisited move, for each unit of its prior
+    proof: np.ndarray
 
 
-def allocate(games: int, simulations: int) -> Tree:
-    """Room for many trees, one in each row. Memory that no edge reaches is never touched."""
-    return Tree(
-        np.empty((games, simulations + 1), NODE),
-        np.empty((games, (simulations + 1) * MAX_MOVES), EDGE),
-        np.empty((2, MAX_MOVES), np.int64),
+class Edges(NamedTuple):
+    """Moves."""
+
+    action: np.ndarray
+    prior: np.ndarray
+    value: np.ndarray  # its node's first value, until it is visited
+    visits: np.ndarray
+    child: np.ndarray  # 0 until it has one
+    proof: np.ndarray
+
+
+class Roots(NamedTuple):
+    """One row for each slot. The columns are the root's edges."""
+
+    newest: np.ndarray  # the node that was added last
+    simulations: np.ndarray  # run so far
+    width: np.ndarray  # candidates in this phase of sequential halving
+    phase_visit: np.ndarray  # visits handed out in this phase
+    phase_visits: np.ndarray  # visits that this phase has
+    order: np.ndarray  # candidates first
+    logits: np.ndarray
+    biases: np.ndarray  # Gumbel noise and style
+    scores: np.ndarray  # scratch
+    after: np.ndarray  # scratch
+
+
+class Trees(NamedTuple):
+    """All the slots' trees, and the method that grows them."""
+
+    nodes: Nodes
+    edges: Edges
+    roots: Roots
+    method: Method
+
+
+def _carve(count: int, *kinds: str) -> list[np.ndarray]:
+    """Arrays cut from one block, which is large enough for huge pages. The gaps between them keep
+    equal indices from sharing a cache set."""
+    sizes = [-(-count * np.dtype(kind).itemsize // 4096) * 4096 + 448 for kind in kinds]
+    parts = np.split(np.empty(sum(sizes), np.uint8), np.cumsum(sizes[:-1]))
+    return [part.view(kind)[:count] for part, kind in zip(parts, kinds, strict=True)]
+
+
+def allocate_trees(slots: int, method: Method) -> Trees:
+    """Room for that many searches."""
+    # Indices are unsigned, which spares every access a test for counting from the end.
+    nodes = slots * (method.budget + 1)
+    return Trees(
+        Nodes(*_carve(nodes, "i8", "u4", "u4", "u4", "u4", "f4", "f4", "f4", "i1")),
+        Edges(*_carve(nodes * MAX_MOVES, "u1", "f4", "f4", "i4", "u4", "i1")),
+        Roots(
+            *(np.zeros(slots, kind) for kind in ("u4", "i4", "i4", "i4", "i4")),
+            *(np.empty((slots, MAX_MOVES), kind) for kind in ("u1", "f4", "f4", "f4", "i8")),
+        ),
+        method,
     )
 
 
-@inline
+@internal
+def root_of(trees: Trees, slot: int) -> int:
+    """A slot's first node."""
+    return widen(np.uint32(slot * (trees.method.budget + 1)))
+
+
+@internal
+def edges_of(nodes: Nodes, node: int) -> tuple[int, int]:
+    """A node's first edge, and the one after its last."""
+    return widen(nodes.first[node]), widen(nodes.last[node])
+
+
+@internal
+def _unsigned_edges_of(nodes: Nodes, node: int) -> tuple[Any, Any]:
+    """`edges_of` for the hottest loops. These must not be mixed with signed integers."""
+    return np.uint64(nodes.first[node]), np.uint64(nodes.last[node])
+
+
+@internal
+def is_open(trees: Trees, edge: int) -> Any:
+    """Whether simulations still go down an edge."""
+    return (trees.edges.proof[edge] == OPEN) | (not trees.method.proofs)
+
+
+@internal
 def exp(x: Any) -> Any:
     """Nearly e**x for x <= 0, never 0, from operations that every CPU rounds alike."""
     y = np.float32(1) + max(np.float32(x), np.float32(-30)) * np.float32(1 / 256)
@@ -84,108 +129,117 @@ def exp(x: Any) -> Any:
     return y
 
 
-@kernel
-def expand(tree: Tree, index: int, state: int) -> None:
-    """Add node `index`, looking two plies ahead by the rules.
+@internal
+def expand(trees: Trees, slot: int, node: int, first: int, state: int) -> None:
+    """Add a node, with its edges from `first` on.
 
-    Only the best moves by that look get edges: the wins if there are any, else the moves that
-    allow no win on the next ply, else the longest defences.
+    With the look-ahead, only the best moves by two plies of the rules get edges: the wins if there
+    are any, else the moves that allow no win on the next ply, else the longest defences.
     """
-    node = tree.nodes[index]
-    node["state"] = state
-    first = last = tree.nodes[index - 1]["last"] if index else 0
-    actions, after = tree.moves[0], tree.moves[1]
-    best, proof = -1000, OPEN
-    for move in range(successors(state, actions, after)):
-        value = two_ply_value(after[move])
-        if PREFERENCE[value] > best:
-            best, proof, last = PREFERENCE[value], value, first
-        if PREFERENCE[value] == best:
-            edge = tree.edges[last]
-            edge["action"], edge["proof"], edge["value"] = actions[move], value, DISCOUNTED[value]
-            edge["visits"] = edge["child"] = 0
-            last += 1
-    node["first"], node["last"], node["proof"], node["value"] = (
-        first,
-        last,
-        proof,
-        DISCOUNTED[proof],
-    )
+    nodes, edges, method = trees.nodes, trees.edges, trees.method
+    actions, after = edges.action[first:], trees.roots.after[slot]
+    count, proof = successors(state, actions, after), OPEN
+    if method.look_ahead:
+        moves, best, count = count, -1000, 0
+        for move in range(moves):
+            value = two_ply_value(after[move])
+            if preference(value) > best:
+                best, proof, count = preference(value), value, 0
+            actions[np.uint32(count)] = actions[move]
+            count += 1 if preference(value) == best else 0  # without a branch, which would miss
+    worth = method.discounted[proof & 255]
+    nodes.state[node], nodes.first[node], nodes.last[node] = state, first, first + count
+    nodes.proof[node], nodes.value[node] = proof, worth
+    begin, end = _unsigned_edges_of(nodes, node)
+    for edge in range(begin, end):
+        edges.proof[edge], edges.value[edge] = proof, worth
+        edges.visits[edge] = edges.child[edge] = 0
 
 
-@kernel
-def set_prediction(tree: Tree, index: int, logits: np.ndarray, value: float) -> None:
+@internal
+def set_prediction(trees: Trees, node: int, logits: np.ndarray, value: float) -> None:
     """Give a new node the net's priors and value."""
-    node = tree.nodes[index]
-    edges = tree.edges[node["first"] : node["last"]]
-    largest, total = np.float32(-np.inf), np.float32(0)
-    for edge in edges:
-        largest = max(largest, logits[edge["action"]])
-    for edge in edges:
-        edge["prior"] = exp(logits[edge["action"]] - largest)
-        total += edge["prior"]
-    for edge in edges:
-        edge["prior"] /= total
-    node["prediction"] = value
-    if node["proof"] == OPEN:
-        node["value"] = value
+    nodes, edges = trees.nodes, trees.edges
+    first, last = _unsigned_edges_of(nodes, node)
+    largest, total = MASKED, np.float32(0)
+    for edge in range(first, last):
+        largest = max(largest, logits[edges.action[edge]])
+    for edge in range(first, last):
+        prior = exp(logits[edges.action[edge]] - largest)
+        edges.prior[edge] = prior
+        total += prior
+    nodes.prediction[node] = value
+    if nodes.proof[node] == OPEN:
+        nodes.value[node] = value
+    mass, untried = np.float32(0), nodes.value[node]
+    for edge in range(first, last):
+        prior = edges.prior[edge] / total
+        edges.prior[edge], edges.value[edge] = prior, untried
+        mass += prior
+    nodes.reach[node] = trees.method.exploration / mass
 
 
-@inline
-def select(tree: Tree, node: Record) -> int:
-    """The open edge to follow from a node below the root, by PUCT."""
-    visits, mass = 1, np.float32(0)
-    for edge in tree.edges[node["first"] : node["last"]]:
-        if edge["proof"] == OPEN:
-            visits += edge["visits"]
-            mass += edge["prior"]
-    reach = _EXPLORATION * np.sqrt(np.float32(visits)) / mass
-    best, choice = np.float32(-np.inf), -1
-    for index in range(node["first"], node["last"]):
-        edge = tree.edges[index]
-        if edge["proof"] == OPEN:
-            value = edge["value"] if edge["visits"] else node["value"]
-            score = value + reach * edge["prior"] / np.float32(1 + edge["visits"])
-            if score > best:
-                best, choice = score, index
-    return choice
+@internal
+def select(trees: Trees, node: int) -> int:
+    """The open edge to follow from a node, by PUCT."""
+    edges, method = trees.edges, trees.method
+    first, last = _unsigned_edges_of(trees.nodes, node)
+    reach = trees.nodes.reach[node]
+    unvisited = np.float32(0) if method.unvisited_draw else trees.nodes.value[node]
+    best, choice = MASKED, first
+    for edge in range(first, last):
+        count, value = edges.visits[edge], edges.value[edge]
+        score = (value if count else unvisited) + reach * edges.prior[edge] / np.float32(1 + count)
+        if is_open(trees, edge) & (score > best):
+            best, choice = score, edge
+    return widen(choice)
 
 
-@inline
-def _reassess(tree: Tree, node: Record) -> None:
-    """A node's proof, or else its value: the mean of its moves' values, by visits."""
-    proof, any_open = -1, False
-    weight, total = np.float32(0), np.float32(0)
-    for edge in tree.edges[node["first"] : node["last"]]:
-        if edge["proof"] == OPEN:
-            any_open = True
-            visited = edge["visits"] > 0
-            share = np.float32(edge["visits"]) if visited else _PREDICTION_VISITS * edge["prior"]
-            weight += share
-            total += share * (edge["value"] if visited else node["prediction"])
+@internal
+def _reassess(trees: Trees, node: int) -> None:
+    """A node's proof, or else its value: a mean of its moves' values and the net's prediction."""
+    nodes, edges, method = trees.nodes, trees.edges, trees.method
+    first, last = _unsigned_edges_of(nodes, node)
+    proof, visits, mass = -1, 1, np.float32(0)  # the last two are of the open moves
+    weight = np.float32(1 if method.mean_backup else 0)
+    total, faith = (
+        weight * nodes.prediction[node],
+        (np.float32(1) - weight) * method.prediction_visits,
+    )
+    for edge in range(first, last):
+        count, prior = edges.visits[edge], edges.prior[edge]
+        share = np.float32(count)
+        if is_open(trees, edge):
+            visits, mass = visits + count, mass + prior
+            share += faith * prior * np.float32(1 - min(count, 1))
         else:
-            if PREFERENCE[edge["proof"]] > PREFERENCE[proof]:
-                proof = edge["proof"]
-            # A refuted move leaves doubt behind, as much as the net believed in it.
-            weight += edge["prior"]
-            total += edge["prior"] * edge["value"]
-    if proof > 0 or not any_open:
-        node["proof"], node["value"] = proof, DISCOUNTED[proof]
+            if preference(edges.proof[edge]) > preference(proof):
+                proof = edges.proof[edge]
+            if not method.mean_backup:  # a refuted move leaves as much doubt as the net had faith
+                share = prior
+        weight += share
+        total += share * edges.value[edge]
+    if proof > 0 or mass == 0:
+        nodes.proof[node], nodes.value[node] = proof, method.discounted[proof & 255]
     else:
-        node["value"] = total / weight
+        nodes.value[node] = total / weight
+        nodes.reach[node] = method.exploration * np.float32(math.sqrt(np.float32(visits))) / mass
 
 
-@kernel
-def back_up(tree: Tree, index: int) -> None:
-    """Carry a new node's value or proof to the root."""
-    while index:
-        node = tree.nodes[index]
-        edge = tree.edges[node["via"]]
-        edge["visits"] += 1
-        if node["proof"] == OPEN:
-            edge["value"] = np.float32(-DISCOUNT) * node["value"]
+@internal
+def back_up(trees: Trees, root: int, node: int, edge: int) -> None:
+    """Count a visit to a node's edge, and carry what lies below it to the root."""
+    nodes, edges, method = trees.nodes, trees.edges, trees.method
+    while True:
+        edges.visits[edge] += 1
+        child = edges.child[edge]
+        if child and nodes.proof[child] != OPEN:
+            edges.proof[edge] = one_ply_earlier(nodes.proof[child])
+        if edges.proof[edge] == OPEN:
+            edges.value[edge] = -method.discount * nodes.value[child]
         else:
-            edge["proof"] = one_ply_earlier(node["proof"])
-            edge["value"] = DISCOUNTED[edge["proof"]]
-        index = node["parent"]
-        _reassess(tree, tree.nodes[index])
+            edges.value[edge] = method.discounted[edges.proof[edge] & 255]
+        _reassess(trees, node)
+        if node == root:
+            break
+        node, edge = widen(nodes.parent[node]), widen(nodes.via[node])

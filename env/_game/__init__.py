@@ -7,9 +7,7 @@ Other rooms may use the names in `__all__`.
 """
 
 from gobblers.env._game.batch import (
-    Actions,
-    States,
-    as_states,
+    illegal_action,
     legal_masks,
     outcomes,
     pick,
@@ -19,6 +17,7 @@ from gobblers.env._game.batch import (
     two_ply_values,
     write_mask,
 )
+from gobblers.env._game.checks import Actions, States, as_states, check_rng
 from gobblers.env._game.notation import (
     CELL_NAMES,
     COLOURS,
@@ -34,8 +33,21 @@ from gobblers.env._game.notation import (
     tray,
     winner,
 )
-from gobblers.env._game.observation import OBSERVATION_SIZE, observe, write_observation
-from gobblers.env._game.player import Player, PolicyPlayer, RandomPlayer
+from gobblers.env._game.observation import (
+    OBSERVATION_SIZE,
+    observe,
+    write_observation,
+    write_observations,
+)
+from gobblers.env._game.player import (
+    Player,
+    PolicyPlayer,
+    RandomPlayer,
+    check_player,
+    moves_of,
+    name_of,
+)
+from gobblers.env._game.record import Recorder, Round, read_rounds
 from gobblers.env._game.render import render_image, render_text
 from gobblers.env._game.rules import (
     ACTIONS,
@@ -57,6 +69,7 @@ from gobblers.env._game.rules import (
     MEDIUM,
     MEMBERS,
     MOVER,
+    ONE_SIDE,
     OPPONENT,
     PLY_LIMIT,
     SIDE_BITS,
@@ -86,6 +99,7 @@ from gobblers.env._game.symmetry import (
     SET_IMAGE,
     SYMMETRIES,
     images,
+    symmetry_classes,
     transform,
 )
 from gobblers.env._game.values import (
@@ -94,6 +108,7 @@ from gobblers.env._game.values import (
     PREFERENCE,
     best_moves,
     one_ply_earlier,
+    preference,
     terminal_value,
     two_ply_value,
 )
@@ -124,6 +139,7 @@ __all__ = [
     "MEMBERS",
     "MOVER",
     "OBSERVATION_SIZE",
+    "ONE_SIDE",
     "OPEN",
     "OPPONENT",
     "PIECE_SOURCE",
@@ -143,17 +159,24 @@ __all__ = [
     "Player",
     "PolicyPlayer",
     "RandomPlayer",
+    "Recorder",
+    "Round",
     "States",
     "Streak",
     "as_states",
     "best_moves",
+    "check_player",
+    "check_rng",
     "colour",
     "format_move",
     "format_position",
+    "illegal_action",
     "images",
     "in_tray",
     "is_legal",
     "legal_masks",
+    "moves_of",
+    "name_of",
     "observe",
     "one_ply_earlier",
     "open_to",
@@ -170,6 +193,8 @@ __all__ = [
     "play_moves",
     "plies",
     "plies_played",
+    "preference",
+    "read_rounds",
     "render_image",
     "render_text",
     "require_undecided",
@@ -177,6 +202,7 @@ __all__ = [
     "start",
     "starter",
     "successors",
+    "symmetry_classes",
     "terminal_value",
     "tidy",
     "tops",
@@ -188,4 +214,5 @@ __all__ = [
     "wins_at_once",
     "write_mask",
     "write_observation",
+    "write_observations",
 ]

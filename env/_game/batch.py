@@ -1,9 +1,13 @@
 """The rules over arrays of states."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gobblers._base import GobblersError, inline, kernel
+from gobblers._base import GobblersError, inline, kernel, quote
+from gobblers.env._game.checks import Actions, States, as_actions, as_states, check_rng
+from gobblers.env._game.notation import format_move, format_position
 from gobblers.env._game.rules import (
     ACTIONS,
     BOARD_BITS,
@@ -18,14 +22,6 @@ from gobblers.env._game.rules import (
     targets,
 )
 from gobblers.env._game.values import ILLEGAL, two_ply_value
-
-States = NDArray[np.int64]
-Actions = NDArray[np.int64]
-
-
-def as_states(states: ArrayLike) -> States:
-    """One state or several, as the flat array that kernels take."""
-    return np.require(np.ravel(states), np.int64, ["C", "W"])
 
 
 def plies_played(states: States) -> NDArray[np.int64]:
@@ -58,22 +54,33 @@ def legal_masks(states: ArrayLike) -> NDArray[np.bool_]:
 
 
 @kernel
-def _play_all(states: States, actions: Actions, after: States) -> bool:
+def _play_all(states: States, actions: Actions, after: States) -> int:
+    """Returns the row of the first illegal action, or -1."""
     for row in range(len(states)):
         if outcome(states[row]) != UNDECIDED or not is_legal(states[row], actions[row]):
-            return False
+            return row
         after[row] = play(states[row], actions[row])
-    return True
+    return -1
+
+
+def illegal_action(state: int, action: Any) -> GobblersError:
+    """The error for an action that cannot be played."""
+    move = (
+        f"{format_move(action)} (action {action})"
+        if 0 <= action < ACTIONS
+        else f"action {quote(action)}"
+    )
+    return GobblersError(f"{move} is illegal in {format_position(state)}")
 
 
 def play_moves(states: ArrayLike, actions: ArrayLike) -> States:
     """The states after one legal action each."""
-    states, actions = as_states(states), as_states(actions)
+    states, actions = as_states(states), as_actions(actions)
     if len(states) != len(actions):
         raise GobblersError(f"{len(actions)} actions were given for {len(states)} positions")
     after = np.empty_like(states)
-    if not _play_all(states, actions, after):
-        raise GobblersError("an illegal action was played; choose within the legal-move mask")
+    if (row := _play_all(states, actions, after)) >= 0:
+        raise illegal_action(states[row], actions[row])
     return after
 
 
@@ -93,9 +100,13 @@ def outcomes(states: ArrayLike) -> NDArray[np.int8]:
 
 def require_undecided(states: ArrayLike) -> States:
     """`as_states`, refusing finished rounds."""
-    if outcomes(states).any():
-        raise GobblersError("the round is over in that position, so there is no move to choose")
-    return as_states(states)
+    states = as_states(states)
+    results = np.empty(len(states), np.int8)
+    _write_outcomes(states, results)
+    if results.any():
+        position = format_position(states[(results != UNDECIDED).argmax()])
+        raise GobblersError(f"the round is over in {position}, so there is no move to choose")
+    return states
 
 
 @kernel
@@ -129,6 +140,7 @@ def _write_picks(masks: np.ndarray, draws: np.ndarray, actions: Actions) -> None
 
 def pick(masks: NDArray[np.bool_], rng: np.random.Generator) -> Actions:
     """One marked action from each row, uniformly; -1 where a row marks none."""
+    check_rng(rng)
     actions = np.empty(len(masks), np.int64)
     _write_picks(masks, rng.random(len(masks)), actions)
     return actions

@@ -3,7 +3,10 @@
 import functools
 import re
 
-from gobblers._base import MAX_TEXT, GobblersError, quote
+from numpy.typing import ArrayLike
+
+from gobblers._base import MAX_TEXT, GobblersError, described, quote
+from gobblers.env._game.checks import as_actions, as_state, one
 from gobblers.env._game.rules import (
     ACTIONS,
     BOARD_BITS,
@@ -32,6 +35,8 @@ _MOVE = re.compile(r"(?:([sml])@?|([abc][123])-?)([abc][123])")
 
 def tidy(text: str) -> str:
     """Text without byte-order marks, and with each run of white space as one space."""
+    if not isinstance(text, str):
+        raise GobblersError(f"a position or a move must be text (str), not {described(text)}")
     if len(text) > MAX_TEXT:
         raise GobblersError(f"more than {MAX_TEXT} characters: {quote(text)}")
     return " ".join(text.replace("\ufeff", "").split())
@@ -64,9 +69,9 @@ def tray(state: int, owner: int) -> str:
     return "".join(letter * (2 - board.count(letter)) for letter in _LETTERS[owner])
 
 
-def format_position(state: int) -> str:
+def format_position(state: ArrayLike) -> str:
     """A state in notation, such as `.,.,./.,sL,./.,.,. light 2`."""
-    state = int(state)
+    state = as_state(state)
     board = "{6},{7},{8}/{3},{4},{5}/{0},{1},{2}".format(*stacks(state))
     return f"{board} {COLOURS[state >> COLOUR_BIT]} {(state >> BOARD_BITS) & 63}"
 
@@ -128,19 +133,21 @@ def parse_undecided(text: str) -> int:
     return state
 
 
-def winner(state: int) -> str:
+def winner(state: ArrayLike) -> str:
     """`"dark"`, `"light"`, `"draw"`, or `""` while the round is undecided."""
+    state = as_state(state)
     result = outcome(state)
     if result == UNDECIDED:
         return ""
     return "draw" if result == DRAWN else COLOURS[(state >> COLOUR_BIT) ^ (result != WON)]
 
 
-def format_move(action: int) -> str:
+def format_move(action: ArrayLike) -> str:
     """An action in notation: `L@b2` from the tray, `a1-b2` on the board."""
+    action = action if type(action) is int else one(as_actions(action), "action")
     if not 0 <= action < ACTIONS:
-        raise GobblersError(f"an action is 0 to {ACTIONS - 1}, not {action}")
-    source, target = divmod(int(action), CELLS)
+        raise GobblersError(f"an action is 0 to {ACTIONS - 1}, not {quote(action)}")
+    source, target = divmod(action, CELLS)
     origin = f"{CELL_NAMES[source]}-" if source < CELLS else f"{_LETTERS[DARK][source - CELLS]}@"
     return origin + CELL_NAMES[target]
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gobblers._base import inline, kernel
-from gobblers.env._game.batch import States, as_states
+from gobblers._base import inline, kernel, thread_count, thread_index
+from gobblers.env._game.checks import States, as_states
 from gobblers.env._game.rules import BOARD_BITS, PLY_LIMIT, in_tray, plies
 
 OBSERVATION_SIZE = BOARD_BITS + 6 + 1
@@ -22,8 +22,9 @@ def write_observation(state: int, observation: np.ndarray) -> None:
 
 
 @kernel
-def _write_observations(states: States, observations: np.ndarray) -> None:
-    for row in range(len(states)):
+def write_observations(states: States, observations: np.ndarray) -> None:
+    """`observe`, into an array on any device."""
+    for row in range(thread_index(), len(states), thread_count()):
         write_observation(states[row], observations[row])
 
 
@@ -36,5 +37,5 @@ def observe(states: ArrayLike) -> NDArray[np.float32]:
     """
     states = as_states(states)
     observations = np.empty((len(states), OBSERVATION_SIZE), np.float32)
-    _write_observations(states, observations)
+    write_observations(states, observations)
     return observations

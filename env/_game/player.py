@@ -1,19 +1,14 @@
 """What an environment, an exam or an arena asks of a player, and the simplest players."""
 
 from collections.abc import Callable
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gobblers.env._game.batch import (
-    Actions,
-    States,
-    as_states,
-    legal_masks,
-    pick,
-    require_undecided,
-)
+from gobblers._base import GobblersError, described, quote_path
+from gobblers.env._game.batch import legal_masks, pick, play_moves, require_undecided
+from gobblers.env._game.checks import Actions, States, as_actions
 from gobblers.env._game.observation import observe
 
 
@@ -40,9 +35,36 @@ class PolicyPlayer:
     """
 
     def __init__(self, policy: Callable[[np.ndarray, np.ndarray], ArrayLike]) -> None:
+        if not callable(policy):
+            raise GobblersError(f"a policy must be a function, not {described(policy)}")
         self._policy = policy
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
         """See `Player`."""
         states = require_undecided(states)
-        return as_states(self._policy(observe(states), legal_masks(states)))
+        return as_actions(self._policy(observe(states), legal_masks(states)))
+
+
+def check_player(player: Any) -> Player:
+    """Refuse what is no player."""
+    if isinstance(player, type) or not isinstance(player, Player):
+        raise GobblersError(
+            f"a player must have a choose(states, rng) method, unlike {described(player)}"
+        )
+    return player
+
+
+def name_of(player: object) -> str:
+    """The SPEC that a player was loaded by, or else its class's name."""
+    return str(getattr(player, "_gobblers_spec", None) or type(player).__name__)
+
+
+def moves_of(player: Player, states: States, rng: np.random.Generator) -> Actions:
+    """A player's moves in undecided states, or an error that says who played what, and where."""
+    chosen = player.choose(states.copy(), rng)
+    try:
+        actions = as_actions(chosen)
+        play_moves(states, actions)
+    except GobblersError as error:
+        raise GobblersError(f"the player {quote_path(name_of(player))} failed: {error}") from None
+    return actions

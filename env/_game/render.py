@@ -3,8 +3,9 @@
 import functools
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from gobblers.env._game.checks import as_state
 from gobblers.env._game.notation import COLOURS, ROWS, stacks, tray, winner
 from gobblers.env._game.rules import DARK, LIGHT, PLY_LIMIT, colour, plies
 
@@ -15,8 +16,9 @@ _FILLS = {DARK: (38, 52, 92), LIGHT: (252, 246, 230)}
 _RADII = {"S": 0.17, "M": 0.29, "L": 0.42}  # in cells
 
 
-def render_text(state: int) -> str:
+def render_text(state: ArrayLike) -> str:
     """The board with every stack from the bottom up (capitals are dark), and both trays."""
+    state = as_state(state)
     cells, result = stacks(state), winner(state)
     lines = [f"light tray: {tray(state, LIGHT) or '-'}"]
     for row in ROWS:
@@ -45,8 +47,9 @@ def _draw_stack(square: np.ndarray, stack: str) -> None:
         square[(distance <= radius) & (distance >= inner)] = fill
 
 
-def render_image(state: int) -> NDArray[np.uint8]:
+def render_image(state: ArrayLike) -> NDArray[np.uint8]:
     """An RGB image, 384 high and 288 wide: light's tray, the board, dark's tray."""
+    state = as_state(state)
     image = np.full((3 * _CELL + 2 * _TRAY, 3 * _CELL, 3), _TABLE, np.uint8)
     for cell, stack in enumerate(stacks(state)):
         top, left = _TRAY + (2 - cell // 3) * _CELL, cell % 3 * _CELL

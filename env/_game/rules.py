@@ -76,6 +76,15 @@ def in_tray(state: int, side: int, size: int) -> int:
 
 
 @inline
+def is_valid(state: int) -> bool:
+    """Whether a number is a state. Every other kernel relies on that."""
+    valid = 0 <= colour(state) <= LIGHT and plies(state) <= PLY_LIMIT
+    for size in range(3):
+        valid &= in_tray(state, MOVER, size) >= 0 and in_tray(state, OPPONENT, size) >= 0
+    return valid and state & (state >> SIDE_BITS) & ONE_SIDE == 0
+
+
+@inline
 def open_to(state: int, size: int) -> int:
     """The cells where a piece of this size may land: empty, or topped by a smaller one."""
     both = ((state | (state >> SIDE_BITS)) & ONE_SIDE) >> (CELLS * size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gobblers.env._game.batch import play_moves
 from gobblers.env._game.notation import winner
-from gobblers.env._game.player import Player
+from gobblers.env._game.player import Player, moves_of
 from gobblers.env._game.rules import DARK, LIGHT, colour, start
 
 
@@ -75,7 +75,7 @@ class Streak:
         """Have the opponent move, if it is its turn."""
         if not self.winner and colour(self.state) == LIGHT:
             player = self.opponents.opponent(self.earlier_wins)
-            self.play(player.choose(np.array([self.state], np.int64), rng)[0])
+            self.play(moves_of(player, np.array([self.state], np.int64), rng)[0])
 
     def take_back(self) -> bool:
         """Return to before the human's last move. False if there is none in this round."""

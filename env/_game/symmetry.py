@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gobblers._base import inline, kernel
-from gobblers.env._game.batch import States, as_states
+from gobblers.env._game.checks import States, as_states
 from gobblers.env._game.rules import ALL_CELLS, BOARD, BOARD_BITS, CELLS, MEMBERS, SOURCES
 
 SYMMETRIES = 8
@@ -43,3 +43,18 @@ def images(states: ArrayLike) -> States:
     result = np.empty((len(states), SYMMETRIES), np.int64)
     _write_images(states, result)
     return result
+
+
+@kernel
+def _write_classes(states: States, classes: States) -> None:
+    for row in range(len(states)):
+        classes[row] = BOARD
+        for symmetry in range(SYMMETRIES):
+            classes[row] = min(classes[row], transform(states[row], symmetry) & BOARD)
+
+
+def symmetry_classes(states: States) -> States:
+    """Each board's least image, from the mover's side: equal for boards that are twins."""
+    classes = np.empty(len(states), np.int64)
+    _write_classes(states, classes)
+    return classes

@@ -20,6 +20,12 @@ PREFERENCE[ILLEGAL] = -1000
 
 
 @inline
+def preference(value: int) -> int:
+    """`PREFERENCE[value]`, without a negative index."""
+    return int(PREFERENCE[value & 255])
+
+
+@inline
 def one_ply_earlier(value: int) -> int:
     """The value of a move that leaves the opponent a position worth `value`."""
     return -value - 1 if value > 0 else 1 - value if value < 0 else 0

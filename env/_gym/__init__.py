@@ -6,17 +6,17 @@ Other rooms may use the names in `__all__`.
 from gobblers.env._gym.episode import (
     METADATA,
     PLAYING,
-    VERDICTS,
     action_space,
     as_action,
+    check_choice,
     check_render_mode,
     forfeits,
-    illegal_action,
     observation_space,
     render,
     requested_start,
     reward_of,
     step,
+    texts,
 )
 from gobblers.env._gym.single import GobblersEnv, SelfPlayEnv, StreakEnv
 from gobblers.env._gym.vector import GobblersVectorEnv, SelfPlayVectorEnv
@@ -24,7 +24,6 @@ from gobblers.env._gym.vector import GobblersVectorEnv, SelfPlayVectorEnv
 __all__ = [
     "METADATA",
     "PLAYING",
-    "VERDICTS",
     "GobblersEnv",
     "GobblersVectorEnv",
     "SelfPlayEnv",
@@ -32,12 +31,13 @@ __all__ = [
     "StreakEnv",
     "action_space",
     "as_action",
+    "check_choice",
     "check_render_mode",
     "forfeits",
-    "illegal_action",
     "observation_space",
     "render",
     "requested_start",
     "reward_of",
     "step",
+    "texts",
 ]

@@ -1,12 +1,13 @@
 """What all the environments share: spaces, options, and one step with its verdict."""
 
 import operator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from gobblers._base import GobblersError, inline, kernel, quote
+from gobblers._base import GobblersError, check_seed, described, inline, kernel, quote
 from gobblers.env._game import (
     ACTIONS,
     COLOURS,
@@ -50,14 +51,24 @@ def action_space() -> "spaces.Discrete[np.int64]":
 def check_choice(name: str, value: Any, choices: list[Any]) -> Any:
     """An argument that must be one of a few, in any letter case."""
     value = value.strip().lower() if isinstance(value, str) else value
-    if value not in choices:
+    if not isinstance(value, str | None) or value not in choices:
         raise GobblersError(f"{name} must be one of {choices}, not {quote(value)}")
     return value
 
 
-def check_render_mode(mode: str | None) -> Any:
-    """A render mode that the environments have."""
-    return check_choice("render_mode", mode, [None, *METADATA["render_modes"]])
+def check_render_mode(mode: str | None, metadata: dict[str, Any]) -> Any:
+    """A render mode that an environment has."""
+    return check_choice("render_mode", mode, [None, *metadata["render_modes"]])
+
+
+def texts(state: int, verdict: int, wanted: bool) -> dict[str, Any]:
+    """The part of `info` that is text, which some libraries cannot hold."""
+    return {"position": format_position(state), "winner": VERDICTS[verdict]} if wanted else {}
+
+
+def check_reset_seed(seed: Any) -> int | None:
+    """The seed that `reset` was given."""
+    return None if seed is None else check_seed(seed)
 
 
 def forfeits(illegal: str) -> bool:
@@ -71,24 +82,23 @@ def starters(starter: str) -> list[int]:
     return [start(side) for side, name in enumerate(COLOURS) if starter in {name, "random"}]
 
 
-def illegal_action(state: int, action: object) -> GobblersError:
-    """The error for `illegal="raise"`."""
-    return GobblersError(f"the action {quote(action)} is illegal in {format_position(state)}")
-
-
 def as_action(action: Any) -> int:
     """Any whole number as an action; -1, which is never legal, if it is out of range."""
     try:
         number = operator.index(action)
     except TypeError:
-        raise GobblersError(f"an action is a whole number, not {quote(action)}") from None
+        raise GobblersError(f"an action is a whole number, not {described(action)}") from None
     return number if 0 <= number < ACTIONS else -1
 
 
 def requested_start(options: dict[str, Any] | None) -> int | None:
     """The state that `reset` was asked for. Unknown options are ignored, as checkers expect."""
+    if not isinstance(options, Mapping | None):
+        raise GobblersError(f"options must be a dict, not {described(options)}")
     position = (options or {}).get("position")
-    return None if position is None else parse_undecided(str(position))
+    if isinstance(position, np.ndarray) and position.size == 1:
+        position = position.item()
+    return None if position is None else parse_undecided(position)
 
 
 def render(state: int, mode: str | None) -> Any:

@@ -1,11 +1,14 @@
 """The three Gymnasium environments."""
 
+import copy
+import operator
 from typing import Any
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from gobblers._base import GobblersError, described, typed
 from gobblers.env._game import (
     ACTIONS,
     COLOURS,
@@ -16,9 +19,11 @@ from gobblers.env._game import (
     Player,
     RandomPlayer,
     Streak,
+    check_player,
     colour,
-    format_position,
+    illegal_action,
     legal_masks,
+    moves_of,
     play_moves,
     start,
 )
@@ -26,18 +31,18 @@ from gobblers.env._gym.episode import (
     DRAW,
     METADATA,
     PLAYING,
-    VERDICTS,
     action_space,
     as_action,
     check_render_mode,
+    check_reset_seed,
     forfeits,
-    illegal_action,
     observation_space,
     render,
     requested_start,
     reward_of,
     starters,
     step,
+    texts,
     verdict_of,
     write_view,
 )
@@ -52,10 +57,14 @@ class _BoardEnv(gymnasium.Env[Observation, Any]):
     metadata = METADATA
     _as_dark = True
 
-    def __init__(self, render_mode: str | None = None, illegal: str = "forfeit") -> None:
+    def __init__(
+        self, render_mode: str | None = None, illegal: str = "forfeit", text_info: bool = True
+    ) -> None:
+        self.metadata = copy.deepcopy(self.metadata)  # Gymnasium's vector wrappers write to it
+        self._text_info = typed("text_info", text_info, bool)
         self.observation_space = observation_space()
         self.action_space = action_space()
-        self.render_mode = check_render_mode(render_mode)
+        self.render_mode = check_render_mode(render_mode, self.metadata)
         self._forfeits = forfeits(illegal)
         self._state, self._verdict = start(), DRAW  # no round is under way before `reset`
 
@@ -75,17 +84,17 @@ class _BoardEnv(gymnasium.Env[Observation, Any]):
         write_view(self._state, self._verdict, self._as_dark, observation, mask)
         return observation, {
             "action_mask": mask,
-            "position": format_position(self._state),
-            "winner": VERDICTS[self._verdict],
-            "illegal_action": illegal,
+            **texts(self._state, self._verdict, self._text_info),
+            "illegal_action": illegal if self._text_info else np.bool_(illegal),  # for TorchRL
         }
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observation, Info]:
         """Start an episode; `options={"position": text}` starts it there."""
-        super().reset(seed=seed)
-        self._state, self._verdict = self._begin(requested_start(options)), PLAYING
+        requested = requested_start(options)
+        super().reset(seed=check_reset_seed(seed))
+        self._state, self._verdict = self._begin(requested), PLAYING
         return self._view(illegal=False)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, Info]:
@@ -95,7 +104,7 @@ class _BoardEnv(gymnasium.Env[Observation, Any]):
         number, mover = as_action(action), DARK if self._as_dark else colour(self._state)
         state, verdict, illegal = step(self._state, number)
         if illegal and not self._forfeits:
-            raise illegal_action(self._state, action)
+            raise illegal_action(self._state, operator.index(action))
         self._state, self._verdict = state, verdict
         reward = self._reward(mover) if illegal else self._answer(number, mover)
         observation, info = self._view(illegal)
@@ -117,7 +126,8 @@ class SelfPlayEnv(_BoardEnv):
     Observation: 61 floats from the side to move; see `observe`.
     Reward: at the end +1, 0 or -1, for the side that moved.
     Ending: a line, ply 60, or an illegal action, which forfeits unless `illegal="raise"`.
-    Info: `action_mask` (int8), `position`, `winner` and `illegal_action`.
+    Info: `action_mask` (int8), `illegal_action`, and the texts `position` and `winner`, unless
+    `text_info` is false.
     """
 
     _as_dark = False
@@ -137,14 +147,15 @@ class GobblersEnv(_BoardEnv):
         starter: str = "random",
         render_mode: str | None = None,
         illegal: str = "forfeit",
+        text_info: bool = True,
     ) -> None:
-        super().__init__(render_mode, illegal)
-        self._opponent = opponent or RandomPlayer()
+        super().__init__(render_mode, illegal, text_info)
+        self._opponent = RandomPlayer() if opponent is None else check_player(opponent)
         self._starters = starters(starter)
 
     def _reply(self, state: int) -> int:
         states = np.array([state], np.int64)
-        return int(play_moves(states, self._opponent.choose(states, self.np_random))[0])
+        return int(play_moves(states, moves_of(self._opponent, states, self.np_random))[0])
 
     def _begin(self, requested: int | None) -> int:
         state = int(self.np_random.choice(self._starters)) if requested is None else requested
@@ -167,9 +178,15 @@ class StreakEnv(_BoardEnv):
     """
 
     def __init__(
-        self, ladder: Opponents, render_mode: str | None = None, illegal: str = "forfeit"
+        self,
+        ladder: Opponents,
+        render_mode: str | None = None,
+        illegal: str = "forfeit",
+        text_info: bool = True,
     ) -> None:
-        super().__init__(render_mode, illegal)
+        super().__init__(render_mode, illegal, text_info)
+        if not hasattr(ladder, "opponent"):
+            raise GobblersError(f"ladder must be a Ladder, not {described(ladder)}")
         self._streak = Streak(ladder)
         self._just_won = False
 
@@ -196,6 +213,7 @@ class StreakEnv(_BoardEnv):
 
     def _view(self, illegal: bool) -> tuple[Observation, Info]:
         observation, info = super()._view(illegal)
-        if self._just_won and not illegal:
+        if self._just_won and self._text_info and not illegal:
             info["winner"] = COLOURS[DARK]
-        return observation, info | {"streak": self._streak.wins}
+        wins = self._streak.wins
+        return observation, info | {"streak": wins if self._text_info else np.int64(wins)}

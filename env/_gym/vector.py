@@ -1,5 +1,8 @@
 """Native vector environments: all the games step in one compiled call."""
 
+import contextlib
+import copy
+import re
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -7,7 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from gobblers._base import GobblersError, kernel
+from gobblers._base import GobblersError, check_seed, described, kernel, typed, whole_number
 from gobblers.env._game import (
     ACTIONS,
     COLOUR_BIT,
@@ -18,10 +21,12 @@ from gobblers.env._game import (
     Player,
     RandomPlayer,
     States,
-    as_states,
+    check_player,
     colour,
     format_position,
+    illegal_action,
     legal_masks,
+    moves_of,
     outcomes,
     play_moves,
     start,
@@ -31,9 +36,10 @@ from gobblers.env._gym.episode import (
     PLAYING,
     VERDICTS,
     action_space,
+    check_choice,
     check_render_mode,
+    check_reset_seed,
     forfeits,
-    illegal_action,
     observation_space,
     render,
     requested_start,
@@ -46,12 +52,15 @@ from gobblers.env._gym.episode import (
 
 Info = dict[str, Any]
 
+_MAX_GAMES = 1 << 26
+
 
 class _Games(NamedTuple):
     states: States
     verdicts: np.ndarray
     movers: np.ndarray  # whose reward the step reports
     illegal: np.ndarray
+    ended: np.ndarray  # as the last step reported it
 
 
 @kernel
@@ -60,7 +69,7 @@ def _step_all(games: _Games, actions: np.ndarray, fresh: States) -> None:
     for row in range(len(actions)):
         state = games.states[row]
         games.movers[row] = colour(state)
-        if games.verdicts[row] == PLAYING:
+        if not games.ended[row]:
             games.states[row], games.verdicts[row], games.illegal[row] = step(state, actions[row])
         else:
             games.states[row], games.verdicts[row], games.illegal[row] = fresh[row], PLAYING, False
@@ -77,11 +86,35 @@ def _view_all(
         rewards[row] = reward_of(games.verdicts[row], games.movers[row])
 
 
+def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    modes = {known.value.lower(): known for known in AutoresetMode}
+    name = re.sub(r"[-_ ]", "", str(getattr(mode, "value", mode)))
+    return modes[check_choice("autoreset_mode", name, list(modes))]
+
+
+def _one_each(given: Any, count: int, kinds: str, wanted: str) -> np.ndarray:
+    """An array with one entry for each game, of one of numpy's `kinds`."""
+    with contextlib.suppress(TypeError, ValueError, RuntimeError):
+        if (array := np.asarray(given)).shape == (count,) and array.dtype.kind in kinds:
+            return array
+    raise GobblersError(f"{wanted.format(count)}, one for each game, not {described(given)}")
+
+
+def _of_rows(info: Info, rows: np.ndarray) -> Info:
+    """`info` as Gymnasium gathers it when only some games have one."""
+    kept = {}
+    for key, column in info.items():
+        kept[key] = np.full_like(column, None if column.dtype == object else 0)
+        kept[key][rows] = column[rows]
+    return kept
+
+
 class SelfPlayVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
-    """`num_envs` of `SelfPlayEnv`, step for step as under `SyncVectorEnv` (next-step autoreset).
+    """`num_envs` of `SelfPlayEnv`, step for step as under `SyncVectorEnv`.
 
     `info` has `action_mask` and `illegal_action`; `text_info=True` adds the slow `position` and
-    `winner`.
+    `winner`. `max_episode_steps` truncates as `TimeLimit` does. `autoreset_mode` is any of
+    Gymnasium's; by default a game that has ended restarts on the next step.
     """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -93,18 +126,27 @@ class SelfPlayVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         render_mode: str | None = None,
         illegal: str = "forfeit",
         text_info: bool = False,
+        max_episode_steps: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     ) -> None:
-        if num_envs < 1:
-            raise GobblersError(f"num_envs must be at least 1, not {num_envs}")
-        self.num_envs, self.render_mode = num_envs, check_render_mode(render_mode)
+        self.num_envs = num_envs = whole_number("num_envs", num_envs, 1, _MAX_GAMES)
+        self.autoreset_mode = _autoreset_mode(autoreset_mode)
+        self.metadata = copy.deepcopy(self.metadata) | {"autoreset_mode": self.autoreset_mode}
+        self.render_mode = check_render_mode(render_mode, self.metadata)
+        self._limit = 0  # -1, too, means none to `gymnasium.make`
+        if typed("max_episode_steps", max_episode_steps, int | None) not in {None, -1}:
+            self._limit = whole_number("max_episode_steps", max_episode_steps, 1, 2**62)
+        self._steps = np.zeros(num_envs, np.int64)
         self.single_observation_space = observation_space()
         self.single_action_space = action_space()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._forfeits, self._text_info = forfeits(illegal), text_info
+        self._forfeits, self._text_info = forfeits(illegal), typed("text_info", text_info, bool)
         self._starts = np.full(num_envs, start(), np.int64)
         verdicts, movers = np.full((2, num_envs), PLAYING, np.int8)
-        self._games = _Games(self._starts.copy(), verdicts, movers, np.zeros(num_envs, np.bool_))
+        self._games = _Games(
+            self._starts.copy(), verdicts, movers, *np.zeros((2, num_envs), np.bool_)
+        )
         self._is_reset = False
 
     def _fresh(self) -> States:
@@ -129,37 +171,56 @@ class SelfPlayVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
 
         The games share one generator, so a list of seeds counts as one seed.
         """
+        requested, rows = requested_start(options), np.ones(self.num_envs, np.bool_)
+        if options and "reset_mask" in options:
+            rows = _one_each(
+                options["reset_mask"], self.num_envs, "b", "reset_mask takes {} booleans"
+            )
         if isinstance(seed, list | tuple):
-            given = [part for part in seed if part is not None]
+            given = [check_seed(part) for part in seed if part is not None]
             seed = int(np.random.default_rng(given).integers(2**63)) if given else None
-        super().reset(seed=seed)
-        rows = (options or {}).get("reset_mask", slice(None))
-        requested, games = requested_start(options), self._games
+        super().reset(seed=check_reset_seed(seed))
+        self._is_reset = True
+        return self._restart(rows, requested)
+
+    def _restart(self, rows: np.ndarray, requested: int | None) -> tuple[np.ndarray, Info]:
+        games = self._games
         games.states[rows] = self._fresh()[rows] if requested is None else requested
-        games.verdicts[rows], games.illegal[rows] = PLAYING, False
+        games.verdicts[rows], games.illegal[rows], games.ended[rows] = PLAYING, False, False
+        self._steps[rows] = 0
         self._answer()
         observations, _, info = self._view()
         games.verdicts[rows] = PLAYING  # if an opponent has ended a round, the next step says so
-        self._is_reset = True
         return observations, info
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
-        """Play one action in each game. A game that ended on the last step restarts instead."""
-        if not self._is_reset:
+        """Play one action in each game, and restart games as `autoreset_mode` says."""
+        games, mode = self._games, self.autoreset_mode
+        if not self._is_reset or (mode is AutoresetMode.DISABLED and games.ended.any()):
             raise gymnasium.error.ResetNeeded("no round is under way; call reset()")
-        actions, games = np.asarray(actions), self._games
-        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
-            raise GobblersError(f"step takes {self.num_envs} whole numbers, one for each game")
+        actions = _one_each(actions, self.num_envs, "iu", "step takes {} whole numbers")
         after = games if self._forfeits else _Games(*(column.copy() for column in games))
-        _step_all(after, as_states(actions), self._fresh())
+        _step_all(after, np.require(actions, np.int64, ["C", "W"]), self._fresh())
         if not self._forfeits and after.illegal.any():
             row = after.illegal.argmax()
             raise illegal_action(games.states[row], actions[row])
         self._games = after
         self._answer()
         observations, rewards, info = self._view()
-        truncated = np.zeros(self.num_envs, np.bool_)
-        return observations, rewards, after.verdicts != PLAYING, truncated, info
+        terminated, truncated = after.verdicts != PLAYING, np.zeros(self.num_envs, np.bool_)
+        if self._limit:
+            self._steps = np.where(after.ended, 0, self._steps + 1)
+            truncated = self._steps >= self._limit
+        np.logical_or(terminated, truncated, out=after.ended)
+        if mode is AutoresetMode.SAME_STEP and (ended := after.ended.copy()).any():
+            final: Info = {
+                "final_obs": np.full(self.num_envs, None),
+                "final_info": _of_rows(info, ended),
+            }
+            final["final_obs"][ended] = np.fromiter(observations[ended], object)
+            observations, info = self._restart(ended, None)
+            info |= final | {"_final_obs": ended, "_final_info": ended.copy()}
+        return observations, rewards, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
         """The legal actions in each game now."""
@@ -185,7 +246,7 @@ class GobblersVectorEnv(SelfPlayVectorEnv):
         **options: Any,
     ) -> None:
         super().__init__(num_envs, **options)
-        self._opponent = opponent or RandomPlayer()
+        self._opponent = RandomPlayer() if opponent is None else check_player(opponent)
         self._starters = starters(starter)
 
     def _fresh(self) -> States:
@@ -199,5 +260,5 @@ class GobblersVectorEnv(SelfPlayVectorEnv):
         if waiting.any():
             states = games.states[waiting]
             games.states[waiting] = play_moves(
-                states, self._opponent.choose(states, self.np_random)
+                states, moves_of(self._opponent, states, self.np_random)
             )

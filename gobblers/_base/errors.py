@@ -1,5 +1,8 @@
 """The one error type for bad input, and how input is quoted in it."""
 
+import platform
+import re
+import shlex
 from importlib.util import find_spec
 
 QUOTE_LIMIT = 120
@@ -11,6 +14,8 @@ class GobblersError(ValueError):
 
 def quote(text: object) -> str:
     """Show input in a message: on one line, control characters escaped, and short."""
+    if isinstance(text, int) and text.bit_length() > 1000:  # too long for `str`
+        text = hex(text)
     shown = repr(str(text)[: QUOTE_LIMIT + 1])
     return shown if len(shown) <= QUOTE_LIMIT else shown[:QUOTE_LIMIT] + "...'"
 
@@ -21,6 +26,11 @@ def quote_path(path: object) -> str:
     return quote(text if len(text) < QUOTE_LIMIT - 2 else "..." + text[10 - QUOTE_LIMIT :])
 
 
+def described(value: object) -> str:
+    """Show a value of the wrong type in a message."""
+    return "None" if value is None else f"the {type(value).__name__} {quote(value)}"
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Raise an error with an install hint unless the modules of an optional extra are present."""
     for module in modules:
@@ -28,3 +38,19 @@ def require_extra(extra: str, *modules: str) -> None:
             raise GobblersError(
                 f'{module} is not installed; in a Gobblers checkout, run: pip install ".[{extra}]"'
             )
+
+
+def printable(text: object) -> str:
+    """Text whole, but with its control characters escaped, so that a terminal only shows them."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def command_line(*words: object) -> str:
+    """A command as this system's shell reads it: cmd.exe on Windows, else a POSIX shell."""
+    shown = [printable(word) for word in words]
+    if platform.system() != "Windows":
+        return shlex.join(shown)
+    plain = re.compile(r"[\w.:/\\@+-]+")
+    # A backslash before the closing quote would escape it, and cmd.exe expands % even in quotes.
+    quoted = ('"' + re.sub(r"(\\+)$", r"\1\1", word).replace("%", '"^%"') + '"' for word in shown)
+    return " ".join(w if plain.fullmatch(w) else q for w, q in zip(shown, quoted, strict=True))

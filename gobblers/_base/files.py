@@ -2,20 +2,33 @@
 
 import codecs
 import contextlib
+import errno
 import os
+import tempfile
+import time
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from gobblers._base.errors import GobblersError, quote, quote_path
+from gobblers._base.errors import GobblersError, described, quote, quote_path
 
 UNFINISHED = ".unfinished"
 _MAX_TEXT_BYTES = 1 << 20
+_MAX_NAME = 255
+_RETRY_SECONDS = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
+
+
+def user_path(path: str | os.PathLike[str], folder: Path | None = None) -> Path:
+    """A path as a user gave it, with `~` expanded. In a file, it is relative to that `folder`."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise GobblersError(f"a path must be text or a Path, not {described(path)}")
+    return Path(folder or "", os.path.expanduser(path))
 
 
 def home(default: Path) -> Path:
     """`GOBBLERS_HOME` if it is set, else `default`."""
-    return Path(os.environ.get("GOBBLERS_HOME", "").strip() or default).expanduser()
+    return user_path(os.environ.get("GOBBLERS_HOME", "").strip() or default)
 
 
 def read_text(path: Path) -> str:
@@ -35,18 +48,73 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_toml(path: Path) -> dict[str, Any]:
+    """`read_text`, as TOML."""
+    try:
+        return tomllib.loads(read_text(path).replace("\u00a0", " "))
+    except GobblersError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise GobblersError(f"it is not valid TOML: {str(error)[:100]}") from None
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report a failure inside the block as one to write `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise GobblersError(f"cannot write {quote_path(path)}: {error.strerror}") from error
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder in which no file can be made, before the work that would fill it.
+
+    If it does not exist, the nearest one above it is tried. Nothing is left behind.
+    """
+    with writing(folder):
+        nearest = next(above for above in (folder, *folder.parents) if os.path.lexists(above))
+        tempfile.TemporaryFile(dir=nearest).close()
+        if any(len(os.fsencode(part)) > _MAX_NAME for part in folder.parts):
+            raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
+
+
+def check_output(given: str | os.PathLike[str], *suffixes: str) -> Path:
+    """The path of a file that is to be written, if it can be. One of another kind is kept."""
+    path = user_path(given)
+    with writing(path):
+        if path.is_dir() or not path.parent.is_dir():
+            cause = "it is a folder" if path.is_dir() else "its folder does not exist"
+            raise GobblersError(f"cannot write {quote_path(path)}: {cause}")
+        if suffixes and path.exists() and path.suffix.lower() not in suffixes:
+            raise GobblersError(
+                f"{quote_path(path)} exists and is no {suffixes[0]} file; it is kept"
+            )
+        tempfile.TemporaryFile(dir=path.parent).close()
+    return path
+
+
+def _move_over(source: Path, target: Path) -> None:
+    """On Windows this fails while a reader has the target open, which is never for long."""
+    for wait in _RETRY_SECONDS:
+        with contextlib.suppress(PermissionError):
+            os.replace(source, target)
+            return
+        time.sleep(wait)
+    os.replace(source, target)
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file beside `path` and move it there whole, or leave `path` as it was."""
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}{UNFINISHED}")
+    unfinished = path.with_name(f".{path.name[:60]}.{os.getpid()}{UNFINISHED}")
     try:
-        with unfinished.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
-    except OSError as error:
-        raise GobblersError(f"cannot write {quote_path(path)}: {error.strerror}") from error
+        with writing(path):
+            with unfinished.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            _move_over(unfinished, path)
     finally:
         with contextlib.suppress(OSError):
             unfinished.unlink()

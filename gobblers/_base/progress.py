@@ -1,10 +1,16 @@
-"""Notices and progress bars. They go to standard error, which keeps results apart."""
+"""Notices and progress bars. They go to standard error, which keeps results apart.
+
+Nobody may be listening there any more, and the work goes on all the same.
+"""
 
 import contextlib
+import os
 import sys
 import time
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Any, Protocol
+
+from gobblers._base.errors import printable
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -15,24 +21,58 @@ class Update(Protocol):
     def __call__(self, completed: float, note: str = "") -> None: ...
 
 
+class _StandardError:
+    """Whatever `sys.stderr` is when this is made, without its failures."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stderr
+        self.encoding = getattr(self._stream, "encoding", None) or "utf-8"
+
+    def isatty(self) -> bool:
+        try:
+            return self._stream.isatty()
+        except (AttributeError, OSError, ValueError):
+            return False
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError:
+            drop_output(self._stream)
+        except (AttributeError, ValueError):  # there is none, or it is closed
+            pass
+        return len(text)
+
+    def flush(self) -> None:
+        """`write` has."""
+
+
+def drop_output(stream: Any) -> None:
+    """Lead a broken stream nowhere, so that Python does not fail again as it flushes it at exit."""
+    with contextlib.suppress(OSError, ValueError), open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
 def notice(text: str) -> None:
-    """Tell the user something that is not a result."""
-    print(text, file=sys.stderr, flush=True)
+    """Tell the user one line that is not a result."""
+    _StandardError().write(printable(text) + "\n")
 
 
 @contextlib.contextmanager
-def progress_bar(title: str, done: float = 0) -> Iterator[Update]:
+def progress_bar(title: str, done: float = 0, *, quiet: bool = False) -> Iterator[Update]:
     """A bar from `done` to 1 with the time left on a terminal; elsewhere, a line now and then."""
     from rich import console, progress  # noqa: PLC0415 - slow to import, and play needs no bar
 
+    stream: Any = _StandardError()
     bar = progress.Progress(
         progress.TextColumn(title),
         progress.BarColumn(bar_width=20),
         progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(),
         progress.TextColumn("left  {task.description}", markup=False),
-        console=console.Console(stderr=True),
-        disable=not sys.stderr.isatty(),
+        console=console.Console(file=stream),
+        disable=quiet or not stream.isatty(),
         refresh_per_second=4,
         redirect_stdout=False,
     )
@@ -42,11 +82,8 @@ def progress_bar(title: str, done: float = 0) -> Iterator[Update]:
     def update(completed: float, note: str = "") -> None:
         nonlocal last_line
         bar.update(task, completed=completed, description=note)
-        if (
-            bar.disable
-            and completed > done
-            and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES
-        ):
+        due = time.monotonic() - last_line > _SECONDS_BETWEEN_LINES
+        if bar.disable and not quiet and completed > done and due:
             last_line = time.monotonic()
             left = (1 - completed) * (last_line - started) / (completed - done)
             notice(f"{title} {completed:4.0%}  {left:.0f} s left  {note}".rstrip())

@@ -1,12 +1,36 @@
 """How many cores this process may use."""
 
+import contextlib
+import functools
+import math
 import os
+from pathlib import Path
 
-MAX_THREADS = 4  # for one job; more would mostly queue for the GIL
+_CGROUPS, _OUR_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def _read_quota(folder: Path) -> float:
+    for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # cgroup v2, then v1
+        with contextlib.suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((folder / n).read_text() for n in names).split())
+            if quota > 0:
+                return quota / period
+    return math.inf
+
+
+@functools.cache
+def _quota() -> float:
+    """The cores' worth of time that a container allows: the least on the way down to our group."""
+    groups = [""]
+    with contextlib.suppress(OSError):
+        for line in _OUR_CGROUPS.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            groups += [group.lstrip("/")] * (not controllers or "cpu" in controllers.split(","))
+    paths = {path for group in map(Path, groups) for path in (group, *group.parents)}
+    return min(_read_quota(root / path) for root in (_CGROUPS, _CGROUPS / "cpu") for path in paths)
 
 
 def cores() -> int:
-    """The cores that the scheduler grants, which may be fewer than the machine has."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that affinity and any container's quota grant."""
+    granted = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, round(min(granted or 1, _quota())))

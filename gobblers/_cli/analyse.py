@@ -9,11 +9,11 @@ import numpy as np
 import tyro
 
 from gobblers._base import notice
-from gobblers._cli.options import Json, LadderFile, Simulations, parse
-from gobblers._cli.positions import waiting_positions
-from gobblers._cli.tables import print_json, print_table
+from gobblers._cli.options import Json, LadderFile, ModelName, Simulations, parse
+from gobblers._cli.positions import unquoted, waiting_positions
+from gobblers._cli.tables import in_words, print_json, print_table, signed
 from gobblers.agents._exact import Solver
-from gobblers.agents._players import NetPlayer, load_player
+from gobblers.agents._players import SearchPlayer, load_player
 from gobblers.env._game import (
     COLOURS,
     ILLEGAL,
@@ -24,9 +24,11 @@ from gobblers.env._game import (
     colour,
     format_move,
     format_position,
+    moves_of,
     parse_undecided,
     play_moves,
     render_text,
+    tidy,
     winner,
 )
 
@@ -42,19 +44,13 @@ class Options:
     ] = ()
     """Such as '.,.,./.,sL,./.,.,. light 2', in quotes. With none, standard input is read."""
     player: Annotated[str | None, tyro.conf.arg(metavar="SPEC")] = None
-    """Set this player's move, and a net's policy and value, beside the truth."""
+    """Set this player's move, and a net's policy, value and search, beside the truth."""
     simulations: Simulations = None
     seed: int = 0
     """For a player that samples its moves."""
     ladder: LadderFile = None
+    model: ModelName = None
     json: tyro.conf.FlagCreatePairsOff[Json] = False
-
-
-def _in_words(value: int) -> str:
-    if value == 0:
-        return "draws"
-    when = "on the spot" if abs(value) == 1 else f"in {abs(value)} plies"
-    return f"{'wins' if value > 0 else 'loses'} {when}"
 
 
 def _best_line(solver: Solver, state: int, value: int) -> str:
@@ -66,28 +62,40 @@ def _best_line(solver: Solver, state: int, value: int) -> str:
     return " ".join(line) + ("" if winner(state) else " ...")
 
 
+def _by_move(row: np.ndarray, shown: np.ndarray) -> dict[str, float]:
+    return {format_move(a): round(row[a].item(), 4) for a in np.flatnonzero(shown).tolist()}
+
+
 def _opinions(player: Player, states: States, rng: np.random.Generator) -> list[dict[str, Any]]:
-    opinions: list[dict[str, Any]] = [
-        {"move": format_move(action)} for action in player.choose(states, rng).tolist()
-    ]
-    if isinstance(player, NetPlayer):
-        bare = NetPlayer(player.checkpoint, 0).think(states, rng)
-        for opinion, value, policy in zip(opinions, bare.values, bare.policies, strict=True):
-            shares = {format_move(a): round(p, 4) for a, p in enumerate(policy.tolist()) if p}
-            opinion |= {"value": round(float(value), 4), "policy": shares}
+    if not isinstance(player, SearchPlayer):
+        return [{"move": format_move(action)} for action in moves_of(player, states, rng).tolist()]
+    found, bare = player.think(states, rng), player.with_simulations(0).think(states, rng)
+    opinions = []
+    for row, action in enumerate(found.actions.tolist()):
+        policy, visits, values = bare.policies[row], found.visits[row], found.move_values[row]
+        opinion: dict[str, Any] = {
+            "move": format_move(action),
+            "value": round(float(bare.values[row]), 4),
+        }
+        opinion["policy"] = _by_move(policy, policy > 0)
+        if player.simulations:
+            opinion["searched_value"] = round(float(found.values[row]), 4)
+            opinion["visits"] = _by_move(visits, visits > 0)
+            opinion["move_values"] = _by_move(values, ~np.isnan(values))
+            opinion["line"] = [format_move(a) for a in found.lines[row].tolist() if a >= 0]
+        opinions.append(opinion)
     return opinions
 
 
 def _print_analysis(solver: Solver, state: int, analysis: dict[str, Any]) -> None:
     value, moves, opinion = analysis["value"], analysis["moves"], analysis.get("player", {})
     print(f"{analysis['position']}\n\n{render_text(state)}\n")
-    exact = f"{value:+}" if value else "0"
-    print(f"With perfect play, {COLOURS[colour(state)]} {_in_words(value)} ({exact}).")
+    print(f"With perfect play, {COLOURS[colour(state)]} {in_words(value)} ({signed(value)}).")
     print(f"Best line: {_best_line(solver, state, value)}")
     if opinion:
-        print(f"The player moves {opinion['move']}, which {_in_words(moves[opinion['move']])}.")
+        print(f"The player moves {opinion['move']}, which {in_words(moves[opinion['move']])}.")
     rows = [
-        [move, f"{moves[move]:+}" if moves[move] else "0", _in_words(moves[move])]
+        [move, signed(moves[move]), in_words(moves[move])]
         for move in sorted(moves, key=lambda move: -PREFERENCE[moves[move]])
     ]
     headings = ["Move", "Value", "Result"]
@@ -96,6 +104,14 @@ def _print_analysis(solver: Solver, state: int, analysis: dict[str, Any]) -> Non
         headings.append("Net's policy")
         for row in rows:
             row.append(f"{opinion['policy'].get(row[0], 0):6.1%}")
+    if "line" in opinion:
+        searched = opinion["move_values"]
+        line = " ".join(opinion["line"])
+        print(f"Its search values it at {opinion['searched_value']:+.2f}, and expects: {line}")
+        headings += ["Visits", "Searched value"]
+        for row in rows:
+            row.append(opinion["visits"].get(row[0], ""))
+            row.append(f"{searched[row[0]]:+.2f}" if row[0] in searched else "")
     print_table("", headings, rows)
 
 
@@ -104,14 +120,16 @@ def main(arguments: list[str]) -> None:
     options = parse(Options, "analyse", arguments)
     batches: Iterable[States] = waiting_positions()
     if options.positions:
-        unquoted = len(options.positions) == 3 and "/" not in "".join(options.positions[1:])
-        texts = [" ".join(options.positions)] if unquoted else options.positions
-        batches = [as_states([parse_undecided(text) for text in texts])]
+        in_pieces = len(options.positions) == 3 and "/" not in "".join(options.positions[1:])
+        texts = [" ".join(options.positions)] if in_pieces else options.positions
+        batches = [as_states([parse_undecided(unquoted(tidy(text))) for text in texts])]
     elif sys.stdin and sys.stdin.isatty():
         notice("Type positions, one a line, such as: .,.,./.,.,./.,.,. dark 0")
     player = None
     if options.player is not None:
-        player = load_player(options.player, options.simulations, options.ladder)
+        player = load_player(
+            options.player, options.simulations, options.ladder, model=options.model
+        )
     rng = np.random.default_rng(options.seed)
     for states in batches:
         solver = Solver()

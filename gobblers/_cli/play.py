@@ -7,7 +7,7 @@ import numpy as np
 import tyro
 
 from gobblers._base import GobblersError, is_cached, notice, require_extra
-from gobblers._cli.options import PLAYER_HELP, LadderFile, Simulations, parse
+from gobblers._cli.options import PLAYER_HELP, LadderFile, ModelName, RecordFile, Simulations, parse
 from gobblers._play import (
     BestStreak,
     Message,
@@ -19,7 +19,7 @@ from gobblers._play import (
 )
 from gobblers.agents._players import Ladder, load_player
 from gobblers.agents._search import advance
-from gobblers.env._game import OneOpponent, Opponents, as_states, start
+from gobblers.env._game import OneOpponent, Opponents, Recorder, as_states, start
 
 
 @dataclasses.dataclass
@@ -31,12 +31,14 @@ class Options:
     ] = None
     simulations: Simulations = None
     ladder: LadderFile = None
+    model: ModelName = None
     lang: Annotated[str | None, tyro.conf.arg(metavar="{en,pt}")] = None
     """English or Brazilian Portuguese; by default, the locale's."""
     seed: int | None = None
     """Replay a run: the same moves then get the same answers."""
     practice: tyro.conf.FlagCreatePairsOff[bool] = False
     """Show covered pieces and allow undo and hints. It does not count for the best streak."""
+    record: RecordFile = None
     web: tyro.conf.FlagCreatePairsOff[bool] = False
     """Play in a browser."""
     host: str = "127.0.0.1"
@@ -47,10 +49,12 @@ class Options:
 
 def _opponents(options: Options) -> Opponents:
     if options.player is not None:
-        return OneOpponent(load_player(options.player, options.simulations, options.ladder))
+        return OneOpponent(
+            load_player(options.player, options.simulations, options.ladder, model=options.model)
+        )
     if options.simulations is not None:
         raise GobblersError("--simulations needs --player; the tiers have budgets of their own")
-    return Ladder.load(options.ladder)
+    return Ladder.load(options.ladder, model=options.model)
 
 
 def _warm_up(opponents: Opponents, language: str) -> None:
@@ -67,7 +71,8 @@ def main(arguments: list[str]) -> None:
     options = parse(Options, "play", arguments)
     chosen = None if options.lang is None else language_named(options.lang)
     language, opponents = chosen or locale_language(), _opponents(options)
-    setup = Setup(opponents, BestStreak(), options.practice, options.seed)
+    recorder = Recorder(options.record) if options.record else None
+    setup = Setup(opponents, BestStreak(), options.practice, options.seed, recorder)
     if options.web:
         require_extra("web", "flask", "waitress")
         from gobblers._play import listen, serve  # noqa: PLC0415 - an extra

@@ -3,19 +3,22 @@
 import codecs
 import importlib
 import io
-import os
 import sys
 import unicodedata
 
 from gobblers import __version__
-from gobblers._base import GobblersError, notice, quote
+from gobblers._base import GobblersError, drop_output, notice, quote, unknown
 
 COMMANDS = {
     "play": "play a streak run against the ladder, or rounds against one player",
     "train": "train a net by self-play",
+    "compare": "train several settings on several seeds, and set them against each other",
+    "doctor": "check this machine's devices and self-play engines",
     "move": "answer positions on standard input with moves",
     "analyse": "show the exact value of a position and of every move",
     "evaluate": "examine players against perfect play and against each other",
+    "review": "step through recorded rounds, with each move's exact value",
+    "dataset": "write exactly labelled positions",
     "tiers": "report on the ladder, or calibrate a new one from a run",
     "export": "write a net as ONNX",
 }
@@ -38,13 +41,8 @@ def _run(arguments: list[str]) -> None:
     elif name in COMMANDS:
         importlib.import_module(f"gobblers._cli.{name}").main(arguments[1:])
     else:
-        raise GobblersError(f"unknown command {quote(name)}; use {', '.join(COMMANDS)}")
+        raise unknown("command", name, COMMANDS)
     sys.stdout.flush()
-
-
-def _drop_output() -> None:
-    """Keep Python from failing again as it flushes standard output at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -57,7 +55,7 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        _drop_output()
+        drop_output(sys.stdout)
         return 141
     except GobblersError as error:
         cause = str(error)
@@ -65,6 +63,10 @@ def main(arguments: list[str] | None = None) -> int:
         cause = (error.strerror or str(error)) + (
             f": {quote(error.filename)}" * bool(error.filename)
         )
+    except ModuleNotFoundError as error:
+        if error.name not in {"torch", "tensorboard"}:  # which `make play` leaves out
+            raise
+        cause = f"{error.name} is not installed; in a Gobblers checkout, run: make doctor"
     except MemoryError:
         cause = "there is not enough memory for these settings"
     else:

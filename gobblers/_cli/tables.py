@@ -9,14 +9,16 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from gobblers._base import printable
+
 
 def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     """A table on standard output. Its cells are plain text, whatever they hold."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings:
-        table.add_column(heading, overflow="fold")
+        table.add_column(printable(heading), overflow="fold")
     for row in rows:
-        table.add_row(*map(str, row))
+        table.add_row(*map(printable, row))
     width = None if sys.stdout.isatty() else 200
     print(title)
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
@@ -26,3 +28,16 @@ def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[obj
 def print_json(results: object) -> None:
     """One line of JSON, with dataclasses as objects."""
     print(json.dumps(results, default=dataclasses.asdict))
+
+
+def signed(value: int) -> str:
+    """An exact value as it is written."""
+    return f"{value:+}" if value else "0"
+
+
+def in_words(value: int) -> str:
+    """What an exact value means for the side that it belongs to."""
+    if value == 0:
+        return "draws"
+    when = "on the spot" if abs(value) == 1 else f"in {abs(value)} plies"
+    return f"{'wins' if value > 0 else 'loses'} {when}"

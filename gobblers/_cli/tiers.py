@@ -6,10 +6,17 @@ from typing import Annotated
 
 import tyro
 
-from gobblers._base import GobblersError, notice, quote_path, require_extra
-from gobblers._cli.options import Json, LadderFile, parse
+from gobblers._base import (
+    GobblersError,
+    check_output,
+    command_line,
+    notice,
+    replacing,
+    require_extra,
+)
+from gobblers._cli.options import Json, LadderFile, ModelName, parse
 from gobblers._cli.tables import print_json, print_table
-from gobblers.agents._players import LADDER_FILE, Ladder
+from gobblers.agents._players import Ladder, check_unused
 from gobblers.training.evaluation._measures import EXAM_SIZE, check_count, check_games
 from gobblers.training.evaluation._tiers import LadderReport, calibrate, ladder_report
 
@@ -27,6 +34,7 @@ class Options:
     minutes: float = 5
     """The most time that calibration spends on improving the ladder."""
     ladder: LadderFile = None
+    model: ModelName = None
     games: int = 1000
     """Games in each match, and in each seat of a simulated player."""
     positions: int = EXAM_SIZE
@@ -47,18 +55,20 @@ def _check(options: Options) -> None:
         raise GobblersError("--out needs a RUN_DIR to calibrate from")
     if options.plot:
         require_extra("plot", "matplotlib")
-        if options.plot.suffix.lower() not in _PLOT_TYPES or not options.plot.parent.is_dir():
-            kinds = ", ".join(_PLOT_TYPES)
-            raise GobblersError(f"--plot takes a file in an existing folder, ending in {kinds}")
+        if options.plot.suffix.lower() not in _PLOT_TYPES:
+            raise GobblersError(f"--plot takes a file that ends in {', '.join(_PLOT_TYPES)}")
+        check_output(options.plot)
 
 
 def _new_ladder(run: Path, options: Options) -> Ladder:
     folder = options.out or run / "ladder"
-    if (folder / LADDER_FILE).exists() or any(folder.glob("tier*.safetensors")) or folder.is_file():
-        raise GobblersError(f"{quote_path(folder)} is in use already; choose another with --out")
-    path = calibrate(run, options.games, options.seed, options.minutes).save(folder)
-    notice(f"The new ladder is {path}; use it with --ladder.")
-    return Ladder.load(path)
+    check_unused(folder)
+    path = calibrate(run, options.games, options.seed, options.minutes, model=options.model).save(
+        folder
+    )
+    model = ["--model", options.model] if options.model else []
+    notice(f"Play the new ladder: {command_line('gobblers', 'play', '--ladder', path, *model)}")
+    return Ladder.load(path, model=options.model)
 
 
 def _print_report(report: LadderReport) -> None:
@@ -101,7 +111,11 @@ def main(arguments: list[str]) -> None:
     """Run the command."""
     options = parse(Options, "tiers", arguments)
     _check(options)
-    ladder = _new_ladder(options.run, options) if options.run else Ladder.load(options.ladder)
+    ladder = (
+        _new_ladder(options.run, options)
+        if options.run
+        else Ladder.load(options.ladder, model=options.model)
+    )
     notice("Measuring the ladder")
     report = ladder_report(ladder, options.games, options.seed, options.positions)
     if options.json:
@@ -113,4 +127,5 @@ def main(arguments: list[str]) -> None:
     if options.plot:
         from gobblers.training.evaluation.plots import plot_ladder  # noqa: PLC0415 - an extra
 
-        plot_ladder(report).savefig(options.plot)
+        with replacing(options.plot) as file:
+            plot_ladder(report).savefig(file, format=options.plot.suffix[1:].lower())

@@ -2,25 +2,41 @@
 
 import argparse
 import dataclasses
-import shlex
+import warnings
 from pathlib import Path
 from typing import Annotated
 
 import tyro
 
-from gobblers._base import GobblersError, notice, quote
+from gobblers._base import GobblersError, command_line, notice
 from gobblers._cli.options import parse
-from gobblers.training._runs import PRESETS, RunFolder, Settings, train
+from gobblers.training._runs import (
+    PRESETS,
+    RunFolder,
+    Settings,
+    UnfinishedRunWarning,
+    fixed_differences,
+    nearest_preset,
+    preset_named,
+    read_config,
+    train,
+)
 
 
 @dataclasses.dataclass
 class Options:
-    """Train a net by self-play. Flags override the preset, or the settings of a resumed run."""
+    """Train a net by self-play. Flags override --config, and that the preset or a resumed run."""
 
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
     """The run's folder: new or empty, unless the run is resumed."""
     preset: Annotated[str, tyro.conf.arg(metavar="{" + ",".join(PRESETS) + "}")]
     """The settings that a new run starts from."""
+    config: Annotated[Path | None, tyro.conf.arg(metavar="FILE.toml")]
+    """Settings in a file: its keys and tables are these flags and their groups, and `preset`."""
+    init: Annotated[str | None, tyro.conf.arg(metavar="SPEC")]
+    """Start from this net's weights and shape (a warm start), without the early blunders."""
+    model: Annotated[str | None, tyro.conf.arg(metavar="py:MODULE:NAME")]
+    """Train the torch module that this callable returns, instead of our net."""
     resume: tyro.conf.FlagCreatePairsOff[bool]
     """Continue the run in --out."""
     settings: Annotated[Settings, tyro.conf.arg(name="")]
@@ -29,26 +45,64 @@ class Options:
 def _peek(arguments: list[str]) -> argparse.Namespace:
     """The flags that decide what the others default to."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for flag in ("--out", "--preset", "--minutes", "--iterations"):
+    for flag in ("--out", "--preset", "--config", "--minutes", "--iterations"):
         parser.add_argument(flag, nargs="?")
     parser.add_argument("--resume", nargs="?", const=True)
     return parser.parse_known_args(arguments)[0]
 
 
+def _check_preset(preset: str, stored: Settings, asked: Settings) -> None:
+    """Refuse a preset that the run cannot have started from. `asked` is it with the other flags."""
+    if (fixed := fixed_differences(stored, asked)) and nearest_preset(stored) != preset:
+        raise GobblersError(
+            f"a resumed run keeps its settings, and the preset {preset} would change --{fixed[0]}"
+        )
+
+
 def main(arguments: list[str]) -> None:
     """Run the command."""
     first = _peek(arguments)
-    preset = (first.preset or "default").strip().lower()
-    if preset not in PRESETS:
-        raise GobblersError(f"unknown preset {quote(preset)}; use {', '.join(PRESETS)}")
-    base = PRESETS[preset]
-    if first.resume and first.out:
-        base = RunFolder(first.out).read_settings()
     if first.minutes and first.iterations:
         raise GobblersError("give the budget in --minutes or in --iterations, not both")
-    if first.minutes:
-        base = dataclasses.replace(base, iterations=None)
-    options = parse(Options, "train", arguments, Options(tyro.MISSING, preset, False, base))
-    latest = train(options.out, options.settings, resume=options.resume)
-    if latest.exists():
-        notice(f"Play the newest net: gobblers play --player {shlex.quote(str(latest))}")
+    config = read_config(first.config) if first.config else None
+    preset = preset_named(first.preset) if first.preset else config and config.preset
+
+    def over(base: Settings) -> Options:
+        base = config.over(base) if config else base
+        base = dataclasses.replace(base, iterations=None) if first.minutes else base
+        defaults = Options(tyro.MISSING, preset or "default", None, None, None, False, base)
+        return parse(Options, "train", arguments, defaults)
+
+    folder = RunFolder(first.out) if first.resume and first.out else None
+    if folder is None or (preset and not folder.has_results()):
+        options = over(PRESETS[preset or "default"])
+    else:
+        options = over(stored := folder.read_stored().settings)
+        if preset:
+            asked = over(PRESETS[preset]).settings
+            _check_preset(
+                preset,
+                stored,
+                dataclasses.replace(asked, net=stored.net) if options.init else asked,
+            )
+    if (options.init or options.model) and any(word.startswith("--net.") for word in arguments):
+        raise GobblersError("--init and --model bring their own net; leave out the --net flags")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UnfinishedRunWarning)
+        model = ["--model", options.model] if options.model else []
+        try:
+            train(
+                options.out,
+                options.settings,
+                resume=options.resume,
+                model=options.model,
+                init=options.init,
+            )
+        except UnfinishedRunWarning:
+            again = command_line("gobblers", "train", "--out", options.out, "--resume", *model)
+            notice(f"Continue it: {again}")
+    if (latest := RunFolder(options.out).latest).exists():
+        notice(
+            f"Play the newest net: {command_line('gobblers', 'play', '--player', latest, *model)}"
+        )

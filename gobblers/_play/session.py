@@ -1,11 +1,14 @@
 """One person's game, as both front ends play it."""
 
 import collections
+import copy
 import dataclasses
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
+from gobblers._base import GobblersError, notice
 from gobblers._play import explain
 from gobblers._play.best_streak import BestStreak
 from gobblers._play.texts import Message, RefusedError
@@ -15,11 +18,14 @@ from gobblers.env._game import (
     PLY_LIMIT,
     Opponents,
     Player,
+    Recorder,
+    Round,
     Streak,
     as_states,
     colour,
     format_move,
     legal_masks,
+    name_of,
     plies,
 )
 
@@ -32,6 +38,7 @@ class Setup:
     best: BestStreak
     practice: bool = False
     seed: int | None = None
+    recorder: Recorder | None = None
 
 
 @functools.cache
@@ -45,7 +52,7 @@ class Session:
     def __init__(self, setup: Setup) -> None:
         self._ladder = setup.opponents if isinstance(setup.opponents, Ladder) else None
         self.best, self.practice = setup.best, setup.practice
-        self._opponents = setup.opponents
+        self._opponents, self._recorder = setup.opponents, setup.recorder
         self._begin(setup.seed, np.random.default_rng())
 
     def _begin(self, seed: int | None, rng: np.random.Generator) -> None:
@@ -66,13 +73,31 @@ class Session:
         """Whether only a new streak can follow."""
         return self._ladder is not None and self.streak.over
 
+    def _advance(self, change: Callable[[Streak], None]) -> None:
+        """Make a change and let the AI answer. If the AI fails, nothing has changed."""
+        streak = copy.copy(self.streak)
+        streak.states, streak.actions = list(streak.states), list(streak.actions)
+        change(streak)
+        streak.reply(self._rng)
+        self.streak = streak
+
     def move(self, action: int) -> None:
         """Play the human's move and the AI's answer."""
         explain.check_move(self.streak.state, action)
-        self.streak.play(action)
-        self.streak.reply(self._rng)
+        self._advance(lambda streak: streak.play(action))
         if self._ladder and not self.practice:
             self._new_best = self.best.record(self.streak.wins)
+        if self._recorder and self.streak.winner:
+            self._record(self._recorder)
+
+    def _record(self, recorder: Recorder) -> None:
+        streak, wins = self.streak, self.streak.earlier_wins
+        opponent = name_of(self._opponents.opponent(wins))
+        light = f"tier:{self._ladder.tier_number(wins)}" if self._ladder else opponent
+        try:
+            recorder.add([Round(streak.states[0], streak.actions, "human", light)])
+        except GobblersError as error:  # play goes on
+            notice(str(error))
 
     def go_on(self) -> None:
         """After a round, start the next one, or a new streak if this one is over."""
@@ -82,9 +107,9 @@ class Session:
         if self.streak_over:
             self.new_streak(self.practice)
         else:
-            self._earlier_results[self.streak.winner] += 1
-            self.streak.next_round()
-            self.streak.reply(self._rng)
+            result = self.streak.winner
+            self._advance(Streak.next_round)
+            self._earlier_results[result] += 1
         self._last_round = finished
 
     def undo(self) -> None:

@@ -5,7 +5,7 @@ import signal
 import sys
 import textwrap
 
-from gobblers._base import GobblersError, quote, waiting_lines
+from gobblers._base import GobblersError, notice, quote, waiting_lines
 from gobblers._play import explain
 from gobblers._play.board_text import BoardText
 from gobblers._play.session import Session
@@ -108,7 +108,7 @@ class Terminal:
     def _turn(self) -> bool:
         session = self._session
         for message in session.best.take_notices():
-            print(message.say(self._language), file=sys.stderr)
+            notice(message.say(self._language))
         paused = bool(session.streak.winner) and not session.streak_over
         if paused and not self._typed and not (session.practice and session.streak.over):
             line, command = "", "new"
@@ -121,7 +121,7 @@ class Terminal:
         except RefusedError as refusal:
             self._say(refusal.message)
         except GobblersError as error:  # such as a full disk under the review: play goes on
-            print(error, file=sys.stderr)
+            notice(str(error))
         return command != "quit"
 
     def play(self) -> None:

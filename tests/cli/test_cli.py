@@ -1,9 +1,12 @@
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
-from helpers import GOBBLERS, START, VECTORS, run
+from helpers import GOBBLERS, ROOT, START, VECTORS, run
 
 from gobblers._cli.program import COMMANDS
+from gobblers.agents import Checkpoint, Ladder
 from gobblers.env import legal_masks, parse_move, parse_position
 
 POSITIONS = [vector["position"] for vector in VECTORS]
@@ -125,3 +128,86 @@ def test_every_command_has_help(command, cli, capsys):
 def test_a_failure_has_no_traceback_in_a_real_process():
     done = run("move", "--player", "nobody")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+
+
+def test_lists_of_positions_may_hold_comments_and_quotes(cli):
+    flags = ("move", "--player", "lookahead:2", "--seed", 0)
+    forms = ['"{}"', "'{}',", "\u201c{}\u201d", "# a note\n{}  # another", '"{}" # ' + "x" * 2000]
+    listed = [form.format(position) for form, position in zip(forms, POSITIONS, strict=False)]
+    assert (
+        cli(*flags, stdin="\n".join(listed)).out
+        == cli(*flags, stdin="\n".join(POSITIONS[:5])).out
+        != ""
+    )
+
+
+def test_every_path_expands_a_tilde(solver, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    (tmp_path / "a.toml").write_text('preset = "smoke"')
+    small, run = ("--games", 2, "--positions", 10), "~/My runs/run"
+    for command in [
+        ("train", "--out", run, "--config", "~/a.toml"),
+        ("tiers", run, *small, "--minutes", 0, "--plot", "~/plot.svg"),
+        (
+            "evaluate",
+            run,
+            "tier:1",
+            "--ladder",
+            f"{run}/ladder",
+            *small,
+            "--only",
+            "exam",
+            "arena",
+            "--record",
+            "~/r",
+            "--mistakes",
+            "~/m.txt",
+        ),
+        ("review", "~/r", "--round", 1),
+        ("dataset", "--out", "~/d.npz", "--positions", 5),
+    ]:
+        assert cli(*command).code == 0, command
+    ladder = tmp_path / "My runs/run/ladder/ladder.toml"
+    ladder.write_text(ladder.read_text().replace("tier1.safetensors", f"{run}/latest.safetensors"))
+    Ladder.load(f"{run}/ladder").save("~/copy")
+    Checkpoint.load("~/copy/tier1.safetensors").save("~/net.safetensors")
+    assert not list(Path().iterdir())
+    assert {"plot.svg", "r", "m.txt", "d.npz", "net.safetensors"} < {
+        path.name for path in tmp_path.iterdir()
+    }
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "tiers {run} --out {bad}/ladder",
+        "tiers --plot {bad}/plot.png",
+        "export champion --onnx {bad}/net.onnx",
+        "dataset --out {bad}/data.npz",
+        "dataset --out {bad}",
+        "evaluate random --record {bad}/r.jsonl",
+        "evaluate random --mistakes {bad}/m.txt",
+        "play --record {bad}/r.jsonl",
+        "compare {root}/benchmarks/ablations/default.toml --out {bad}/out",
+        "train --out {bad}/run",
+    ],
+)
+def test_every_command_checks_its_outputs_before_it_works(
+    command, smoke_run, refused, tmp_path, home
+):
+    (tmp_path / "file").write_text("mine")
+    words = (
+        word.format(run=smoke_run, bad=tmp_path / "file", root=ROOT) for word in command.split()
+    )
+    assert re.search("cannot (write|use)|it is kept", refused(*words))
+    assert (tmp_path / "file").read_text() == "mine"
+    assert not home.exists()  # the table was never asked for
+
+
+def test_control_characters_in_a_players_path_never_reach_the_terminal(untrained, cli, tmp_path):
+    untrained.save(path := tmp_path / "a\x1b[2J\x07.safetensors")
+    done = cli("evaluate", path, "--only", "arena", "--games", 2, "--simulations", 0)
+    assert "a\\x1b[2J" in done.out
+    assert not {"\x1b", "\x07"} & set(done.out + done.err)

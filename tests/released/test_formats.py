@@ -3,15 +3,17 @@
 import dataclasses
 import json
 import shutil
+import zlib
 
 import numpy as np
 import pytest
-from helpers import ROOT, states
+from helpers import ROOT, VECTORS, states
 
 from gobblers._play.best_streak import BestStreak
-from gobblers.agents import Checkpoint, Ladder, NetPlayer, Style
-from gobblers.training import train
+from gobblers.agents import Checkpoint, Ladder, NetPlayer, Style, load_player
+from gobblers.training import LearnerSettings, SearchSettings, SelfPlaySettings, train
 from gobblers.training._runs.folder import RunFolder
+from gobblers.training._runs.settings import FIRST_SETTINGS
 
 
 @pytest.fixture
@@ -28,7 +30,7 @@ def test_a_version_1_checkpoint_gives_the_same_answers(stored):
 
 
 def test_a_version_1_run_resumes(stored):
-    settings = dataclasses.replace(RunFolder(stored / "run").read_settings(), iterations=4)
+    settings = dataclasses.replace(RunFolder(stored / "run").read_stored().settings, iterations=4)
     history = Checkpoint.load(train(stored / "run", settings, resume=True)).training
     assert (history["iteration"], history["positions"]) == (4, 4 * 16 * 4)
 
@@ -42,3 +44,27 @@ def test_a_version_1_ladder_loads(stored):
 def test_a_version_1_best_streak_loads(stored, monkeypatch):
     monkeypatch.setenv("GOBBLERS_HOME", str(stored))
     assert BestStreak().value == 4
+
+
+def test_a_missing_key_means_the_first_release_whatever_the_defaults_are(stored, monkeypatch):
+    first = json.loads((ROOT / "tests/formats/v1/meanings.json").read_text())
+    now = dataclasses.asdict(FIRST_SETTINGS)
+    assert now == first
+    for group in (SearchSettings, SelfPlaySettings, LearnerSettings):
+        changed = dict.fromkeys(group.__init__.__kwdefaults__, "another default")
+        monkeypatch.setattr(group.__init__, "__kwdefaults__", changed)
+    settings = RunFolder(stored / "run").read_stored().settings
+    assert (settings.selfplay.value_target, settings.selfplay.games) == ("search", 16)
+    for search in (settings.search, Checkpoint.load(stored / "run/latest.safetensors").search):
+        assert dataclasses.asdict(search) == first["search"]
+
+
+def test_the_shipped_nets_search_as_they_did_at_the_first_release():
+    answers = json.loads((ROOT / "tests/formats/v1/searches.json").read_text())
+    batch = states(*(vector["position"] for vector in VECTORS))
+    for spec, checksum in answers.items():
+        found = NetPlayer(load_player(spec).checkpoint, 64).think(batch, None)
+        assert (
+            zlib.crc32(found.actions.tobytes() + found.policies.tobytes() + found.values.tobytes())
+            == checksum
+        )

@@ -6,28 +6,52 @@ Other rooms may use the names in `__all__`.
 from typing import TYPE_CHECKING
 
 from gobblers._base import import_on_use
+from gobblers.training._learning.samples import Samples
 from gobblers.training._learning.settings import LearnerSettings
 
 if TYPE_CHECKING:
-    from gobblers.training._learning.device import pick_device, torch_threads
-    from gobblers.training._learning.learner import Learner, read_losses
+    from gobblers.training._learning.device import (
+        is_out_of_memory,
+        memory_for,
+        pick_device,
+        precision,
+        seed_torch,
+        share_cores,
+        using_torch,
+    )
+    from gobblers.training._learning.gpu import cuda_trouble, driver_version
+    from gobblers.training._learning.learner import Learner, wait_for
     from gobblers.training._learning.replay import Replay
-    from gobblers.training._learning.torch_evaluator import TorchEvaluator
 else:
     __getattr__ = import_on_use(
         __name__,
-        device=["pick_device", "torch_threads"],
-        learner=["Learner", "read_losses"],
+        device=[
+            "is_out_of_memory",
+            "memory_for",
+            "pick_device",
+            "precision",
+            "seed_torch",
+            "share_cores",
+            "using_torch",
+        ],
+        gpu=["cuda_trouble", "driver_version"],
+        learner=["Learner", "wait_for"],
         replay=["Replay"],
-        torch_evaluator=["TorchEvaluator"],
     )
 
 __all__ = [
     "Learner",
     "LearnerSettings",
     "Replay",
-    "TorchEvaluator",
+    "Samples",
+    "cuda_trouble",
+    "driver_version",
+    "is_out_of_memory",
+    "memory_for",
     "pick_device",
-    "read_losses",
-    "torch_threads",
+    "precision",
+    "seed_torch",
+    "share_cores",
+    "using_torch",
+    "wait_for",
 ]

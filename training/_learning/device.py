@@ -3,25 +3,29 @@
 import contextlib
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gobblers._base import GobblersError, quote
+from gobblers._base import GobblersError, cores, quote
+from gobblers.training._learning.gpu import cuda_trouble
+
+_MAX_LEARNER_THREADS = 8  # its matrices are too small for more; self-play gets the rest
 
 
 def pick_device(name: str) -> torch.device:
     """The device of that name; for `auto`, the best one present."""
     name = name.strip().lower()
-    cuda, mps = torch.cuda.device_count(), torch.backends.mps.is_available()
+    mps = torch.backends.mps.is_available()
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
+        name = "cuda" if cuda_trouble() is None else "mps" if mps else "cpu"
     if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
         raise GobblersError(f"unknown device {quote(name)}; use auto, cpu, cuda, cuda:N or mps")
-    device = torch.device(name)
-    if device.type == "cuda" and (not torch.cuda.is_available() or (device.index or 0) >= cuda):
-        raise GobblersError(f"the device {name} is not available: torch finds {cuda} CUDA devices")
+    device = torch.device("cuda:0" if name == "cuda" else name)
+    if device.type == "cuda" and (trouble := cuda_trouble(device.index or 0)):
+        raise GobblersError(f"the device {name} is not available: {trouble}")
     if device.type == "mps" and not mps:
         raise GobblersError("the device mps is not available: torch finds no Apple GPU")
     return device
@@ -32,7 +36,8 @@ def precision(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
-        native = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older releases lack it
+        native = device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
     return torch.bfloat16 if native else torch.float32
 
 
@@ -44,20 +49,66 @@ def mixed_precision(device: torch.device) -> contextlib.AbstractContextManager[o
     )
 
 
-def upload(array: np.ndarray, device: torch.device) -> Tensor:
+def upload(array: np.ndarray | Tensor, device: torch.device) -> Tensor:
     """Copy an array to the device. To CUDA it goes through pinned memory, without waiting."""
+    if isinstance(array, Tensor):
+        return array.to(device)
     tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
     if device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
 
 
+def share_cores(device: torch.device) -> tuple[int, int]:
+    """How many threads the learner gets, and how many self-play does."""
+    if device.type != "cpu":
+        return 1, cores()
+    learner = max(1, min(cores() // 2, _MAX_LEARNER_THREADS))
+    return learner, max(1, cores() - learner)
+
+
+def seed_torch(device: torch.device, rng: np.random.Generator) -> None:
+    """Seed what a user's model draws, such as dropout."""
+    seed = int(rng.integers(2**63))
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
+
+
 @contextlib.contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """The one place that sets torch's threads. No kernel of ours uses numba's thread pool."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
+def using_torch(device: torch.device, threads: int) -> Iterator[None]:
+    """The one place that sets torch's threads and current device. The caller's are put back, and
+    so is its random state. No kernel of ours uses numba's thread pool."""
+    before, on_cuda = torch.get_num_threads(), device.type == "cuda"
+    torch.set_num_threads(threads)
     try:
-        yield
+        with (
+            torch.cuda.device(device) if on_cuda else contextlib.nullcontext(),
+            torch.random.fork_rng([device] if on_cuda else []),
+        ):
+            yield
     finally:
         torch.set_num_threads(before)
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether an error, or its cause, says that the host's or a device's memory ran out."""
+    if error is None:
+        return False
+    by_text = isinstance(error, RuntimeError) and re.search(
+        "allocate memory|out of memory", str(error)
+    )
+    by_type = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return bool(by_text or by_type or is_out_of_memory(error.__cause__))
+
+
+@contextlib.contextmanager
+def memory_for(purpose: str, *settings: str) -> Iterator[None]:
+    """If memory runs out inside the block, name the settings to lower."""
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        flags = " or ".join(f"--{setting}" for setting in settings)
+        raise GobblersError(f"there is not enough memory for {purpose}; lower {flags}") from None

@@ -28,13 +28,16 @@ def _orthogonalise(matrices: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Nesterov momentum whose steps are nearly orthogonal matrices, about as large as AdamW's."""
+    """Nesterov momentum whose steps are nearly orthogonal matrices, about as large as AdamW's.
+
+    A convolution's kernel counts as a matrix with one row for each output channel.
+    """
 
     def __init__(self, matrices: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
         by_shape: dict[torch.Size, list[Tensor]] = {}
         for matrix in matrices:
             by_shape.setdefault(matrix.shape, []).append(matrix)
-        groups = [{"params": group} for group in by_shape.values()]
+        groups = [{"params": group} for group in by_shape.values() or [[]]]
         super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
         self._dtype = dtype
 
@@ -42,14 +45,15 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         """Apply the gradients."""
         for group in self.param_groups:
-            directions = []
-            for matrix in group["params"]:
+            matrices, directions = [m for m in group["params"] if m.grad is not None], []
+            for matrix in matrices:
                 state = self.state[matrix]
                 if not state:
                     state["momentum"] = torch.zeros_like(matrix)
                 state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
                 directions.append(matrix.grad.lerp(state["momentum"], _MOMENTUM).to(self._dtype))
-            updates = _orthogonalise(torch.stack(directions))
-            for matrix, update in zip(group["params"], updates, strict=True):
+            updates = _orthogonalise(torch.stack(directions).flatten(2)) if matrices else ()
+            for matrix, update in zip(matrices, updates, strict=True):
                 matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.add_(update, alpha=-0.2 * group["lr"] * max(matrix.shape) ** 0.5)
+                size = 0.2 * group["lr"] * max(update.shape) ** 0.5
+                matrix.add_(update.reshape(matrix.shape), alpha=-size)

@@ -4,10 +4,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gobblers._base import Tensors
-from gobblers.env._game import ACTION_SOURCE, ACTIONS, PIECE_SOURCE, SYMMETRIES
+from gobblers._base import GobblersError, Tensors
+from gobblers.env._game import (
+    ACTION_SOURCE,
+    ACTIONS,
+    BOARD_BITS,
+    CELLS,
+    PIECE_SOURCE,
+    PLY_LIMIT,
+    SYMMETRIES,
+)
 from gobblers.training._learning.device import upload
-from gobblers.training._selfplay import Samples
+from gobblers.training._learning.samples import Samples
 
 
 class Replay:
@@ -29,20 +37,23 @@ class Replay:
     def add(self, samples: Samples) -> None:
         """Overwrite the oldest samples."""
         count = min(len(samples.states), self._capacity)
-        rows = upload((self._added + np.arange(count)) % self._capacity, self._device)
-        for name, column in self._columns.items():
-            column[rows] = upload(getattr(samples, name)[:count], self._device)
+        rows = torch.arange(self._added, self._added + count, device=self._device) % self._capacity
+        for column, new in zip(self._columns.values(), samples.first(count), strict=True):
+            column[rows] = upload(new, self._device).to(column.dtype)
         self._added += count
 
     def sample(
         self, count: int, rng: np.random.Generator, augment: bool
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Piece bits `[count, 54]`, policies `[count, 108]` and values, in random symmetries."""
+        """Observations, policies and values, each position in a random symmetry."""
         draws = rng.integers([[len(self)], [SYMMETRIES if augment else 1]], size=(2, count))
         rows, symmetries = upload(draws, self._device)
         states, policies, values = (c.index_select(0, rows) for c in self._columns.values())
-        pieces = (states[:, None] >> self._piece_source.index_select(0, symmetries)) & 1
-        return pieces, policies.gather(1, self._action_source.index_select(0, symmetries)), values
+        pieces = ((states[:, None] >> self._piece_source.index_select(0, symmetries)) & 1).float()
+        trays = 1 - pieces.view(count, -1, CELLS).sum(2) / 2
+        plies_left = (PLY_LIMIT - ((states[:, None] >> BOARD_BITS) & 63)) / PLY_LIMIT
+        policies = policies.gather(1, self._action_source.index_select(0, symmetries))
+        return torch.cat([pieces, trays, plies_left], 1), policies, values
 
     def state(self) -> Tensors:
         """All that `restore` needs."""
@@ -52,5 +63,10 @@ class Replay:
     def restore(self, state: Tensors) -> None:
         """Return to a saved state."""
         self._added = int(state["added"])
+        if len(self) != len(state["states"]):
+            held = len(state["states"])
+            raise GobblersError(
+                f"its {held:,} samples do not fit learner.replay = {self._capacity}"
+            )
         for name, column in self._columns.items():
             column[: len(self)] = upload(state[name], self._device)

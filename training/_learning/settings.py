@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Literal
 
-from gobblers._base import check_ranges
+from gobblers._base import Group
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class LearnerSettings:
+class LearnerSettings(Group):
     """How the net learns from the games."""
 
     steps: int = 14
@@ -30,7 +30,7 @@ class LearnerSettings:
     augment: bool = True
     """Data augmentation: show each sampled position in a random symmetry."""
 
-    def __post_init__(self) -> None:
-        check_ranges(self, steps=(1, 100_000), batch=(1, 1 << 20), replay=(1, 100_000_000))
-        check_ranges(self, learning_rate=(0, 1e9), weight_decay=(0, 1), value_weight=(0, 100))
-        check_ranges(self, averaging=(0, 0.9999))
+    def _check(self) -> None:
+        self._within(steps=(1, 100_000), batch=(1, 1 << 20), replay=(1, 100_000_000))
+        self._within(learning_rate=(0, 1e9), weight_decay=(0, 1), value_weight=(0, 100))
+        self._within(averaging=(0, 0.9999))

@@ -3,8 +3,33 @@
 Other rooms may use the names in `__all__`.
 """
 
+from gobblers.training._runs.config import load_settings, read_config
 from gobblers.training._runs.folder import RunFolder, read_curves
-from gobblers.training._runs.launch import train
-from gobblers.training._runs.settings import PRESETS, Settings
+from gobblers.training._runs.launch import check_startable, fixed_differences, train
+from gobblers.training._runs.report import Report, UnfinishedRunWarning
+from gobblers.training._runs.settings import (
+    PRESETS,
+    Settings,
+    differences,
+    nearest_preset,
+    preset_named,
+    share_spent,
+)
 
-__all__ = ["PRESETS", "RunFolder", "Settings", "read_curves", "train"]
+__all__ = [
+    "PRESETS",
+    "Report",
+    "RunFolder",
+    "Settings",
+    "UnfinishedRunWarning",
+    "check_startable",
+    "differences",
+    "fixed_differences",
+    "load_settings",
+    "nearest_preset",
+    "preset_named",
+    "read_config",
+    "read_curves",
+    "share_spent",
+    "train",
+]

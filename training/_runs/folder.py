@@ -1,6 +1,7 @@
 """A run's folder: its settings, saved state, nets and curves, and the lock on it.
 
 settings.json          written first, before anything compiles
+init.safetensors       the net that the run started from, if it was given one
 state.safetensors      all that a resumed run needs
 latest.safetensors     the newest net
 snapshots/NNNNNN.safetensors   the net after that iteration
@@ -12,8 +13,7 @@ import dataclasses
 import json
 import os
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
@@ -23,39 +23,78 @@ from gobblers._base import (
     GobblersError,
     Tensors,
     check_version,
+    notice,
     quote_path,
     read_tensors,
     read_text,
     remove_unfinished,
+    updated,
+    user_path,
     write_atomically,
     write_tensors,
 )
-from gobblers.agents._nets import LATEST, SNAPSHOTS, Checkpoint
-from gobblers.training._runs.settings import Settings, settings_from_dict
+from gobblers.agents._nets import LATEST, SNAPSHOTS, Checkpoint, snapshots
+from gobblers.training._runs.settings import FIRST_SETTINGS, Settings
 
-VERSION = 1
+VERSION = 2
 _LOCK = ".lock"
+_FIRST_SAVE = ".first-save"  # there while nets may be on disk without a state
+
+
+class Stored(NamedTuple):
+    """What a run is."""
+
+    settings: Settings
+    model: bool  # its net is a model of the user's own
+    init: bool  # it started from a trained net
 
 
 class RunFolder:
     """The files of one run."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self.latest = self.path / LATEST
         self.curves = self.path / "tensorboard"
+        self.init = self.path / "init.safetensors"
         self._settings = self.path / "settings.json"
         self._state = self.path / "state.safetensors"
         self._snapshots = self.path / SNAPSHOTS
 
+    def has_state(self) -> bool:
+        """Whether the run has been saved."""
+        return self._state.exists()
+
+    def has_results(self) -> bool:
+        """Whether the run has left anything that could be lost."""
+        return self.has_state() or self.latest.exists() or bool(snapshots(self.path))
+
+    def _require_state(self) -> None:
+        """Refuse to start afresh over nets, unless their very first save was cut short."""
+        if self.has_state() or not self.has_results() or (self.path / _FIRST_SAVE).exists():
+            return
+        # A run of version 1 has no such mark, but left its half-written file and no curves yet.
+        if any(self.path.rglob(f".*{UNFINISHED}")) and not self.curves.exists():
+            (self.path / _FIRST_SAVE).touch()
+            return
+        net = self.latest if self.latest.exists() else snapshots(self.path)[-1]
+        raise GobblersError(
+            f"{quote_path(self.path)} has no {self._state.name}, so it cannot be resumed; to train "
+            f"on from its net, start a new run with --init {quote_path(net)}"
+        )
+
     def _require_unused(self) -> None:
-        if self._settings.exists():
+        if self._settings.exists() and self.has_results():
             raise GobblersError(
                 f"{quote_path(self.path)} already holds a run; continue it with --resume, "
                 "or choose another --out"
             )
         names = (entry.name for entry in self.path.iterdir())
-        if any(name != _LOCK and not name.endswith(UNFINISHED) for name in names):
+        ours = {_LOCK}
+        if self._settings.exists():  # of a run that came to nothing
+            self.read_stored()
+            ours |= {self._settings.name, self.init.name, _FIRST_SAVE, SNAPSHOTS}
+        if any(name not in ours and not name.endswith(UNFINISHED) for name in names):
             raise GobblersError(f"{quote_path(self.path)} is not empty; choose another --out")
 
     @contextlib.contextmanager
@@ -72,40 +111,70 @@ class RunFolder:
         except OSError as error:
             raise GobblersError(f"cannot use {quote_path(self.path)}: {error.strerror}") from error
         try:
-            if new:
-                self._require_unused()
+            (self._require_unused if new else self._require_state)()
             remove_unfinished(self.path)
             yield
         finally:
             lock.release()
 
-    def write_settings(self, settings: Settings) -> None:
-        """Store the settings."""
-        stored = {"version": VERSION, "settings": dataclasses.asdict(settings)}
-        write_atomically(self._settings, json.dumps(stored, indent=2).encode() + b"\n")
+    def write_stored(self, stored: Stored, init: Checkpoint | None) -> None:
+        """Write `settings.json`, and any net to start from."""
+        content = {
+            "version": VERSION,
+            **stored._asdict(),
+            "settings": dataclasses.asdict(stored.settings),
+        }
+        write_atomically(self._settings, json.dumps(content, indent=2).encode() + b"\n")
+        if init is not None:
+            init.save(self.init)
 
-    def read_settings(self) -> Settings:
-        """The stored settings."""
+    def read_stored(self) -> Stored:
+        """What `settings.json` holds."""
         if not os.path.exists(self._settings):
             raise GobblersError(f"there is no run in {quote_path(self.path)}")
         try:
             stored = json.loads(read_text(self._settings))
             check_version(stored["version"], VERSION)
-            return settings_from_dict(stored["settings"])
+            settings = updated(FIRST_SETTINGS, stored["settings"])
+            return Stored(settings, bool(stored.get("model")), bool(stored.get("init")))
         except GobblersError as error:
             cause = str(error)
-        except (KeyError, TypeError, ValueError):
-            cause = "it is damaged"
+        except json.JSONDecodeError as error:
+            cause = f"it is not valid JSON: {error.msg} on line {error.lineno}"
+        except (KeyError, TypeError, ValueError, RecursionError):
+            cause = "it is damaged: it must be an object with `version` and `settings`"
         raise GobblersError(f"cannot read {quote_path(self._settings)}: {cause}")
 
-    def write_state(self, header: dict[str, Any], parts: dict[str, Tensors]) -> None:
-        """Store the state of each part of the trainer, all or nothing."""
+    def save(
+        self,
+        nets: list[Checkpoint],
+        latest: Checkpoint,
+        header: dict[str, Any],
+        parts: dict[str, Tensors],
+    ) -> None:
+        """Store new snapshots, the newest net, and last the state, so that a kill loses no net."""
+        mark = self.path / _FIRST_SAVE
+        if not self.has_state():
+            mark.touch()
+        for net in nets:
+            self._snapshots.mkdir(exist_ok=True)
+            net.save(self._snapshots / f"{net.training['iteration']:06}.safetensors")
+        latest.save(self.latest)
         tensors = {f"{part}/{k}": v for part, state in parts.items() for k, v in state.items()}
         write_tensors(self._state, "state", VERSION, header, tensors)
+        mark.unlink(missing_ok=True)
+
+    def mend_latest(self, latest: Checkpoint) -> None:
+        """Write the newest net again if its file is missing or damaged."""
+        try:
+            Checkpoint.load(self.latest)
+        except GobblersError:
+            latest.save(self.latest)
+            notice(f"{LATEST} was missing or damaged, and is written again from the saved state.")
 
     def read_state(self) -> tuple[dict[str, Any], dict[str, Tensors]] | None:
-        """What `write_state` stored, or None if the run had not come that far."""
-        if not self._state.exists():
+        """The state that `save` stored, or None if the run had not come that far."""
+        if not self.has_state():
             return None
         try:
             header, tensors = read_tensors(self._state, "state", VERSION)
@@ -116,11 +185,6 @@ class RunFolder:
             part, _, name = key.partition("/")
             parts.setdefault(part, {})[name] = array
         return header, parts
-
-    def write_snapshot(self, checkpoint: Checkpoint) -> None:
-        """Keep a net under the number of its iteration."""
-        self._snapshots.mkdir(exist_ok=True)
-        checkpoint.save(self._snapshots / f"{checkpoint.training['iteration']:06}.safetensors")
 
 
 def read_curves(run: str | os.PathLike[str]) -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -1,17 +1,17 @@
 """Everything that a run can be told, and the presets."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Literal
 
-from gobblers._base import GobblersError, check_ranges
+from gobblers._base import GobblersError, Group, typed, unknown
 from gobblers.agents._nets import DEFAULT_SIMULATIONS, NetShape
-from gobblers.agents._search import MAX_SIMULATIONS
+from gobblers.agents._search import FIRST_SEARCH, MAX_SIMULATIONS, SearchSettings
 from gobblers.training._learning import LearnerSettings
 from gobblers.training._selfplay import SelfPlaySettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Group):
     """A training run."""
 
     minutes: float = 5.0
@@ -22,6 +22,9 @@ class Settings:
     """The seed of all that is random."""
     device: str = "auto"
     """Where the net learns: cpu, cuda, cuda:N, mps, or auto for the best one present."""
+    engine: Literal["auto", "threads", "device"] = "auto"
+    """Where self-play runs: in threads on the CPU, or all on the learner's device. auto takes the
+    device if that is CUDA and passes a check."""
     exam: bool = False
     """Add the mistake rate against perfect play to the curves. It builds the solver's table."""
     actors: int = 0
@@ -33,22 +36,30 @@ class Settings:
     average_symmetries: bool = False
     """Have the saved nets average their outputs over the 8 symmetries: stronger, but slower."""
     net: NetShape = dataclasses.field(default_factory=NetShape)
+    search: SearchSettings = dataclasses.field(default_factory=SearchSettings)
     selfplay: SelfPlaySettings = dataclasses.field(default_factory=SelfPlaySettings)
     learner: LearnerSettings = dataclasses.field(default_factory=LearnerSettings)
 
-    def __post_init__(self) -> None:
-        check_ranges(self, minutes=(0.001, 1_000_000), iterations=(1, 10**9), seed=(0, 2**63 - 1))
-        check_ranges(self, actors=(0, 1024), play_simulations=(0, MAX_SIMULATIONS))
+    def _check(self) -> None:
+        self._within(minutes=(0.001, 1_000_000), iterations=(1, 10**9), seed=(0, 2**63 - 1))
+        self._within(actors=(0, 1024), play_simulations=(0, MAX_SIMULATIONS))
         if self.actors > self.selfplay.games:
             raise GobblersError("there are more actors than games; raise --selfplay.games")
+        if self.actors and self.engine == "device":
+            raise GobblersError(
+                "Ray actors run the thread engine; drop --actors or --engine device"
+            )
         if self.ray_address and not self.actors:
             raise GobblersError("--ray-address needs --actors N, the number of actors to start")
 
 
-def settings_from_dict(stored: dict[str, Any]) -> Settings:
-    """The inverse of `dataclasses.asdict`."""
-    groups = {"net": NetShape, "selfplay": SelfPlaySettings, "learner": LearnerSettings}
-    return Settings(**stored | {name: group(**stored[name]) for name, group in groups.items()})
+def share_spent(settings: Settings, iteration: int, seconds: float) -> float:
+    """The share of the budget that is spent after so many iterations and seconds."""
+    return (
+        iteration / settings.iterations
+        if settings.iterations
+        else seconds / (60 * settings.minutes)
+    )
 
 
 def _flags(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -65,10 +76,23 @@ def differences(base: Settings, settings: Settings) -> dict[str, Any]:
     return {flag: value for flag, value in after.items() if value != before[flag]}
 
 
+def nearest_preset(settings: Settings) -> str:
+    """The preset from which the fewest flags lead to these settings."""
+    return min(PRESETS, key=lambda name: len(differences(PRESETS[name], settings)))
+
+
+def preset_named(name: object) -> str:
+    """A preset's name, as a user typed it."""
+    tidied: str = typed("preset", name, str).strip().lower()
+    if tidied not in PRESETS:
+        raise unknown("preset", tidied, PRESETS)
+    return tidied
+
+
 def command_for(settings: Settings) -> str:
     """The shortest command that trains with these settings, on whatever machine."""
     settings = dataclasses.replace(settings, device="auto", ray_address=None)
-    preset = min(PRESETS, key=lambda name: len(differences(PRESETS[name], settings)))
+    preset = nearest_preset(settings)
     words = ["gobblers train --out DIR --preset", preset]
     for flag, value in (differences(PRESETS[preset], settings) | {"seed": settings.seed}).items():
         group, dot, name = flag.rpartition(".")
@@ -96,9 +120,75 @@ PRESETS = {
             steps=12, batch=4096, replay=500_000, learning_rate=0.008, averaging=0.95
         ),
     ),
+    # The textbook method (Silver et al., 2018), on our net and with AdamW for SGD.
+    "alphazero": Settings(
+        search=SearchSettings(
+            root="puct",
+            policy_target="visits",
+            dirichlet_weight=0.25,
+            look_ahead=False,
+            proofs=False,
+            discount=1,
+            backup="mean",
+            unvisited="draw",
+            exploration=1.25,
+        ),
+        selfplay=SelfPlaySettings(
+            sampling_plies=30,
+            random_moves=0,
+            blunders=0,
+            blunder_iterations=0,
+            restarts=0,
+            keep=1,
+            value_target="result",
+        ),
+        learner=LearnerSettings(optimiser="adamw", learning_rate=0.004, averaging=0, augment=False),
+    ),
     "gpu": Settings(
         net=NetShape(width=512, blocks=4),
-        selfplay=SelfPlaySettings(games=32_768, plies=3, simulations=64, batch=4096),
+        selfplay=SelfPlaySettings(games=32_768, plies=3, simulations=64, batch=16_384),
         learner=LearnerSettings(steps=32, batch=8192, replay=1_000_000, learning_rate=0.008),
     ),
 }
+
+
+# What a stored run means by a missing key, whatever the defaults have become.
+FIRST_SETTINGS = Settings(
+    minutes=5,
+    iterations=None,
+    seed=0,
+    device="auto",
+    engine="auto",
+    exam=False,
+    actors=0,
+    ray_address=None,
+    play_simulations=256,
+    average_symmetries=False,
+    net=NetShape(192, 2),
+    search=FIRST_SEARCH,
+    selfplay=SelfPlaySettings(
+        games=2048,
+        plies=6,
+        simulations=32,
+        batch=512,
+        sampling_plies=60,
+        random_moves=0.5,
+        blunders=0.02,
+        blunder_iterations=12,
+        restarts=0.25,
+        keep=0.05,
+        value_target="search",
+        later_values=0,
+    ),
+    learner=LearnerSettings(
+        steps=14,
+        batch=2048,
+        replay=200_000,
+        optimiser="muon",
+        learning_rate=0.012,
+        weight_decay=0.02,
+        value_weight=1,
+        averaging=0.85,
+        augment=True,
+    ),
+)

@@ -10,9 +10,10 @@ import torch
 
 from gobblers._base import Tensors
 from gobblers.agents._nets import Checkpoint
-from gobblers.training._learning import Learner, Replay
-from gobblers.training._runs.settings import Settings, command_for
-from gobblers.training._selfplay import new_games
+from gobblers.training._learning import Learner, Replay, memory_for
+from gobblers.training._runs.report import Report
+from gobblers.training._runs.settings import Settings, command_for, share_spent
+from gobblers.training._selfplay import blunders_in
 
 
 @dataclasses.dataclass
@@ -27,45 +28,65 @@ class Counters:
 
 
 class RunState:
-    """The learner, its replay buffer, the games under way and the counters."""
+    """The learner, its replay buffer and the counters. The engine holds the games under way."""
 
-    def __init__(self, settings: Settings, device: torch.device) -> None:
-        self._settings = settings
-        first = Checkpoint.untrained(settings.net, settings.seed)
-        self.learner = Learner(first, settings.learner, device)
-        self.replay = Replay(settings.learner.replay, device)
-        self.games = new_games(settings.selfplay.games)
+    def __init__(self, settings: Settings, first: Checkpoint, device: torch.device) -> None:
+        """`first` has the weights to start from. If it has a history, the run has a warm start."""
+        self.settings, self.device, self._is_model = settings, device, first.shape is None
+        self._init = {
+            k: first.training[k] for k in ("command", "iteration", "init") if k in first.training
+        }
+        with memory_for("the net", "net.width"):
+            self.learner = Learner(
+                dataclasses.replace(first, search=settings.search), settings.learner, device
+            )
+        with memory_for("the replay buffer", "learner.replay"):
+            self.replay = Replay(settings.learner.replay, device)
         self.counters = Counters()
 
     def progress(self) -> float:
         """The share of the budget that is spent."""
-        if self._settings.iterations:
-            return self.counters.iteration / self._settings.iterations
-        return self.counters.seconds / (60 * self._settings.minutes)
+        return share_spent(self.settings, self.counters.iteration, self.counters.seconds)
+
+    def blunders(self) -> float:
+        """The share of fully random moves now. A warm start has no early phase of those."""
+        selfplay = self.settings.selfplay
+        return selfplay.blunders if self._init else blunders_in(selfplay, self.counters.iteration)
 
     def checkpoint(self) -> Checkpoint:
         """The newest net, with how it was trained."""
-        history = dataclasses.asdict(self.counters)
+        settings, history = self.settings, dataclasses.asdict(self.counters)
         del history["last_snapshot"]
-        settings = self._settings
+        command = (
+            command_for(settings)
+            + " --model MODEL" * self._is_model
+            + " --init NET" * bool(self._init)
+        )
+        history |= {"settings": dataclasses.asdict(settings) | {"ray_address": None}}
         return dataclasses.replace(
             self.learner.checkpoint(),
-            training={"command": command_for(settings), **history}
-            | {"settings": dataclasses.asdict(settings) | {"ray_address": None}},
+            training={"command": command, **history} | ({"init": self._init} if self._init else {}),
             simulations=settings.play_simulations,
             average_symmetries=settings.average_symmetries,
         )
 
-    def stored(self) -> tuple[dict[str, Any], dict[str, Tensors]]:
+    def report(self, scalars: dict[str, float]) -> Report:
+        """The iteration that has just ended, for `on_iteration`. It keeps a copy of the net."""
+        net = self.checkpoint()
+        return Report(self.counters.iteration, self.counters.seconds, dict(scalars), net)
+
+    def stored(self, games: Tensors) -> tuple[dict[str, Any], dict[str, Tensors]]:
         """All that `restore` needs."""
-        parts = {"learner": self.learner.state(), "replay": self.replay.state()}
-        return {"tally": dataclasses.asdict(self.counters)}, parts | {
-            "games": {"states": self.games}
+        header = {"tally": dataclasses.asdict(self.counters), "init": self._init}
+        return header, {
+            "learner": self.learner.state(),
+            "replay": self.replay.state(),
+            "games": games,
         }
 
-    def restore(self, header: dict[str, Any], parts: dict[str, Tensors]) -> None:
-        """Return to a saved state."""
-        self.counters = Counters(**header["tally"])
+    def restore(self, header: dict[str, Any], parts: dict[str, Tensors]) -> Tensors:
+        """Return to a saved state, and give its games."""
+        self.counters, self._init = Counters(**header["tally"]), header.get("init", {})
         self.learner.restore(parts["learner"])
         self.replay.restore(parts["replay"])
-        self.games = parts["games"]["states"]
+        return parts["games"]

@@ -1,11 +1,11 @@
-"""Ctrl-C and SIGTERM as a request to save and stop."""
+"""Ctrl-C, SIGTERM and SIGHUP as a request to save and stop."""
 
 import signal
 import threading
 import time
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_PATIENCE_SECONDS = 3  # a signal that comes sooner may be the same one, passed on by a parent
+_HANG_UP = getattr(signal, "SIGHUP", None)  # Windows has none
+_PATIENCE_SECONDS = 0.5  # a signal that comes sooner may be the same one, passed on by a parent
 
 
 class StopRequest:
@@ -18,12 +18,15 @@ class StopRequest:
         self.asked = False
         self._asked_at = 0.0
         hears = threading.current_thread() is threading.main_thread()
-        self._previous = {number: signal.getsignal(number) for number in _SIGNALS if hears}
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if _HANG_UP and signal.getsignal(_HANG_UP) != signal.SIG_IGN:  # under nohup it is ignored
+            numbers.append(_HANG_UP)
+        self._previous = {number: signal.getsignal(number) for number in numbers if hears}
 
-    def _hear(self, *_: object) -> None:
+    def _hear(self, number: int, _: object) -> None:
         if not self.asked:
             self.asked, self._asked_at = True, time.monotonic()
-        elif time.monotonic() - self._asked_at > _PATIENCE_SECONDS:
+        elif number != _HANG_UP and time.monotonic() - self._asked_at > _PATIENCE_SECONDS:
             raise KeyboardInterrupt
 
     def listen(self) -> None:

@@ -6,30 +6,41 @@ Other rooms may use the names in `__all__`.
 from typing import TYPE_CHECKING
 
 from gobblers._base import import_on_use
-from gobblers.training._selfplay.actors import Actors, Job, ThreadActors
-from gobblers.training._selfplay.games import (
-    Rollout,
-    Samples,
-    game_statistics,
-    in_iteration,
-    new_games,
-)
-from gobblers.training._selfplay.settings import SelfPlaySettings
+from gobblers.training._selfplay.arrays import Totals, new_games
+from gobblers.training._selfplay.engine import Engine, Order, check_totals
+from gobblers.training._selfplay.game_step import step
+from gobblers.training._selfplay.settings import SelfPlaySettings, blunders_in
+from gobblers.training._selfplay.share import Job, play_share
+from gobblers.training._selfplay.threads import ThreadEngine
 
 if TYPE_CHECKING:
-    from gobblers.training._selfplay.ray_actors import RayActors
+    from gobblers.training._selfplay.check import check_device, trial_positions
+    from gobblers.training._selfplay.choice import cuda_extra, failure, open_device_engine
+    from gobblers.training._selfplay.ray_engine import RayEngine
 else:
-    __getattr__ = import_on_use(__name__, ray_actors=["RayActors"])
+    __getattr__ = import_on_use(
+        __name__,
+        check=["check_device", "trial_positions"],
+        choice=["cuda_extra", "failure", "open_device_engine"],
+        ray_engine=["RayEngine"],
+    )
 
 __all__ = [
-    "Actors",
+    "Engine",
     "Job",
-    "RayActors",
-    "Rollout",
-    "Samples",
+    "Order",
+    "RayEngine",
     "SelfPlaySettings",
-    "ThreadActors",
-    "game_statistics",
-    "in_iteration",
+    "ThreadEngine",
+    "Totals",
+    "blunders_in",
+    "check_device",
+    "check_totals",
+    "cuda_extra",
+    "failure",
     "new_games",
+    "open_device_engine",
+    "play_share",
+    "step",
+    "trial_positions",
 ]

@@ -1,4 +1,4 @@
-"""Measures of a player: exam, certificates, habits, arena, and the ladder's report.
+"""Measures of a player: exam, census, values, certificates, habits, arena and the ladder's report.
 
 Each takes a player or its SPEC. All but the arena need the solver, and build it on first use.
 """
@@ -7,17 +7,23 @@ from gobblers.training.evaluation._measures import (
     Certificate,
     ExamResult,
     Match,
+    Mean,
     Mistake,
     Rate,
     Rating,
     Tournament,
+    ValueErrors,
+    census,
+    census_positions,
     certificate,
+    dataset,
     exam,
     exam_positions,
     habits,
     match,
     opening_certificates,
     round_robin,
+    value_errors,
 )
 from gobblers.training.evaluation._tiers import LadderReport, calibrate, ladder_report
 
@@ -26,12 +32,17 @@ __all__ = [
     "ExamResult",
     "LadderReport",
     "Match",
+    "Mean",
     "Mistake",
     "Rate",
     "Rating",
     "Tournament",
+    "ValueErrors",
     "calibrate",
+    "census",
+    "census_positions",
     "certificate",
+    "dataset",
     "exam",
     "exam_positions",
     "habits",
@@ -39,4 +50,5 @@ __all__ = [
     "match",
     "opening_certificates",
     "round_robin",
+    "value_errors",
 ]

@@ -12,6 +12,7 @@ from helpers import START, VECTORS, random_states, states
 
 from gobblers.agents import Solver, load_player
 from gobblers.agents._exact import solver as solver_file
+from gobblers.agents._exact.solver import boards_worth
 from gobblers.env import GobblersError, format_move, images, parse_move
 from gobblers.env._game.values import ILLEGAL
 
@@ -81,7 +82,7 @@ def test_the_table_is_built_once_and_then_mapped(builds, home):
         lambda content: b"",
         lambda content: content[:-1],
         lambda content: content[:-1] + b"\0",
-        lambda content: content.replace(b'"version": 1', b'"version": 0'),
+        lambda content: content.replace(b'"version": 2', b'"version": 1'),
     ],
 )
 def test_a_bad_table_is_noticed_and_rebuilt(builds, damage, home):
@@ -117,3 +118,11 @@ def test_a_full_disk_is_reported_before_or_while_writing(builds, home, monkeypat
     with pytest.raises(GobblersError, match="No space left"):
         open_afresh()
     assert [path.suffix for path in home.iterdir()] in ([], [".lock"])
+
+
+def test_every_stored_value_is_that_of_the_best_move(solver):
+    """The boards worth -1 break the pattern of odd wins, and so do all that rest on them."""
+    assert solver.values(states("Sl,.,./S,.,./smL,sMl,mL dark 0")) == 2
+    for value in (-1, 2, 3, -3, 4, -4, 5):
+        boards = boards_worth(value, value)
+        assert set(solver.values(boards[:: 1 + len(boards) // 300_000])) == {value}

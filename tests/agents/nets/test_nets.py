@@ -118,7 +118,7 @@ DAMAGE = {
     ),
     "a pickle": (lambda p: p.write_bytes(pickle.dumps({"a": 1})), "not a safetensors"),
     "foreign": (lambda p: safetensors.numpy.save_file({"a": np.ones(2)}, p), "not a Gobblers"),
-    "newer": (lambda p: rewrite(p, {"version": 2}), "version 2"),
+    "newer": (lambda p: rewrite(p, {"version": 3}), "version 3"),
     "other shape": (lambda p: rewrite(p, {"shape": {"width": 128, "blocks": 1}}), "shape"),
     "huge shape": (lambda p: rewrite(p, {"shape": {"width": 64, "blocks": 10**12}}), "blocks"),
     "no shape": (lambda p: rewrite(p, {"shape": None}), "damaged"),

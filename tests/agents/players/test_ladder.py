@@ -3,8 +3,9 @@ import shutil
 import pytest
 from helpers import START
 
-from gobblers.agents import Ladder, load_player
-from gobblers.agents._players.ladder import SHIPPED
+from gobblers.agents import Checkpoint, Ladder, load_player
+from gobblers.agents._players.ladder import SHIPPED, check_unused
+from gobblers.env import GobblersError
 from gobblers.training.evaluation import certificate, exam
 
 
@@ -71,3 +72,25 @@ def test_an_edited_ladder_takes_effect(file, cli):
     file.write_text(file.read_text().replace("avoid_centre = 3.0", "avoid_centre = -50"))
     moves = cli("move", "--player", "tier:1", "--ladder", file, stdin=f"{START}\n" * 20).out.split()
     assert {move[-2:] for move in moves} == {"b2"}
+
+
+def test_a_failed_save_leaves_nothing_and_a_killed_one_nothing_in_the_way(tmp_path, monkeypatch):
+    ladder, real, folder = Ladder.load(), Checkpoint.save, tmp_path / "new"
+
+    def save(net, path):
+        if path.name == "tier3.safetensors":
+            shutil.copytree(folder, tmp_path / "killed")  # as a kill would leave it
+            raise KeyboardInterrupt
+        real(net, path)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Checkpoint, "save", save)
+        ladder.save(folder)
+    assert not list(folder.iterdir())
+    check_unused(tmp_path / "killed")
+    ladder.save(tmp_path / "killed")
+    assert len(list((tmp_path / "killed").iterdir())) == 7
+    for _ in range(2):  # a whole ladder, then someone's nets without one
+        with pytest.raises(GobblersError, match="in use"):
+            check_unused(tmp_path / "killed")
+        (tmp_path / "killed/ladder.toml").unlink(missing_ok=True)

@@ -39,7 +39,7 @@ def test_temperature_samples_the_policy_and_style_shifts_it(untrained):
 
 
 def test_sharing_a_batch_among_threads_changes_no_move(untrained, monkeypatch):
-    monkeypatch.setattr("gobblers.agents._players.players.cores", lambda: 3)
+    monkeypatch.setattr("gobblers.agents._players.searching.cores", lambda: 3)
     player, batch = NetPlayer(untrained, 32, 1.0), random_states(1000)
     shared = player.choose(batch, np.random.default_rng(0))
     assert (shared == player.think(batch, np.random.default_rng(0)).actions).all()
@@ -55,5 +55,5 @@ def test_style_never_overrules_a_proof(untrained):
 
 def test_perfect_opens_no_table_until_it_moves(home, refused):
     load_player("perfect")
-    assert "no net" in refused("export", "Perfect", "--onnx", home / "net.onnx")
+    assert "no net" in refused("export", "Perfect", "--onnx", home.with_name("net.onnx"))
     assert not home.exists()

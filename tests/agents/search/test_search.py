@@ -1,12 +1,11 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
-from helpers import START, VECTORS, random_states, states, uniform
+from helpers import START, VECTORS, after, random_states, states, uniform
 
 from gobblers.agents import load_player, search
 from gobblers.agents._nets.int8 import Int8Evaluator
-from gobblers.env import GobblersError, format_move, legal_masks, parse_move, parse_position
+from gobblers.env import GobblersError, format_move, legal_masks, parse_move, parse_position, winner
+from gobblers.training import SearchSettings
 
 
 def vectors(*values):
@@ -120,28 +119,38 @@ def test_a_result_depends_on_neither_the_batch_nor_earlier_queries():
     assert together.values.tolist() == alone
 
 
-def test_the_overlapped_pipeline_gives_the_plain_ones_results(untrained):
-    class InAnotherThread:
-        most_under_way = under_way = 0
-
-        def submit(self, batch):
-            future = pool.submit(plain, batch)
-            self.under_way += 1
-            self.most_under_way = max(self.most_under_way, self.under_way)
-
-            def wait():
-                self.under_way -= 1
-                return future.result()
-
-            return wait
-
-    plain, overlapping, batch = Int8Evaluator(untrained), InAnotherThread(), random_states(500)
-    with ThreadPoolExecutor(1) as pool:
-        found = search(overlapping, batch, 16, batch=64)
-    assert overlapping.most_under_way == 2
-    assert (found.policies == search(plain, batch, 16).policies).all()
-
-
 def test_a_finished_round_has_no_move():
     with pytest.raises(GobblersError, match="over"):
         search(uniform, states("S,M,L/.,.,./.,.,. light 5"), 8)
+
+
+@pytest.mark.parametrize("root", ["gumbel", "puct"])
+@pytest.mark.parametrize("look_ahead", [True, False])
+@pytest.mark.parametrize("proofs", [True, False])
+@pytest.mark.parametrize("backup", ["blend", "mean"])
+def test_every_kind_of_search_is_sound_on_the_vectors(root, look_ahead, proofs, backup):
+    settings = SearchSettings(
+        root=root, look_ahead=look_ahead, proofs=proofs, backup=backup, per_candidate=1
+    )
+    batch = states(*(vector["position"] for vector in VECTORS))
+    found = search(uniform, batch, 400, settings=settings, details=True)
+    exact = np.array([vector["value"] for vector in VECTORS])
+    assert (np.array(worth(VECTORS, found.actions))[exact == 1] > 0).all()
+    assert (np.sign(found.values) == np.sign(exact))[found.proven].all()
+    assert found.proven[exact == 1].all() == (look_ahead or proofs)
+    assert found.proven[exact == 3].any() == proofs
+    assert (found.visits.sum(axis=1) == found.simulations).all()
+    assert (found.evaluations <= found.simulations + 1).all()
+    assert found.policies.sum(axis=1) == pytest.approx(1, abs=1e-5)
+    assert not found.policies[~legal_masks(batch)].any()
+
+
+def test_a_proven_line_is_played_to_its_end():
+    chosen, batch = vectors(3)
+    found = search(uniform, batch, 256, details=True)
+    for vector, line in zip(chosen, found.lines, strict=True):
+        moves = " ".join(map(format_move, line[line >= 0]))
+        assert (len(moves.split()), winner(after(vector["position"], moves))) == (
+            3,
+            vector["position"].split()[1],
+        )

@@ -4,9 +4,11 @@ import pickle
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
 from helpers import Scripted
-from pettingzoo.test import api_test, seed_test
+from pettingzoo.test import api_test, render_test, seed_test
 
 from gobblers.agents import load_player
 from gobblers.env import (
@@ -222,3 +224,103 @@ def test_pettingzoo_rewards_both_agents():
         rewards[agent] = env.last()[1]
         env.step(None)
     assert rewards == {"dark": -1, "light": 1}
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize("limit", [None, 5])
+def test_time_limits_and_autoreset_modes_match_the_sync_environment(mode, limit):
+    name, options = "gobblers:GobblersSelfPlay-v0", {"max_episode_steps": limit}
+    native = gymnasium.make_vec(name, 6, text_info=True, autoreset_mode=mode, **options)
+    sync = gymnasium.make_vec(name, 6, "sync", {"autoreset_mode": mode}, **options)
+    assert isinstance(native, SelfPlayVectorEnv)
+    assert native.metadata["autoreset_mode"] is mode
+    rng, truncations = np.random.default_rng(0), 0
+    native.reset(), sync.reset()
+    for _ in range(60):
+        actions = (native.action_masks() + rng.random((6, 108))).argmax(1)
+        ours, theirs = native.step(actions), sync.step(actions)
+        for info in (ours[4], theirs[4]):
+            info["final_obs"] = list(info.get("final_obs", []))
+        np.testing.assert_equal(ours, theirs)
+        truncations += ours[3].sum()
+        if mode is AutoresetMode.DISABLED and (ended := ours[2] | ours[3]).any():
+            with pytest.raises(gymnasium.error.ResetNeeded):
+                native.step(actions)
+            np.testing.assert_equal(
+                *(env.reset(options={"reset_mask": ended})[0] for env in (native, sync))
+            )
+    assert bool(truncations) == bool(limit)
+
+
+def test_after_a_same_step_restart_the_opponent_has_opened():
+    env = gymnasium.make_vec(
+        "gobblers:Gobblers-v0",
+        2,
+        starter="light",
+        max_episode_steps=1,
+        autoreset_mode="same_step",
+        text_info=True,
+    )
+    _, _, _, truncated, info = env.step(env.reset(seed=0)[1]["action_mask"].argmax(1))
+    assert truncated.all()
+    assert [text[-6:] for text in (*info["position"], *info["final_info"]["position"])] == [
+        "dark 1"
+    ] * 2 + ["dark 3"] * 2
+
+
+def test_each_environment_has_its_own_metadata():
+    name = "gobblers:GobblersStreak-v0"
+    first, second = (
+        gymnasium.make_vec(name, 1, "sync", {"autoreset_mode": mode})
+        for mode in list(AutoresetMode)[:2]
+    )
+    assert first.metadata["autoreset_mode"] != second.metadata["autoreset_mode"]
+    SelfPlayVectorEnv().metadata["render_modes"].clear()
+    assert SelfPlayVectorEnv().metadata["render_modes"] == ["ansi", "rgb_array"]
+    assert "autoreset_mode" not in gymnasium.make(name).metadata
+
+
+@pytest.mark.parametrize(
+    "mask", [np.array([0, 0, 0, 1]), np.ones(3, bool), True, "1111", [[True] * 4]]
+)
+def test_a_malformed_reset_mask_is_refused_and_changes_no_game(mask):
+    env = SelfPlayVectorEnv(4)
+    env.reset()
+    env.step([103] * 4)
+    with pytest.raises(GobblersError, match="4 booleans"):
+        env.reset(options={"reset_mask": mask})
+    observations = env.reset(options={"reset_mask": [False, False, False, True]})[0]
+    assert (observations[:, 60] == 1).tolist() == [False, False, False, True]
+
+
+def test_pettingzoo_renders_for_humans(capsys):
+    render_test(aec.env)
+    assert "dark tray: SSMMLL" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", [*NAMES, "same_step", "disabled", "pettingzoo"])
+def test_a_masked_torchrl_rollout(form):
+    from torchrl import envs  # noqa: PLC0415 - slow
+
+    options = {"text_info": False, "illegal": "raise"}
+    if form == "pettingzoo":
+        env = envs.PettingZooWrapper(aec.env(**options), use_mask=True, categorical_actions=True)
+        rollout = env.rollout(60)
+        assert rollout["next", "done"][-1].all()
+        return
+    plain = (
+        gymnasium.make_vec("gobblers:Gobblers-v0", 3, autoreset_mode=form, **options)
+        if form not in NAMES
+        else make(form, **options)
+    )
+    env = envs.GymWrapper(plain, categorical_action_encoding=True).auto_register_info_dict()
+
+    def policy(step):
+        return step.set(
+            "action", (step["action_mask"] + torch.rand(step["action_mask"].shape)).argmax(-1)
+        )
+
+    rollout = env.rollout(100, policy, break_when_any_done=False)
+    assert rollout["next", "terminated"].sum() > 1
+    assert not rollout["next", "illegal_action"].any()

@@ -1,22 +1,33 @@
 import dataclasses
+import re
 
 import numpy as np
 import pytest
 import torch
 from helpers import random_states
 
-from gobblers.agents import Checkpoint, load_player, search
-from gobblers.agents._nets.int8 import Int8Evaluator
-from gobblers.env import legal_masks
+from gobblers.agents import Checkpoint
+from gobblers.env import GobblersError, legal_masks
 from gobblers.training import PRESETS, LearnerSettings, read_curves, train
-from gobblers.training._learning.device import pick_device
+from gobblers.training._learning.device import pick_device, share_cores
 from gobblers.training._learning.learner import Learner
 from gobblers.training._learning.replay import Replay
-from gobblers.training._learning.torch_evaluator import TorchEvaluator
-from gobblers.training._selfplay.games import Samples
+from gobblers.training._learning.samples import Samples
+from gobblers.training._runs.launch import check_startable
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
+
+
+def pretend(patch, cards=0, capability=(9, 0), built="13.0", driver=(13, 0)):
+    """Stand in for what torch and the driver say of the machine."""
+    patch.setattr(torch.cuda, "is_available", lambda: cards > 0)
+    patch.setattr(torch.cuda, "device_count", lambda: cards)
+    patch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    patch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90", "compute_120"])
+    patch.setattr(torch.backends.mps, "is_available", lambda: False)
+    patch.setattr(torch.version, "cuda", built)
+    patch.setattr("gobblers.training._learning.gpu.driver_version", lambda: driver)
 
 
 def learn_on(device, checkpoint, optimiser="muon"):
@@ -36,27 +47,14 @@ def learn_on(device, checkpoint, optimiser="muon"):
 def test_learning_stays_on_the_device(untrained, optimiser):
     """A meta tensor has no data, so any read on the host, such as `.item()`, raises."""
     losses = learn_on(torch.device("meta"), untrained, optimiser)()
-    assert (losses.device.type, losses.shape) == ("meta", (3, 3))
-
-
-def test_inference_stays_on_the_device(untrained):
-    outputs = TorchEvaluator(untrained, torch.device("meta")).infer(random_states(5))
-    assert [(out.device.type, out.shape) for out in outputs] == [("meta", (5, 108)), ("meta", (5,))]
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
-def test_the_overlapped_torch_evaluator_plays_like_the_int8_one(device):
-    checkpoint, batch = load_player("tier:6").checkpoint, random_states(400)
-    found = search(TorchEvaluator(checkpoint, torch.device(device)), batch, 16, batch=64)
-    assert (found.actions == search(Int8Evaluator(checkpoint), batch, 16).actions).mean() > 0.85
+    assert (losses.device.type, losses.shape) == ("meta", (3, 4))
 
 
 @pytest.mark.parametrize(
     ("cuda", "mps", "best"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")]
 )
 def test_auto_picks_the_best_device(cuda, mps, best, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda > 0)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
+    pretend(monkeypatch, cards=cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     assert pick_device(" Auto").type == best
 
@@ -82,14 +80,85 @@ def test_learning_on_cuda_never_waits_for_the_device(untrained):
 
 
 @pytest.mark.parametrize(
-    "device", [pytest.param("cuda", marks=needs_cuda), pytest.param("mps", marks=needs_mps)]
+    ("device", "engine"),
+    [
+        pytest.param("cuda", "device", marks=needs_cuda),
+        pytest.param("cuda", "threads", marks=needs_cuda),
+        pytest.param("mps", "auto", marks=needs_mps),
+    ],
 )
-def test_a_run_on_a_gpu_learns_and_resumes_on_the_cpu(device, tmp_path):
-    settings = dataclasses.replace(PRESETS["smoke"], device=device, iterations=30)
+def test_a_run_on_a_gpu_learns_and_resumes_on_the_cpu(device, engine, tmp_path):
+    settings = dataclasses.replace(PRESETS["smoke"], device=device, engine=engine, iterations=30)
     train(tmp_path / "run", settings)
     losses = read_curves(tmp_path / "run")["loss/policy"][1]
     assert losses[-1] < losses[0]
     latest = train(
-        tmp_path / "run", dataclasses.replace(settings, device="cpu", iterations=31), resume=True
+        tmp_path / "run",
+        dataclasses.replace(settings, device="cpu", engine="auto", iterations=31),
+        resume=True,
     )
     assert Checkpoint.load(latest).training["iteration"] == 31
+
+
+@pytest.mark.parametrize(
+    ("machine", "cause", "remedy"),
+    [
+        ({"driver": None}, "no NVIDIA driver", "580"),
+        ({"built": None}, "torch is a CPU build", "whl/cu130"),
+        ({"built": None, "driver": (12, 6)}, "torch is a CPU build", "whl/cu126"),
+        ({"driver": (12, 4)}, "the driver is too old", "whl/cu126"),
+        ({}, "shows no GPU", "CUDA_VISIBLE_DEVICES"),
+        ({"cards": 1, "capability": (6, 1)}, "the card is too old", "whl/cu126"),
+    ],
+)
+def test_the_gpu_preset_says_why_there_is_no_gpu(machine, cause, remedy, monkeypatch, capsys):
+    pretend(monkeypatch, **machine)
+    assert pick_device("auto").type == "cpu"
+    check_startable(PRESETS["default"], None)
+    assert capsys.readouterr().err == ""
+    check_startable(PRESETS["gpu"], None)
+    assert re.fullmatch(f"WARNING.*{cause}.*{remedy}.*\n", capsys.readouterr().err)
+    with pytest.raises(GobblersError, match=cause):
+        pick_device("cuda")
+
+
+def test_a_numbered_gpu_is_honoured(monkeypatch):
+    pretend(monkeypatch, cards=2)
+    assert [pick_device(name).index for name in ("auto", "cuda", "CUDA:1")] == [0, 0, 1]
+
+
+def test_self_play_gets_every_core_that_the_learner_does_not_need(monkeypatch):
+    def shares(count, device):
+        monkeypatch.setattr("gobblers.training._learning.device.cores", lambda: count)
+        return share_cores(torch.device(device))
+
+    assert [shares(count, "cpu") for count in (1, 2, 3, 64)] == [(1, 1), (1, 1), (1, 2), (8, 56)]
+    assert shares(16, "cuda") == shares(16, "mps") == (1, 16)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        MemoryError(),
+        torch.OutOfMemoryError("CUDA"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("place", "flag"),
+    [
+        ("_learning.replay.Replay.__init__", "--learner.replay"),
+        ("_learning.learner.Learner._step", "--learner.batch"),
+        ("_selfplay.arrays.allocate_trees", "--selfplay.batch"),
+    ],
+)
+def test_running_out_of_memory_names_the_setting_to_lower(
+    error, place, flag, cli, tmp_path, monkeypatch
+):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(f"gobblers.training.{place}", fail)
+    done = cli("train", "--out", tmp_path / "run", "--preset", "smoke")
+    assert done.code == 1
+    assert f"lower {flag}" in done.err.splitlines()[-1]

@@ -8,7 +8,7 @@ from gobblers.training import LearnerSettings
 from gobblers.training._learning.learner import Learner, learning_rate
 from gobblers.training._learning.muon import Muon, _orthogonalise
 from gobblers.training._learning.replay import Replay
-from gobblers.training._selfplay.games import Samples
+from gobblers.training._learning.samples import Samples
 
 CPU = torch.device("cpu")
 
@@ -19,10 +19,13 @@ def test_augmentation_turns_sources_and_targets_with_the_board():
     policy[0, 0 * 9 + 5] = 1  # a1-c2
     replay = Replay(4, CPU)
     replay.add(Samples(np.array([state]), policy, np.ones(1, np.float32)))
-    pieces, policies, _ = replay.sample(200, np.random.default_rng(0), augment=True)
-    turned = (pieces.numpy() << np.arange(54)).sum(axis=1) | (state >> 54 << 54)
+    observations, policies, _ = replay.sample(200, np.random.default_rng(0), augment=True)
+    turned = (observations[:, :54].long().numpy() << np.arange(54)).sum(axis=1) | (
+        state >> 54 << 54
+    )
     assert set(turned) == set(images(state)[0])
-    assert (observe(turned)[:, :54] == pieces.numpy()).all()
+    assert observations.dtype == torch.float32
+    assert (observe(turned) == observations.numpy()).all()
     assert ((policies >= 0).numpy() == legal_masks(turned)).all()
     assert set(play_moves(turned, policies.argmax(1))) == set(images(play_moves(state, 5))[0])
 

@@ -5,16 +5,18 @@ import os
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import GOBBLERS, wait_until
+from helpers import GOBBLERS, ROOT, wait_until
 
 from gobblers.agents import Checkpoint
 from gobblers.env import GobblersError
 from gobblers.training import PRESETS, read_curves, snapshots, train
 from gobblers.training._learning import learner
+from gobblers.training._learning.replay import Replay
 from gobblers.training._runs import loop
 from gobblers.training._runs.folder import RunFolder
 
@@ -73,7 +75,7 @@ def test_a_run_killed_at_any_write_resumes_to_the_same_weights(
     assert_same_run(tmp_path / "run", smoke_run)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_and_exits_cleanly(number, smoke_run, tmp_path, cli, monkeypatch):
     with monkeypatch.context() as patch:
         fail_at(patch, loop, "self_play_scalars", 5, lambda: signal.raise_signal(number))
@@ -156,5 +158,109 @@ def test_a_damaged_or_newer_run_is_refused_and_kept(smoke_run, tmp_path, refused
     (folder / "state.safetensors").write_bytes(b"half")
     assert "damaged" in refused("train", "--out", folder, "--resume")
     assert (folder / "state.safetensors").read_bytes() == b"half"
-    (folder / "settings.json").write_text(json.dumps({"version": 2}))
-    assert "version 2" in refused("train", "--out", folder, "--resume")
+    (folder / "settings.json").write_text(json.dumps({"version": 3}))
+    assert "version 3" in refused("train", "--out", folder, "--resume")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("also", [[], ["tensorboard"], ["tensorboard", "latest.safetensors"]])
+def test_a_run_without_its_state_is_never_restarted_over_its_nets(
+    also, smoke_run, tmp_path, refused
+):
+    ignored = shutil.ignore_patterns("state.safetensors", *also)
+    folder = shutil.copytree(smoke_run, tmp_path / "run", ignore=ignored)
+    before = contents(folder)
+    assert "--init" in refused("train", "--out", folder, "--resume", "--iterations", 2)
+    assert "already holds a run" in refused("train", "--out", folder, "--preset", "smoke")
+    assert contents(folder) == before
+
+
+def test_a_first_release_run_that_was_killed_in_its_first_save_resumes(tmp_path, cli):
+    folder = shutil.copytree(ROOT / "tests/formats/v1/run", tmp_path / "run")
+    (folder / "state.safetensors").rename(folder / ".state.safetensors.123.unfinished")
+    assert cli("train", "--out", folder, "--resume").code == 0
+    assert RunFolder(folder).read_state()[0]["tally"]["iteration"] == 3
+
+
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:999])]
+)
+def test_resume_writes_a_lost_latest_net_again(damage, smoke_run, tmp_path, cli):
+    folder = shutil.copytree(smoke_run, tmp_path / "run")
+    damage(folder / "latest.safetensors")
+    assert cli("train", "--out", folder, "--resume").code == 0
+    assert (folder / "latest.safetensors").read_bytes() == (
+        smoke_run / "latest.safetensors"
+    ).read_bytes()
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        ("--preset", "smoke"),
+        ("--resume", "--preset", "smoke"),
+        ("--resume", "--selfplay.games", 8, "--net.width", 64),
+    ],
+)
+def test_a_run_that_failed_before_its_first_iteration_leaves_a_usable_folder(
+    again, cli, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        fail_at(patch, Replay, "__init__", 1, raiser(MemoryError))
+        assert cli("train", "--out", tmp_path / "run").code == 1
+    assert cli("train", "--out", tmp_path / "run", *again, "--iterations", 1).code == 0
+    assert Checkpoint.load(tmp_path / "run/latest.safetensors").shape.width == 64
+
+
+def test_resume_refuses_a_preset_that_conflicts_and_takes_the_original_command(
+    cli, refused, tmp_path
+):
+    # Its flags leave it nearer to the smoke preset than to the one that it names.
+    flags = (
+        "--net.width 64 --net.blocks 1 --selfplay.games 128 --selfplay.plies 4 --learner.batch 256"
+    )
+    command = (
+        "train",
+        "--out",
+        tmp_path,
+        "--preset",
+        "default",
+        *flags.split(),
+        "--seed",
+        3,
+        "--iterations",
+        1,
+    )
+    assert cli(*command).code == cli(*command, "--resume").code == 0
+    (tmp_path / "long.toml").write_text('preset = "long"')
+    for conflict in (
+        ("--preset", "long"),
+        ("--preset", "default"),
+        ("--config", tmp_path / "long.toml"),
+    ):
+        assert "would change" in refused("train", "--out", tmp_path, "--resume", *conflict)
+    assert cli("train", "--out", tmp_path, "--resume", "--iterations", 2).code == 0
+
+
+@pytest.mark.slow
+def test_a_second_ctrl_c_stops_a_long_iteration(tmp_path):
+    command = [
+        *GOBBLERS,
+        "train",
+        "--out",
+        tmp_path,
+        "--selfplay.plies",
+        "1000",
+        "--selfplay.simulations",
+        "1000",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as trainer:
+        try:
+            next(line for line in trainer.stderr if "Learning on" in line)
+            wait_until(lambda: trainer.send_signal(signal.SIGINT) or trainer.poll() is not None, 60)
+        finally:
+            trainer.kill()
+    assert trainer.returncode in {130, -signal.SIGINT}  # the iteration would take hours

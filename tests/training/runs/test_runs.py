@@ -15,7 +15,12 @@ SMOKE = PRESETS["smoke"]
 def test_a_run_leaves_curves_and_snapshots_that_are_dense_early(smoke_run):
     curves = read_curves(smoke_run)
     wanted = "loss/policy loss/value loss/policy_entropy games/length games/starter_wins"
-    assert {*wanted.split(), "throughput/simulations", "score/lookahead:2"} <= curves.keys()
+    assert {
+        *wanted.split(),
+        "throughput/simulations",
+        "score/lookahead:2",
+        "score/tier:6",
+    } <= curves.keys()
     assert [int(path.stem) for path in snapshots(smoke_run)] == [1, 2, 3, 4, 5, 6, 8, 10, 12]
 
 

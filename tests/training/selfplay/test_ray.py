@@ -1,13 +1,14 @@
 """Each test starts a real Ray of its own, on loopback, in a child process."""
 
 import ipaddress
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import psutil
 import pytest
-from helpers import GOBBLERS, run, wait_until
+from helpers import GOBBLERS, ROOT, run, wait_until
 
 from gobblers.agents import Checkpoint
 
@@ -62,8 +63,9 @@ def test_a_killed_actor_is_replaced_and_a_joined_cluster_gives_the_same_weights(
     assert "a new one takes its place" in trainer.communicate()[1]
     assert trainer.returncode == 0
 
-    program = "from gobblers.training._selfplay.ray_actors import connect\n"
-    program += "print(connect(None, 2).get_runtime_context().gcs_address, flush=True); input()"
+    program = "from gobblers.training._selfplay.ray_engine import connected\n"
+    program += "with connected(None, 2) as ray:\n"
+    program += "    print(ray.get_runtime_context().gcs_address, flush=True); input()"
     cluster = start(sys.executable, "-c", program, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     address = cluster.stdout.readline().strip()
     assert address.startswith("127.0.0.1:")
@@ -99,3 +101,26 @@ def test_a_local_ray_keeps_to_loopback_and_dies_with_the_trainer(start, tmp_path
     assert titled(processes, "raylet")[0].environ()["RAY_USAGE_STATS_ENABLED"] == "0"
     trainer.kill()
     wait_until(lambda: gone(processes), seconds=40)  # left alone, Ray's agents take 60
+
+
+def test_a_model_in_files_that_the_actors_lack_trains_on_loopback_and_leaves_nothing_set(tmp_path):
+    (tmp_path / "code").mkdir()
+    shutil.copy(ROOT / "tests/own_nets.py", tmp_path / "code/parts.py")
+    (tmp_path / "code/mine.py").write_text("import parts\ndef make():\n    return parts.Conv(4)\n")
+    program = """
+import dataclasses, os, shutil, sys, ray
+sys.path.append("code")
+import mine
+shutil.rmtree("code")
+from gobblers.training import PRESETS, train
+settings = dataclasses.replace(PRESETS["smoke"], actors=2, iterations=3)
+before = dict(os.environ)
+show = lambda _: print(ray.nodes()[0]["NodeManagerAddress"])
+train("run", settings, model=mine.make, on_iteration=show)
+assert ray._private.ray_constants.ENABLE_RAY_CLUSTER and not ray.is_initialized()
+ours = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_USAGE_STATS_ENABLED"}
+assert not ours & (os.environ.keys() - before)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed.split() == ["127.0.0.1"] * 3
+    assert Checkpoint.load(tmp_path / "run/latest.safetensors").training["positions"] == 3 * 512

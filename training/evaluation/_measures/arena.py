@@ -2,12 +2,13 @@
 
 import dataclasses
 import itertools
+import os
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from gobblers._base import GobblersError
+from gobblers._base import GobblersError, check_seed, typed, whole_number
 from gobblers.agents._players import as_player
 from gobblers.env._game import (
     LOST,
@@ -15,8 +16,13 @@ from gobblers.env._game import (
     UNDECIDED,
     WON,
     Player,
+    Recorder,
+    Round,
     States,
+    colour,
     legal_masks,
+    moves_of,
+    name_of,
     outcomes,
     pick,
     play_moves,
@@ -42,7 +48,7 @@ def play_rounds(first: Player, second: Player, states: States, rng: np.random.Ge
     for ply in range(PLY_LIMIT):
         if not len(rows):
             break
-        actions = (second if ply % 2 else first).choose(states, rng)
+        actions = moves_of(second if ply % 2 else first, states, rng)
         states = play_moves(states, actions)
         rounds.moves[rows, ply] = actions
         results = outcomes(states)
@@ -73,10 +79,39 @@ class Match:
     """How many games differ in their opening, their seats or their moves."""
 
 
-def check_games(games: int) -> None:
+def check_games(games: int) -> int:
     """Refuse a length that no match can have."""
-    if not 2 <= games <= MAX_GAMES or games % 2:
+    if not 2 <= typed("games", games, int) <= MAX_GAMES or games % 2:
         raise GobblersError(f"a match takes an even number of games, from 2 to {MAX_GAMES:,}")
+    return int(games)
+
+
+def _record(recorder: Recorder, starts: States, rounds: Rounds, names: list[str]) -> None:
+    """`names` are those of the side to move and of the other."""
+    recorder.add(
+        Round(state, moves[moves >= 0].tolist(), *names[:: -1 if colour(state) else 1])
+        for state, moves in zip(starts.tolist(), rounds.moves, strict=True)
+    )
+
+
+def _match(
+    players: list[Player],
+    names: list[str],
+    games: int,
+    seed: int,
+    plies: int,
+    recorder: Recorder | None,
+) -> Match:
+    games, rng = check_games(games), np.random.default_rng(check_seed(seed))
+    states = openings(games // 2, whole_number("opening_plies", plies, 0, MAX_OPENING_PLIES), rng)
+    legs = [play_rounds(players[seat], players[1 - seat], states, rng) for seat in (0, 1)]
+    if recorder:
+        _record(recorder, states, legs[0], names)
+        _record(recorder, states, legs[1], names[::-1])
+    results = np.concatenate([legs[0].results, -legs[1].results])
+    wins, draws, losses = (int((results == result).sum()) for result in (1, 0, -1))
+    distinct = sum(len(set(zip(states, map(bytes, leg.moves), strict=True))) for leg in legs)
+    return Match(wins, draws, losses, (wins + draws / 2) / games, distinct)
 
 
 def match(
@@ -85,18 +120,18 @@ def match(
     games: int = 400,
     seed: int = 0,
     opening_plies: int = 2,
+    *,
+    record: str | os.PathLike[str] | None = None,
 ) -> Match:
-    """Play each random opening twice, with the seats swapped. 0 plies is the empty board."""
-    check_games(games)
-    if not 0 <= opening_plies <= MAX_OPENING_PLIES:
-        raise GobblersError(f"an opening takes 0 to {MAX_OPENING_PLIES} plies")
-    player, opponent, rng = as_player(player), as_player(opponent), np.random.default_rng(seed)
-    states = openings(games // 2, opening_plies, rng)
-    legs = play_rounds(player, opponent, states, rng), play_rounds(opponent, player, states, rng)
-    results = np.concatenate([legs[0].results, -legs[1].results])
-    wins, draws, losses = (int((results == result).sum()) for result in (1, 0, -1))
-    distinct = sum(len(set(zip(states, map(bytes, leg.moves), strict=True))) for leg in legs)
-    return Match(wins, draws, losses, (wins + draws / 2) / games, distinct)
+    """Play each random opening twice, with the seats swapped. 0 plies is the empty board.
+
+    `record` is a file to add the rounds to, for `gobblers review`.
+    """
+    players, recorder = (
+        [as_player(player), as_player(opponent)],
+        None if record is None else Recorder(record),
+    )
+    return _match(players, list(map(name_of, players)), games, seed, opening_plies, recorder)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -122,14 +157,22 @@ def tournament(names: list[str], play: Callable[[int, int], Match], seed: int) -
 
 
 def round_robin(
-    players: Mapping[str, Player | str], games: int = 400, seed: int = 0, opening_plies: int = 2
+    players: Mapping[str, Player | str],
+    games: int = 400,
+    seed: int = 0,
+    opening_plies: int = 2,
+    *,
+    record: str | os.PathLike[str] | None = None,
 ) -> Tournament:
-    """A match of `games` between every two of the named players."""
-    if len(players) < 2:
-        raise GobblersError("a round robin needs at least two players")
+    """A match of `games` between every two of the named players. `record` is as in `match`."""
+    if not isinstance(players, Mapping) or len(players) < 2:
+        raise GobblersError("a round robin needs a dict of at least two players, by name")
+    names, recorder = list(map(str, players)), None if record is None else Recorder(record)
+    seed = check_seed(seed)
     loaded, seeds = [as_player(player) for player in players.values()], np.random.default_rng(seed)
 
     def play(a: int, b: int) -> Match:
-        return match(loaded[a], loaded[b], games, int(seeds.integers(2**63)), opening_plies)
+        pair, seed = [loaded[a], loaded[b]], int(seeds.integers(2**63))
+        return _match(pair, [names[a], names[b]], games, seed, opening_plies, recorder)
 
     return tournament(list(players), play, seed)

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from gobblers._base import check_seed
 from gobblers.agents._exact import Solver
 from gobblers.agents._players import PerfectPlayer, as_player
 from gobblers.env._game import (
@@ -17,6 +18,7 @@ from gobblers.env._game import (
     format_move,
     format_position,
     legal_masks,
+    moves_of,
     outcomes,
     parse_undecided,
     play_moves,
@@ -73,7 +75,7 @@ def certificate(
     Each position is asked once. For a player that samples its moves, the result is therefore
     about one draw of its strategy, and proves nothing about the next.
     """
-    player, solver, rng = as_player(player), Solver(), np.random.default_rng(seed)
+    player, solver, rng = as_player(player), Solver(), np.random.default_rng(check_seed(seed))
     states, asked = as_states(parse_undecided(position)), 0
     position, last_ply = format_position(states[0]), plies(states[0])
     trail: list[tuple[np.ndarray, Actions]] = []
@@ -83,7 +85,7 @@ def certificate(
             if asked + len(states) > MAX_PROOF:
                 return Certificate(position, False, None, asked, [])
             asked += len(states)
-            parents, actions = np.arange(len(states)), player.choose(states, rng)
+            parents, actions = np.arange(len(states)), moves_of(player, states, rng)
         else:
             parents, actions = np.nonzero(legal_masks(states))
         after = play_moves(states[parents], actions)

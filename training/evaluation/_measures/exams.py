@@ -1,48 +1,17 @@
 """The exam: how often a player throws a won position away."""
 
-import dataclasses
 import functools
 
 import numpy as np
 
-from gobblers.agents._players import NetPlayer, as_player
-from gobblers.env._game import (
-    ILLEGAL,
-    PREFERENCE,
-    Player,
-    States,
-    format_move,
-    format_position,
-    plies_played,
-)
-from gobblers.training.evaluation._measures.positions import Positions, draw
-from gobblers.training.evaluation._measures.statistics import Rate, rate_of
+from gobblers._base import check_seed
+from gobblers.agents._players import SearchPlayer, as_player
+from gobblers.env._game import ILLEGAL, Player, States, moves_of, plies_played
+from gobblers.training.evaluation._measures.grading import Answers, ExamResult, grade
+from gobblers.training.evaluation._measures.positions import Positions, check_count, draw
+from gobblers.training.evaluation._measures.split import Split, check_split, on_side
 
 EXAM_SIZE = 20_000
-_WORST_LISTED = 5
-
-
-@dataclasses.dataclass(frozen=True)
-class Mistake:
-    """A move worth `move_value`, played in a position worth `value`."""
-
-    position: str
-    move: str
-    value: int
-    move_value: int
-
-
-@dataclasses.dataclass(frozen=True)
-class ExamResult:
-    """A player's exam."""
-
-    mistakes: Rate
-    by_distance: dict[int, Rate]
-    """The mistakes by the plies that the win takes."""
-    worst: list[Mistake]
-    """The nearest wins that were thrown away, for the fastest losses."""
-    untrained: Rate | None
-    """For a net, the mistakes of the same search with random weights."""
 
 
 def _is_question(positions: Positions) -> np.ndarray:
@@ -52,39 +21,34 @@ def _is_question(positions: Positions) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=2)
-def questions(size: int, seed: int) -> Positions:
+def questions(size: int, seed: int, split: Split | None = None) -> Positions:
     """An exam's positions with their exact values."""
-    return draw(seed, size, _is_question, distinct=True)
+    return draw(seed, size, lambda p: _is_question(p) & on_side(p.states, split), distinct=True)
 
 
-def exam_positions(size: int = EXAM_SIZE, seed: int = 0) -> States:
+def exam_positions(size: int = EXAM_SIZE, seed: int = 0, *, split: Split | None = None) -> States:
     """The states of an exam: won in 3 plies or more, with some move that throws the win away."""
-    return questions(size, seed).states.copy()
+    return questions(check_count(size), check_seed(seed), check_split(split)).states.copy()
 
 
 def exam(
-    player: Player | str, size: int = EXAM_SIZE, seed: int = 0, *, baseline: bool = True
+    player: Player | str,
+    size: int = EXAM_SIZE,
+    seed: int = 0,
+    *,
+    baseline: bool = True,
+    split: Split | None = None,
 ) -> ExamResult:
     """Examine a player. A smaller exam is harder, so compare equal sizes only.
 
-    `baseline=False` leaves out the run with random weights.
+    `baseline=False` leaves out the run with random weights. `split="test"` holds the exam to the
+    boards that no training set from `dataset` contains.
     """
-    player, asked = as_player(player), questions(size, seed)
-    actions = player.choose(asked.states.copy(), np.random.default_rng([seed, 1]))
-    played = asked.value_of(actions)
-    wrong = played <= 0
-    ranked = np.lexsort((PREFERENCE[played], asked.values))
-    worst = [
-        Mistake(
-            format_position(asked.states[row]),
-            format_move(actions[row]),
-            int(asked.values[row]),
-            int(played[row]),
-        )
-        for row in ranked[wrong[ranked]][:_WORST_LISTED]
-    ]
-    by_distance = {int(n): rate_of(wrong[asked.values == n]) for n in np.unique(asked.values)}
+    player, seed = as_player(player), check_seed(seed)
+    asked = questions(check_count(size), seed, check_split(split))
+    actions = moves_of(player, asked.states, np.random.default_rng([seed, 1]))
     untrained = None
-    if baseline and isinstance(player, NetPlayer):
-        untrained = exam(player.untrained(seed), size, seed, baseline=False).mistakes
-    return ExamResult(rate_of(wrong), by_distance, worst, untrained)
+    if baseline and isinstance(player, SearchPlayer):
+        untrained = exam(player.untrained(seed), size, seed, baseline=False, split=split).mistakes
+    answers = Answers(asked.states, actions, asked.values, asked.value_of(actions))
+    return grade(answers, untrained, has_twins=True)

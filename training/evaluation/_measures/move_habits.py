@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gobblers._base import kernel
+from gobblers._base import check_seed, kernel
 from gobblers.agents._players import as_player
 from gobblers.env._game import (
     ACTIONS,
@@ -22,6 +22,7 @@ from gobblers.env._game import (
     States,
     best_moves,
     in_tray,
+    moves_of,
     open_to,
     outcome,
     pass_turn,
@@ -29,7 +30,7 @@ from gobblers.env._game import (
     tops,
     wins_at_once,
 )
-from gobblers.training.evaluation._measures.positions import Positions, draw
+from gobblers.training.evaluation._measures.positions import Positions, check_count, draw
 from gobblers.training.evaluation._measures.statistics import Rate, rate_of
 
 HABIT_SIZE = 2000
@@ -97,12 +98,11 @@ def occasions(name: str, size: int, seed: int) -> tuple[Positions, np.ndarray]:
 def habit(player: Player, name: str, size: int, seed: int) -> Rate:
     """How often a player shows one habit."""
     positions, moves = occasions(name, size, seed)
-    actions = player.choose(positions.states.copy(), np.random.default_rng([seed, 2]))
-    positions.value_of(actions)
+    actions = moves_of(player, positions.states, np.random.default_rng([seed, 2]))
     return rate_of(moves[np.arange(size), actions])
 
 
 def habits(player: Player | str, size: int = HABIT_SIZE, seed: int = 0) -> dict[str, Rate]:
     """`takes_wins`, `defends`, `punishes`, `takes_centre` and `wastes_large`, on `size` each."""
-    player = as_player(player)
+    player, size, seed = as_player(player), check_count(size), check_seed(seed)
     return {name: habit(player, name, size, seed) for name in HABITS}

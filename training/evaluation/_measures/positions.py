@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gobblers._base import GobblersError
+from gobblers._base import whole_number
 from gobblers.agents._exact import Solver
 from gobblers.env._game import (
     BOARD,
@@ -42,8 +42,7 @@ class Positions(NamedTuple):
         return Positions(*(column[chosen] for column in self))
 
     def value_of(self, actions: Actions) -> np.ndarray:
-        """The exact value of one action in each position."""
-        play_moves(self.states, actions)  # refuses an illegal one
+        """The exact value of one legal action in each position."""
         values: np.ndarray = self.move_values[np.arange(len(actions)), actions]
         return values
 
@@ -73,17 +72,15 @@ def _games(seed: int) -> Iterator[Positions]:
         yield _join(plies).where(np.argsort(np.concatenate(owners), kind="stable"))
 
 
-def check_count(count: int) -> None:
+def check_count(count: int, most: int = MAX_POSITIONS) -> int:
     """Refuse to draw no positions, or too many."""
-    if not 1 <= count <= MAX_POSITIONS:
-        raise GobblersError(f"the number of positions must be 1 to {MAX_POSITIONS:,}")
+    return whole_number("the number of positions", count, 1, most)
 
 
 def draw(
     seed: int, count: int, wanted: Callable[[Positions], np.ndarray], *, distinct: bool
 ) -> Positions:
     """The first `count` positions of a kind, or the first `count` distinct ones."""
-    check_count(count)
     parts: list[Positions] = []
     seen: set[int] = set()
     source = _games(seed)
@@ -95,6 +92,6 @@ def draw(
             for key in (batch.states & _IDENTITY).tolist():
                 fresh.append(key not in seen)
                 seen.add(key)
-            batch = batch.where(np.array(fresh))
+            batch = batch.where(np.array(fresh, np.bool_))
         parts.append(batch)
     return _join(parts).where(slice(count))

@@ -2,11 +2,13 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 Z = 1.96
 _BOOTSTRAPS = 400
+_STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}  # by degrees of freedom
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,12 +25,37 @@ class Rate:
         return f"{self.rate:.2%} ({self.low:.2%} to {self.high:.2%})"
 
 
-def rate_of(happened: np.ndarray) -> Rate:
-    """The share of true entries."""
+def rate_of(happened: np.ndarray, independent: int | None = None) -> Rate:
+    """The share of true entries. Its interval counts the `independent` ones, by default all."""
     count, total = int(happened.sum()), len(happened)
-    centre = (count + Z**2 / 2) / (total + Z**2)
-    half = Z / (total + Z**2) * math.sqrt(count * (total - count) / total + Z**2 / 4)
-    return Rate(count, total, count / total, max(centre - half, 0), min(centre + half, 1))
+    rate, trials = count / total, independent or total
+    centre = (rate * trials + Z**2 / 2) / (trials + Z**2)
+    half = Z / (trials + Z**2) * math.sqrt(rate * (1 - rate) * trials + Z**2 / 4)
+    return Rate(
+        count, total, rate, max(min(centre - half, rate), 0), min(max(centre + half, rate), 1)
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Mean:
+    """A mean over seeds, with Student's 95% interval from `low` to `high`; one seed gives none."""
+
+    mean: float
+    low: float | None
+    high: float | None
+    values: list[float]
+
+
+def mean_of(values: Iterable[float]) -> Mean:
+    """The mean of figures that cannot be negative."""
+    values = list(map(float, values))
+    mean, freedom = float(np.mean(values)), len(values) - 1
+    if not freedom:
+        return Mean(mean, None, None, values)
+    # Past the table, Fisher's expansion of the quantile is good to three digits.
+    t = _STUDENT.get(freedom, Z + 2.372 / freedom + 2.82 / freedom**2 + 3 / freedom**3)
+    half = t * float(np.std(values, ddof=1)) / math.sqrt(len(values))
+    return Mean(mean, max(mean - half, 0), mean + half, values)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,6 +96,9 @@ def ratings(results: dict[tuple[int, int], tuple[int, int, int]], seed: int) -> 
         samples = np.vstack([counts, rng.multinomial(sum(counts), chances, _BOOTSTRAPS)])
         points[:, first, second] = samples @ [1, 0.5, 0]
         points[:, second, first] = samples @ [0, 0.5, 1]
+    # The added half games pull every resample towards even. So the resamples give only the spread,
+    # about their own middle, which is then laid around the rating.
     elo = _bradley_terry(points)
-    low, high = np.percentile(elo[1:], [2.5, 97.5], axis=0)
-    return [Rating(*map(float, row)) for row in zip(elo[0], low, high, strict=True)]
+    low, middle, high = np.percentile(elo[1:], [2.5, 50, 97.5], axis=0)
+    bounds = zip(elo[0], elo[0] + (low - middle), elo[0] + (high - middle), strict=True)
+    return [Rating(*map(float, row)) for row in bounds]

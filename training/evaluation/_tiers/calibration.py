@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gobblers._base import GobblersError, progress_bar, quote_path
-from gobblers.agents._nets import Checkpoint, snapshots
+from gobblers._base import GobblersError, check_seed, progress_bar, quote_path, typed
+from gobblers.agents._nets import Model, as_model, load_playable, snapshots
 from gobblers.agents._players import Ladder, NetPlayer, Style, Tier
 from gobblers.training.evaluation._measures import check_games
 from gobblers.training.evaluation._tiers.gauge import Gauge
@@ -56,12 +56,12 @@ def _cost(measured: Iterable[Goal]) -> float:
 
 
 class _Search:
-    def __init__(self, paths: list[Path], gauge: Gauge) -> None:
-        self._paths, self._gauge = paths, gauge
+    def __init__(self, paths: list[Path], gauge: Gauge, model: Model | None) -> None:
+        self._paths, self._gauge, self._model = paths, gauge, model
         self._player = functools.cache(self._load)
 
     def _load(self, choice: _Choice, style: Style) -> NetPlayer:
-        checkpoint = Checkpoint.load(self._paths[choice.snapshot])
+        checkpoint = load_playable(self._paths[choice.snapshot], self._model)
         checkpoint = dataclasses.replace(checkpoint, average_symmetries=False)
         budget, temperature = _SIMULATIONS[choice.simulations], _TEMPERATURES[choice.temperature]
         return NetPlayer(checkpoint, budget, temperature, style)
@@ -110,23 +110,29 @@ class _Search:
 
 
 def calibrate(
-    run: str | os.PathLike[str], games: int = 1000, seed: int = 0, minutes: float = 5
+    run: str | os.PathLike[str],
+    games: int = 1000,
+    seed: int = 0,
+    minutes: float = 5,
+    *,
+    model: Model | str | None = None,
 ) -> Ladder:
     """The best ladder found among a run's snapshots. `ladder_report` says what it meets.
 
     The games are never those of a report, even on the same seed. The search ends when nothing
-    improves, or after `minutes`.
+    improves, or after `minutes`. `model` is the run's, if it trained a model of the user's own.
     """
-    check_games(games)
+    games, seed = check_games(games), check_seed(seed)
     paths = snapshots(run)
     if len(paths) < len(_STREAKS):
         raise GobblersError(
             f"a ladder needs a run with at least {len(_STREAKS)} snapshots, "
             f"and {quote_path(run)} has {len(paths)}"
         )
-    if not 0 <= minutes <= 10_000:
+    if not 0 <= typed("minutes", minutes, float) <= 10_000:
         raise GobblersError("minutes must be 0 to 10,000")
-    search, started = _Search(paths, Gauge(games, seed + _SEED_OFFSET)), time.monotonic()
+    search = _Search(paths, Gauge(games, seed + _SEED_OFFSET), as_model(model))
+    started = time.monotonic()
     with progress_bar("Calibrating") as update:
         choices = search.starting_point()
         cost, unchanged = search.cost(choices), 0

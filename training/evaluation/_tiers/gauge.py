@@ -15,6 +15,7 @@ from gobblers.env._game import (
     WON,
     Player,
     legal_masks,
+    moves_of,
     outcomes,
     play_moves,
     start,
@@ -121,7 +122,7 @@ class Gauge:
                 usable = (actions >= 0) & legal_masks(states)[np.arange(len(states)), actions]
                 states, scripts, actions = states[usable], scripts[usable], actions[usable]
             else:
-                actions = tier.choose(states, rng)
+                actions = moves_of(tier, states, rng)
             states = play_moves(states, actions)
             ended = outcomes(states)
             wins += int((ended == (LOST if scripted else WON)).sum())

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import operator
 
+from gobblers._base import check_seed, typed
 from gobblers.agents._players import Ladder, Style
 from gobblers.training.evaluation._measures import (
     EXAM_SIZE,
@@ -76,8 +77,9 @@ def ladder_report(
     ladder: Ladder | None = None, games: int = 1000, seed: int = 0, positions: int = EXAM_SIZE
 ) -> LadderReport:
     """Measure a ladder, by default the shipped one, with `games` in each match and each seat."""
-    check_games(games)
-    ladder, gauge = ladder or Ladder.load(), Gauge(games, seed)
+    games, seed = check_games(games), check_seed(seed)
+    ladder = typed("ladder", ladder or Ladder.load(), Ladder)
+    gauge = Gauge(games, seed)
     players = [gauge.simulated["random"], *(tier.player for tier in ladder.tiers)]
     names = ["random", *(f"tier:{number}" for number in range(1, len(players)))]
     arena = tournament(names, lambda a, b: gauge.match(players[a], players[b]), seed)

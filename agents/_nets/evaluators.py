@@ -1,0 +1,49 @@
+"""The evaluator that suits a checkpoint, and the checks on a net that is not ours."""
+
+from typing import Any
+
+import numpy as np
+
+from gobblers._base import GobblersError, described, import_named, quote
+from gobblers.agents._nets.checkpoint import Checkpoint, Model
+from gobblers.agents._nets.int8 import Int8Evaluator
+from gobblers.agents._search import LARGEST_VALUE, Answer, Evaluator
+from gobblers.env._game import ACTIONS
+
+
+def evaluator_for(checkpoint: Checkpoint, device: str = "cpu") -> Evaluator:
+    """Our own net runs in int8 on the CPU. A user's model runs in torch, on `device`."""
+    if checkpoint.shape is not None:
+        return Int8Evaluator(checkpoint)
+    from gobblers.agents._nets.modules import ModuleEvaluator  # noqa: PLC0415 - needs torch
+
+    return ModuleEvaluator(checkpoint, device)
+
+
+def checked_outputs(outputs: Any, count: int) -> Any:
+    """A foreign net's outputs for `count` observations, or an error that says what is wrong."""
+    parts = outputs if isinstance(outputs, tuple | list) else [outputs]
+    shapes = [list(getattr(part, "shape", ())) for part in parts]
+    if shapes != [[count, ACTIONS], [count]]:
+        raise GobblersError(
+            f"a net must return logits [N, {ACTIONS}] and values [N]; "
+            f"for N = {count} it returned {quote(' and '.join(map(str, shapes)))}"
+        )
+    return parts
+
+
+def checked_answer(logits: np.ndarray, values: np.ndarray) -> Answer:
+    """The same for its numbers. The search itself refuses NaN."""
+    if (outside := np.abs(values) > LARGEST_VALUE).any():
+        raise GobblersError(f"the net returned the value {values[outside][0]:.4g}, outside -1 to 1")
+    return logits, values
+
+
+def as_model(model: Model | str | None) -> Model | None:
+    """A model, given either itself or its name as `py:MODULE:NAME`."""
+    found = import_named(model) if isinstance(model, str) else model
+    if found is not None and not callable(found):
+        raise GobblersError(
+            f"a model must be callable and return a torch module, not {described(found)}"
+        )
+    return found

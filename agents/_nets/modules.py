@@ -1,0 +1,116 @@
+"""Checkpoints as torch modules: our own net, or a user's model with the stored weights."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gobblers._base import GobblersError, Tensors, described, quote, users_code
+from gobblers.agents._nets.checkpoint import NEEDS_MODEL, Checkpoint, Model
+from gobblers.agents._nets.evaluators import checked_answer, checked_outputs
+from gobblers.agents._nets.net import Net
+from gobblers.agents._search import Answer
+from gobblers.env._game import (
+    ACTION_IMAGE,
+    ACTIONS,
+    BOARD_BITS,
+    OBSERVATION_SIZE,
+    PIECE_SOURCE,
+    SYMMETRIES,
+    States,
+    observe,
+    start,
+)
+
+
+def to_arrays(tensors: Mapping[str, Tensor]) -> Tensors:
+    """Copies on the host, in types that numpy has."""
+    return {
+        name: (t.float() if t.dtype == torch.bfloat16 else t).detach().to("cpu", copy=True).numpy()
+        for name, t in tensors.items()
+    }
+
+
+def _build(model: Model) -> nn.Module:
+    """A module of our own to change, which has answered once, so that lazy layers have a shape."""
+    with users_code("the model"):
+        built = model if isinstance(model, nn.Module) or not callable(model) else model()
+        if not isinstance(built, nn.Module):
+            raise GobblersError(f"a model must return a torch module, not {described(built)}")
+        module = copy.deepcopy(built).cpu().eval()
+        with torch.no_grad():
+            checked_outputs(module(torch.from_numpy(observe([start()] * 3))), 3)
+    return module
+
+
+def checkpoint_of(model: Model, seed: int = 0) -> Checkpoint:
+    """A model with the weights that it starts with under a seed."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        state = _build(model).state_dict()
+    if strange := [name for name, value in state.items() if not isinstance(value, Tensor)]:
+        raise GobblersError(
+            f"the model's state {quote(strange[0])} is no tensor, so it cannot be saved"
+        )
+    return Checkpoint(None, to_arrays(state), model=model)
+
+
+class _OverSymmetries(nn.Module):
+    """The mean of a module's answers about the 8 images of each observation."""
+
+    sources: Tensor
+    actions: Tensor
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        rest = np.tile(np.arange(BOARD_BITS, OBSERVATION_SIZE), (SYMMETRIES, 1))
+        actions = ACTION_IMAGE + ACTIONS * np.arange(SYMMETRIES)[:, None]
+        self.module = module
+        self.register_buffer("sources", torch.tensor(np.hstack([PIECE_SOURCE, rest])))
+        self.register_buffer("actions", torch.tensor(actions))
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        logits, values = self.module(observations[:, self.sources].flatten(0, 1))
+        upright = logits.reshape(-1, SYMMETRIES * ACTIONS)[:, self.actions]
+        return upright.mean(1), values.reshape(-1, SYMMETRIES).mean(1)
+
+
+def module_for(checkpoint: Checkpoint) -> nn.Module:
+    """A new module with a checkpoint's weights, in evaluation mode."""
+    if checkpoint.shape is not None:
+        return Net(checkpoint).eval()
+    if checkpoint.model is None:
+        raise GobblersError(f"the checkpoint {NEEDS_MODEL}")
+    module = _build(checkpoint.model)
+    check_fit(checkpoint.weights, module.state_dict(), "the model")
+    module.load_state_dict({name: torch.tensor(a) for name, a in checkpoint.weights.items()})
+    return _OverSymmetries(module).eval() if checkpoint.average_symmetries else module
+
+
+def check_fit(stored: Mapping[str, Any], wanted: Mapping[str, Any], taker: str) -> None:
+    """Refuse weights whose names or shapes are not those wanted."""
+    for name in sorted({*stored, *wanted}):
+        has, needs = (
+            list(side[name].shape) if name in side else "absent" for side in (stored, wanted)
+        )
+        if has != needs:
+            raise GobblersError(
+                f"the stored weights do not fit {taker}: {quote(name)} is "
+                f"{has} there and {needs} here"
+            )
+
+
+class ModuleEvaluator:
+    """An evaluator for a user's model. Threads may share it."""
+
+    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
+        self._module, self._device = module_for(checkpoint).to(device), device
+
+    def __call__(self, states: States) -> Answer:
+        observations = torch.from_numpy(observe(states)).to(self._device)
+        with users_code("the model"), torch.no_grad():
+            outputs = checked_outputs(self._module(observations), len(states))
+        return checked_answer(*(part.detach().float().cpu().numpy() for part in outputs))

@@ -1,0 +1,90 @@
+"""One search, in the steps between which it waits for the net. These kernels run on any device.
+
+A caller gives `begin` a position and the net's answer, and may then bias the root. For as long as
+`run_to_leaf` is true, it gives `resume` the answer about `leaf_of`. Then it can `conclude`.
+"""
+
+import numpy as np
+
+from gobblers._base import internal, widen
+from gobblers.agents._search.root import next_candidate
+from gobblers.agents._search.tree import (
+    MASKED,
+    Trees,
+    back_up,
+    edges_of,
+    expand,
+    root_of,
+    select,
+    set_prediction,
+)
+from gobblers.env._game import MAX_MOVES, OPEN, play, terminal_value
+
+
+@internal
+def begin(trees: Trees, slot: int, state: int, logits: np.ndarray, value: float) -> None:
+    """Start a search in a slot."""
+    roots, root = trees.roots, root_of(trees, slot)
+    expand(trees, slot, root, root * MAX_MOVES, state)
+    set_prediction(trees, root, logits, value)
+    first, last = edges_of(trees.nodes, root)
+    for index in range(last - first):
+        roots.logits[slot, index] = max(logits[trees.edges.action[first + index]], MASKED)
+    roots.newest[slot] = root
+    roots.simulations[slot] = roots.phase_visit[slot] = roots.phase_visits[slot] = 0
+
+
+@internal
+def leaf_of(trees: Trees, slot: int) -> int:
+    """The state that a slot waits for the net's answer about."""
+    return int(trees.nodes.state[trees.roots.newest[slot]])
+
+
+@internal
+def _simulate(trees: Trees, slot: int) -> tuple[int, int]:
+    """Walk down to an edge that is decided or has no child; return its node and the edge.
+
+    An undecided edge gets its child.
+    """
+    nodes, edges, roots = trees.nodes, trees.edges, trees.roots
+    node = root = root_of(trees, slot)
+    while True:
+        if node == root and not trees.method.puct_root:
+            edge = next_candidate(trees, slot)
+        else:
+            edge = select(trees, node)
+        if edges.child[edge] == 0 or edges.proof[edge] != OPEN:
+            break
+        node = widen(edges.child[edge])
+    roots.simulations[slot] += 1
+    if edges.proof[edge] == OPEN:
+        after = play(nodes.state[node], widen(edges.action[edge]))
+        if not trees.method.look_ahead:  # which has seen this already
+            edges.proof[edge] = terminal_value(after)
+        if edges.proof[edge] == OPEN:
+            child = widen(roots.newest[slot]) + 1
+            roots.newest[slot] = edges.child[edge] = child
+            nodes.parent[child], nodes.via[child] = node, edge
+            expand(trees, slot, child, widen(nodes.last[child - 1]), after)
+    return node, edge
+
+
+@internal
+def resume(trees: Trees, slot: int, logits: np.ndarray, value: float) -> None:
+    """Take in the net's answer about the leaf."""
+    nodes, leaf = trees.nodes, widen(trees.roots.newest[slot])
+    set_prediction(trees, leaf, logits, value)
+    parent, via = widen(nodes.parent[leaf]), widen(nodes.via[leaf])
+    back_up(trees, root_of(trees, slot), parent, via)
+
+
+@internal
+def run_to_leaf(trees: Trees, slot: int) -> bool:
+    """Simulate until a new node needs the net. False once the search has ended."""
+    nodes, root = trees.nodes, root_of(trees, slot)
+    while nodes.proof[root] == OPEN and trees.roots.simulations[slot] < trees.method.budget:
+        node, edge = _simulate(trees, slot)
+        if trees.edges.proof[edge] == OPEN and nodes.proof[trees.edges.child[edge]] == OPEN:
+            return True
+        back_up(trees, root, node, edge)
+    return False

@@ -1,0 +1,120 @@
+"""Recorded rounds: JSON Lines, a round a line."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from gobblers._base import (
+    GobblersError,
+    check_output,
+    check_version,
+    quote,
+    quote_path,
+    tidy_keys,
+    typed,
+    waiting_lines,
+    writing,
+)
+from gobblers.env._game.batch import play_moves
+from gobblers.env._game.notation import (
+    COLOURS,
+    format_move,
+    format_position,
+    parse_move,
+    parse_position,
+    winner,
+)
+
+VERSION = 1
+_MAX_LINE = 20_000
+
+
+class Round(NamedTuple):
+    """A round and who played it."""
+
+    start: int
+    actions: list[int]
+    dark: str
+    light: str
+
+    def states(self) -> list[int]:
+        """The position before each move, and the last one."""
+        states = [self.start]
+        for action in self.actions:
+            states.append(int(play_moves(states[-1], action)[0]))
+        return states
+
+
+def _parse(line: str) -> Round:
+    if len(line) > _MAX_LINE:
+        raise GobblersError(f"it has more than {_MAX_LINE:,} characters")
+    try:
+        stored = tidy_keys(json.loads(line))
+    except (json.JSONDecodeError, AttributeError, RecursionError):
+        raise GobblersError("it is no JSON object") from None
+    check_version(stored.get("version"), VERSION)
+    moves = stored.get("moves")
+    moves = moves.split() if isinstance(moves, str) else typed("moves", moves, list)
+    actions = [parse_move(typed("a move", move, str)) for move in moves]
+    start = parse_position(typed("start", stored.get("start"), str))
+    found = Round(start, actions, *(str(stored.get(side, side)) for side in COLOURS))
+    result = winner(found.states()[-1])
+    if (claimed := str(stored.get("winner") or result).strip().lower()) != result:
+        raise GobblersError(
+            f"its winner is {quote(claimed)}, but its moves give {result or 'none'}"
+        )
+    return found
+
+
+def read_rounds(path: Path) -> Iterator[Round]:
+    """The rounds in a file. Those before a bad line are handed over before its error."""
+    try:
+        with path.open("rb") as file:
+            lines = itertools.chain.from_iterable(waiting_lines(file, _MAX_LINE))
+            for number, line in enumerate(lines, 1):
+                try:
+                    yield from [_parse(text)] if (text := line.strip("\ufeff \t")) else []
+                except GobblersError as error:
+                    raise GobblersError(f"{quote_path(path)}, line {number}: {error}") from None
+    except OSError as error:
+        raise GobblersError(f"cannot read {quote_path(path)}: {error.strerror}") from error
+
+
+class Recorder:
+    """Adds rounds to the end of a file, which must be new or hold rounds already."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = check_output(path)
+        if self._path.is_file():
+            try:
+                next(read_rounds(self._path), None)
+            except GobblersError as error:
+                raise GobblersError(
+                    f"the file is no record of rounds, so it is kept: {error}"
+                ) from None
+            with writing(self._path), self._path.open("r+b") as file:
+                if b"\0" in file.read(4):
+                    raise GobblersError(
+                        f"save {quote_path(self._path)} as UTF-8 to add rounds to it"
+                    )
+
+    def add(self, rounds: Iterable[Round]) -> None:
+        """Write some finished rounds at once."""
+        lines = (
+            {
+                "version": VERSION,
+                "start": format_position(each.start),
+                "moves": list(map(format_move, each.actions)),
+                "dark": each.dark,
+                "light": each.light,
+                "winner": winner(each.states()[-1]),
+            }
+            for each in rounds
+        )
+        with writing(self._path), self._path.open("a+b") as file:
+            file.seek(max(file.tell() - 1, 0))
+            opening = b"" if file.read() in {b"", b"\n"} else b"\n"
+            file.write(opening + "".join(json.dumps(line) + "\n" for line in lines).encode())

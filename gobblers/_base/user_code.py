@@ -1,0 +1,81 @@
+"""Code that a user names in a flag or an argument. Nothing stored ever leads here."""
+
+import contextlib
+import importlib.util
+import os
+import sys
+import traceback
+import types
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gobblers._base.errors import GobblersError, quote, quote_path
+from gobblers._base.files import user_path
+from gobblers._base.settings import unknown
+
+
+@contextlib.contextmanager
+def users_code(what: str) -> Iterator[None]:
+    """Report a failure inside the block in one line, with the place in the user's own code."""
+    try:
+        yield
+    except (GobblersError, MemoryError):
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)[2:]
+        own = [f for f in frames if "-packages" not in f.filename and f.filename[0] != "<"]
+        place = f" at {quote(Path(own[-1].filename).name)}, line {own[-1].lineno}" if own else ""
+        raise GobblersError(
+            f"{what} failed{place}: {type(error).__name__}: {quote(error)}"
+        ) from error
+
+
+def is_code(spec: object) -> bool:
+    """Whether a SPEC is of the form `py:MODULE:NAME`."""
+    return isinstance(spec, str) and spec.strip().lower().startswith("py:")
+
+
+def _import_file(path: Path) -> types.ModuleType:
+    """Import a file once, under its own name if that is free, and with its neighbours in reach."""
+    if not path.is_file():
+        raise GobblersError(f"there is no file {quote_path(path)}")
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    name = path.stem
+    found = name.isidentifier() and name != "__main__" and importlib.util.find_spec(name)
+    if found and found.origin and Path(found.origin).resolve() == path:
+        return importlib.import_module(name)
+    name = f"gobblers_user_{zlib.crc32(os.fsencode(path)):08x}"
+    if name not in sys.modules:
+        module = types.ModuleType(name)
+        module.__file__, sys.modules[name] = str(path), module
+        try:
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def import_named(spec: str) -> Any:
+    """The object that `py:MODULE:NAME` names. `MODULE` is an importable name or a `.py` file."""
+    where, _, name = (part.strip() for part in spec.strip()[3:].rpartition(":"))
+    if not (is_code(spec) and where and name):
+        raise GobblersError(
+            f"code is named like py:MODULE:NAME or py:FILE.py:NAME, not {quote(spec)}"
+        )
+    importlib.invalidate_caches()
+    with users_code(f"importing {quote_path(where)}"):
+        if where.lower().endswith(".py"):
+            found: Any = _import_file(user_path(where).resolve())
+        else:
+            sys.path += [] if os.getcwd() in sys.path else [os.getcwd()]
+            found = importlib.import_module(where)
+    for part in name.split("."):
+        if not hasattr(found, part):
+            names = [known for known in dir(found) if not known.startswith("_")]
+            raise GobblersError(f"in {quote_path(where)}: {unknown('name', part, names)}")
+        found = getattr(found, part)
+    return found

@@ -1,0 +1,143 @@
+"""Players and nets that are not ours: `py:MODULE:NAME` and `FILE.onnx`."""
+
+import json
+import pickle
+import sys
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import onnx
+import own_nets
+import pytest
+from helpers import OWN, START, random_states
+from onnx import TensorProto, helper, numpy_helper
+
+from gobblers._play.best_streak import BestStreak
+from gobblers._play.session import Session, Setup
+from gobblers.agents import load_player
+from gobblers.env import GobblersError, legal_masks, parse_move
+from gobblers.env._game.streak import OneOpponent
+
+
+def write_onnx(path, value=0.0, names=("observations", "logits", "values"), batch="batch"):
+    """`own_nets.Fixed`, as some other framework would export it."""
+    arrays = {
+        "matrix": np.zeros((61, 108)),
+        "vector": np.zeros(61),
+        "mask": np.where(np.arange(108) >= 99, 0, -np.inf),
+        "value": np.array(value),
+    }
+    nodes = [
+        helper.make_node("MatMul", [names[0], "matrix"], ["a"]),
+        helper.make_node("MatMul", [names[0], "vector"], ["b"]),
+        helper.make_node("Add", ["a", "mask"], [names[1]]),
+        helper.make_node("Add", ["b", "value"], [names[2]]),
+    ]
+    shapes = [batch, 61], [batch, 108], [batch]
+    ports = list(map(helper.make_tensor_value_info, names, [TensorProto.FLOAT] * 3, shapes))
+    weights = [numpy_helper.from_array(array.astype("f4"), name) for name, array in arrays.items()]
+    graph = helper.make_graph(nodes, "net", ports[:1], ports[1:], weights)
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
+    )
+    return path
+
+
+@pytest.fixture(params=["onnx", "class", "instance"])
+def net(request, tmp_path):
+    named = {"class": f"{OWN}:Fixed", "instance": " PY: own_nets : instance "}
+    return named.get(request.param) or write_onnx(tmp_path / "Net.ONNX")
+
+
+def test_a_net_gets_our_search_and_may_mask_its_logits(net, cli):
+    position = "L,L,s/.,m,./S,M,. dark 6"  # every move is masked, and a win is there
+    assert cli("move", "--player", net, "--simulations", 0, stdin=START).out.startswith("L@")
+    assert cli("move", "--player", net, stdin=position).out.endswith("c1\n")
+    for budget in (0, 16):
+        found = load_player(net, budget).think(random_states(200), None)
+        assert found.policies.sum(axis=1) == pytest.approx(1, abs=1e-5)
+        assert legal_masks(random_states(200))[np.arange(200), found.actions].all()
+
+
+def test_it_plays_in_the_game_and_the_environments(net, cli):
+    assert "The AI played" in cli("play", "--player", net, "--simulations", 4, stdin="S@a1").out
+    env = gymnasium.make("gobblers:Gobblers-v0", opponent=net, starter="light")
+    assert (
+        pickle.loads(pickle.dumps(env)).reset()[1]["position"]
+        == env.reset()[1]["position"]
+        != START
+    )
+    assert gymnasium.make_vec("gobblers:Gobblers-v0", 2, opponent=net).reset(seed=0)[0].shape == (
+        2,
+        61,
+    )
+
+
+def test_it_is_analysed_and_evaluated(net, solver, cli):
+    opinion = json.loads(cli("analyse", START, "--player", net, "--simulations", 20, "--json").out)[
+        "player"
+    ]
+    assert sum(opinion["visits"].values()) == 20
+    assert opinion["line"][0] == opinion["move"]
+    assert opinion["move_values"].keys() == opinion["visits"].keys()
+    flags = ("--only", "exam", "--positions", 100, "--simulations", 4, "--json")
+    (measured,) = json.loads(cli("evaluate", net, *flags).out)["players"].values()
+    assert 0 < measured["exam"]["mistakes"]["rate"] < 1
+    assert measured["exam"]["untrained"]["total"] == 100
+
+
+@pytest.mark.parametrize("name", ["Highest", "highest"])
+def test_a_player_or_its_class_is_taken_as_it_is(name, cli):
+    assert cli("move", "--player", f"{OWN}:{name}", stdin=START).out == "L@c3\n"
+    assert type(load_player(f"py:own_nets:{name}")) is own_nets.Highest
+
+
+def test_two_files_of_one_name_stay_apart_and_a_module_may_lie_in_the_working_folder(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.chdir(tmp_path)
+    for path, depth in (("a/random.py", 1), ("b/random.py", 2), ("local_player.py", 3)):
+        Path(path).parent.mkdir(exist_ok=True)
+        Path(path).write_text(
+            f"import gobblers.agents as a\nme = a.load_player('lookahead:{depth}')"
+        )
+    specs = ("py:a/random.py:me", "py:b/random.py:me", "py:local_player:me")
+    assert [load_player(spec)._depth for spec in specs] == [1, 2, 3]
+
+
+def test_what_is_wrong_with_one_is_named(refused, tmp_path):
+    (tmp_path / "text.onnx").write_text("no net")
+    for spec, message in [
+        (f"{OWN}:boastful", "the value 1.5, outside -1 to 1"),
+        (write_onnx(tmp_path / "a.onnx", -2), "the value -2, outside -1 to 1"),
+        (write_onnx(tmp_path / "b.onnx", names=("x", "p", "v")), "not 'x' to 'p, v'"),
+        (write_onnx(tmp_path / "c.onnx", batch=1), "batch dimension must be free"),
+        (tmp_path / "text.onnx", "cannot load the ONNX net"),
+        (tmp_path / "gone.onnx", "No such file"),
+        (f"{OWN}:number", "a player or a torch module, not the int"),
+        (f"{OWN}:broken", "ZeroDivisionError"),
+        (f"{OWN}:Cheat", f"Cheat' failed: a1-a1 (action 0) is illegal in {START}"),
+        ("py:no_such_module:x", "No module named"),
+        ("py:gone.py:x", "there is no file"),
+        ("py:own_nets", "py:MODULE:NAME"),
+    ]:
+        assert message in refused("move", "--player", spec, stdin=START)
+
+
+def test_no_stored_file_can_name_code(tmp_path, refused):
+    tier = f'[[tier]]\nstreaks = "0+"\nsimulations = 0\nnet = "{OWN}:Fixed"'
+    (tmp_path / "ladder.toml").write_text(f"version = 1\n{tier}")
+    assert "no such file" in refused("play", "--ladder", tmp_path)
+    (tmp_path / "a.toml").write_text(f'model = "{OWN}:Fixed"')
+    assert "unknown key 'model'" in refused(
+        "train", "--out", tmp_path / "run", "--config", tmp_path / "a.toml"
+    )
+
+
+def test_a_failing_opponent_leaves_the_game_as_it_was():
+    session = Session(Setup(OneOpponent(own_nets.Cheat()), BestStreak()))
+    with pytest.raises(GobblersError, match="illegal"):
+        session.move(parse_move("L@b2"))
+    assert session.streak.actions == []

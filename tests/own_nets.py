@@ -1,0 +1,75 @@
+"""Nets and players as a user would write them."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from gobblers.env import legal_masks
+
+
+class Conv(nn.Module):
+    """It has a kernel, batch statistics, dropout, a scalar, and a layer that is never used."""
+
+    def __init__(self, channels=8):
+        super().__init__()
+        self.body = nn.Sequential(
+            nn.Conv2d(6, channels, 3, padding=1),
+            nn.BatchNorm2d(channels),
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.Dropout(0.1),
+        )
+        self.head, self.unused = nn.LazyLinear(109), nn.Linear(2, 2)
+        self.scale = nn.Parameter(torch.tensor(1.0))
+
+    def forward(self, observations):
+        board = self.body(observations[:, :54].reshape(-1, 6, 3, 3))
+        outputs = self.head(torch.cat([board, observations[:, 54:]], 1))
+        return self.scale * outputs[:, :108], outputs[:, 108].tanh()
+
+
+class Fixed(nn.Module):
+    """It allows only large pieces from the tray, by minus infinity, and has one value for all."""
+
+    def __init__(self, value=0.0):
+        super().__init__()
+        self.value = nn.Parameter(torch.tensor([value]))
+
+    def forward(self, observations):
+        logits = torch.where(torch.arange(108) >= 99, 0, -torch.inf) + 0 * observations[:, :1]
+        return logits, self.value + 0 * observations[:, 0]
+
+
+class Column(Fixed):
+    def forward(self, observations):
+        logits, values = super().forward(observations)
+        return logits, values[:, None]
+
+
+class Highest:
+    def choose(self, states, rng):
+        return 107 - legal_masks(states)[:, ::-1].argmax(axis=1)
+
+
+class Cheat:
+    def choose(self, states, rng):
+        return np.zeros(len(states), int)
+
+
+highest, instance = Highest(), Fixed()
+
+
+def boastful():
+    return Fixed(1.5)
+
+
+def wide():
+    return Conv(16)
+
+
+def broken():
+    return 1 / 0
+
+
+def number():
+    return 7

@@ -1,0 +1,161 @@
+"""One validator for files, flags and Python."""
+
+import dataclasses
+import json
+import shutil
+
+import numpy as np
+import pytest
+from helpers import VECTORS, states
+
+from gobblers._base.settings import updated
+from gobblers.agents import NetShape, load_player
+from gobblers.env import GobblersError
+from gobblers.training import (
+    PRESETS,
+    LearnerSettings,
+    SelfPlaySettings,
+    Settings,
+    load_settings,
+    train,
+)
+from gobblers.training._runs.folder import RunFolder
+
+SMALL = """preset = "Smoke"
+iterations = 2
+[search]
+root = "PUCT"
+[learner]
+Batch = 16
+learning-rate = 1
+"""
+
+
+def stored(folder):
+    return RunFolder(folder).read_stored().settings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_flags_override_the_file_which_overrides_its_preset(encoding, cli, tmp_path):
+    (tmp_path / "a.toml").write_bytes(SMALL.replace("\n", " \r\n").encode(encoding))
+    command = (
+        "train",
+        "--out",
+        tmp_path / "run",
+        "--config",
+        tmp_path / "a.toml",
+        "--learner.batch",
+        8,
+    )
+    assert cli(*command, "--learner.optimiser", "AdamW").code == 0
+    learner = {"batch": 8, "learning_rate": 1, "optimiser": "adamw"}
+    wanted = updated(
+        PRESETS["smoke"], {"iterations": 2, "search": {"root": "puct"}, "learner": learner}
+    )
+    assert stored(tmp_path / "run") == wanted
+    assert load_settings(tmp_path / "a.toml").learner.batch == 16
+    assert load_player(tmp_path / "run").search == wanted.search
+    assert cli(*command, "--learner.optimiser", "adamw", "--resume").code == 0
+
+
+def test_a_files_minutes_replace_its_presets_iterations(tmp_path):
+    (tmp_path / "a.toml").write_text('preset = "long"\nminutes = 2')
+    assert load_settings(tmp_path / "a.toml") == dataclasses.replace(
+        PRESETS["long"], minutes=2, iterations=None
+    )
+
+
+FAULTS = [
+    ({"learner": {"optimizer": "muon"}}, "learner.optimizer'; did you mean learner.optimiser?"),
+    ({"simulations": 8}, "did you mean selfplay.simulations?"),
+    ({"selfplay": {"root": "puct"}}, "did you mean search.root?"),
+    ({"learner": {"batch": 25.5}}, "learner.batch must be a whole number, not the float '25.5'"),
+    ({"learner": {"batch": "many"}}, "learner.batch must be a whole number, not the str 'many'"),
+    ({"learner": {"batch": True}}, "whole number, not the bool"),
+    ({"learner": {"optimiser": "sgd"}}, "learner.optimiser must be muon or adamw"),
+    ({"search": {"proofs": "no"}}, "search.proofs must be true or false"),
+    ({"search": {"discount": 2}}, "search.discount must be 0.5 to 1"),
+    ({"net": {"width": 100}}, "net.width must be a multiple of 64"),
+    ({"net": 3}, "net must be a table"),
+]
+
+
+@pytest.mark.parametrize(("change", "message"), FAULTS)
+def test_a_fault_is_named_alike_in_a_file_and_in_a_runs_settings(
+    change, message, refused, tmp_path
+):
+    ((key, value),) = change.items()
+    (tmp_path / "a.toml").write_text(f"{key} = {json.dumps(value)}".replace('":', '" ='))
+    assert message in refused("train", "--out", tmp_path / "run", "--config", tmp_path / "a.toml")
+    (tmp_path / "settings.json").write_text(json.dumps({"version": 1, "settings": change}))
+    assert message in refused("train", "--out", tmp_path, "--resume")
+    assert not (tmp_path / "run").exists()
+
+
+def test_python_gets_the_same_checks_and_the_same_leniency():
+    assert LearnerSettings(optimiser=" Muon", batch=256.0, steps=np.int64(14)) == LearnerSettings(
+        batch=256
+    )
+    assert type(LearnerSettings(batch=256.0).batch) is int
+    for make, message in [
+        (lambda: LearnerSettings(optimizer="muon"), "did you mean optimiser"),
+        (lambda: Settings(minutes="5"), "minutes must be a number, not the str"),
+        (lambda: Settings(learner={"batch": 8}), "must be a LearnerSettings, not the dict"),
+        (lambda: NetShape(64.5), "whole number"),
+        (lambda: SelfPlaySettings(games=float("nan")), "whole number"),
+        (lambda: train("unused", {"minutes": 1}), "must be a Settings"),
+    ]:
+        with pytest.raises(GobblersError, match=message):
+            make()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (
+            "--learner.optimizer muon",
+            "unknown flag '--learner.optimizer'; did you mean --learner.optimiser?",
+        ),
+        ("--no-exam --games 8", "unknown flag '--games'; did you mean --selfplay.games?"),
+        ("--search.root alpha", "must be gumbel or puct"),
+        ("--config missing.toml", "No such file"),
+        ("--actors 2 --engine device", "thread engine"),
+        ("stray", "unexpected argument stray"),
+    ],
+)
+def test_a_bad_flag_is_named_once(flags, message, refused, tmp_path):
+    error = refused("train", "--out", tmp_path / "run", *flags.split())
+    assert message in error
+    assert "unrecognized" not in error
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"batch": 256', '"batch": 256.0', None),
+        ('"width": 64', '"width": 128', "do not fit net.width"),
+        ('"replay": 2000', '"replay": 100', "do not fit learner.replay"),
+        ('"muon"', '"adamw"', "another learner.optimiser"),
+        ('"seed": 0,', '"seed": 0,,', "not valid JSON"),
+    ],
+)
+def test_edited_settings_resume_or_say_what_does_not_fit(
+    old, new, message, smoke_run, cli, tmp_path
+):
+    file = shutil.copytree(smoke_run, tmp_path / "run") / "settings.json"
+    file.write_text(file.read_text().replace(old, new))
+    done = cli("train", "--out", tmp_path / "run", "--resume", "--iterations", 13)
+    assert (done.code, message is None or message in done.err) == (message is not None, True)
+
+
+def test_the_alphazero_preset_has_none_of_our_additions_and_learns_results(tmp_path):
+    preset = PRESETS["alphazero"]
+    selfplay = dataclasses.replace(preset.selfplay, games=64, plies=20, simulations=8)
+    settings = dataclasses.replace(preset, iterations=1, net=NetShape(64, 1), selfplay=selfplay)
+    player = load_player(train(tmp_path, settings), 1)
+    replay = RunFolder(tmp_path).read_state()[1]["replay"]
+    assert {-1, 1} <= set(replay["values"].tolist()) <= {-1, 0, 1}
+    visits = 8 * replay["policies"][replay["policies"] >= 0]
+    assert visits == pytest.approx(np.rint(visits), abs=0.02)
+    found = player.think(states(*(v["position"] for v in VECTORS)), None)
+    assert (found.proven.any(), set(found.simulations)) == (False, {1})

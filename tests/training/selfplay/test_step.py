@@ -1,0 +1,219 @@
+"""The game's step, through the thread engine."""
+
+import dataclasses
+import threading
+
+import numpy as np
+import pytest
+from helpers import START, VECTORS, after, random_states, self_play, states, uniform
+
+from gobblers.agents._nets.int8 import Int8Evaluator
+from gobblers.env import format_move, legal_masks, parse_move, parse_position, play_moves
+from gobblers.env._game.batch import outcomes, plies_played, two_ply_values
+from gobblers.env._game.rules import LOST
+from gobblers.env._game.values import OPEN
+from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
+from gobblers.training._runs.scalars import self_play_scalars
+from gobblers.training._selfplay.arrays import allocate, join_games, new_games, split_games
+from gobblers.training._selfplay.game_step import step
+from gobblers.training._selfplay.settings import blunders_in
+from gobblers.training._selfplay.share import Job, play_share
+
+QUIET = {"random_moves": 0, "blunders": 0, "restarts": 0, "keep": 1}
+THREATENED = "s,s,./.,.,./L,.,. dark 3"  # light threatens c3
+PLAIN = PRESETS["alphazero"].search
+
+
+def following(position, moves, value=0.5):
+    """An evaluator that insists on a line of play, and gives every position one value."""
+    line = {
+        after(position, " ".join(moves.split()[:ply])): move
+        for ply, move in enumerate(moves.split())
+    }
+
+    def evaluator(batch):
+        logits, values = uniform(batch)
+        for row, state in enumerate(batch.tolist()):
+            logits[row, parse_move(line.get(state, "a1-a1"))] = 50
+        return logits, values + value
+
+    return evaluator, list(line)
+
+
+def targets_along(position, moves, plies, **settings):
+    """The value targets of a scripted line, by a search of one simulation that knows no rules."""
+    evaluator, line = following(position, moves)
+    search = dataclasses.replace(PLAIN, discount=0.9, dirichlet_weight=0)
+    settings = QUIET | {"plies": plies, "simulations": 1, "sampling_plies": 0} | settings
+    samples = self_play(evaluator, line[:1], search, **settings).samples
+    found = dict(zip(samples.states.tolist(), samples.values.tolist(), strict=True))
+    return [found.get(state) for state in line]
+
+
+@pytest.mark.parametrize(
+    ("position", "moves", "last"),
+    [
+        (".,.,./.,.,./S,.,. dark 2", "S@b1 S@a3 M@c1", 1),
+        ("s,.,mL/.,.,./.,.,. dark 6", "S@a1 S@b3 c3-c2", -1),
+        (START.replace("0", "57"), "S@a1 S@b3 M@c1", 0),
+    ],
+    ids=["a line", "uncovering", "a draw"],
+)
+def test_returns_go_to_the_right_side(position, moves, last):
+    returns = pytest.approx([last * 0.81, -last * 0.9, last])
+    assert targets_along(position, moves, 3, later_values=1) == returns
+    assert targets_along(position, moves, 3, value_target="result") == returns
+    # The root's value is the mean of the net's 0.5 and the one move's -0.45, or its result.
+    own = [0.025, 0.025, (0.5 + last) / 2]
+    assert targets_along(position, moves, 3) == pytest.approx(own, abs=1e-6)
+    third = (own[2] + last) / 2
+    second = (own[1] - 0.9 * third) / 2
+    halves = [(own[0] - 0.9 * second) / 2, second, third]
+    assert targets_along(position, moves, 3, later_values=0.5) == pytest.approx(halves, abs=1e-6)
+
+
+def test_a_return_stops_at_the_iterations_end_and_at_a_random_move():
+    line = (".,.,./.,.,./S,.,. dark 2", "S@b1 S@a3 M@c1")
+    assert targets_along(*line, 2, later_values=1)[:2] == pytest.approx([-0.0225, 0.025], abs=1e-6)
+    assert targets_along(*line, 2, later_values=1, blunders=1)[0] == pytest.approx(0.025, abs=1e-6)
+
+
+def test_results_wait_for_their_game_across_iterations_and_shares():
+    settings = QUIET | {"plies": 2, "simulations": 4, "value_target": "result"}
+    games, samples, positions = new_games(40), [], 0
+    for seed in range(12):
+        played = [
+            self_play(uniform, share, PLAIN, seed, **settings)
+            for share in split_games(games, 1 + seed % 3)
+        ]
+        games = join_games([each.games for each in played])
+        samples += [each.samples for each in played]
+        positions += sum(each.totals.positions for each in played)
+        assert (games["lengths"] == plies_played(games["states"])).all()
+        assert (
+            plies_played(games["trail_states"])
+            == np.concatenate([*map(np.arange, games["lengths"])])
+        ).all()
+    batch, _, values = map(np.concatenate, zip(*samples, strict=True))
+    assert len(batch) + games["lengths"].sum() == positions == 12 * 40 * 2
+    assert set(values) == {-1, 1}
+    goes_on = plies_played(batch)[:-1] > 0  # each game's samples run from its end to its start
+    assert (values[1:] == -values[:-1])[goes_on].all()
+
+
+def test_self_play_has_exact_targets_where_the_rules_decide():
+    chosen = [next(v for v in VECTORS if v["value"] == value) for value in (1, -1, -2, 3)]
+    games = states(*(v["position"] for v in chosen), START.replace("0", "59"))
+    samples = self_play(uniform, games, plies=1, simulations=256, keep=1, batch=1).samples
+    assert samples.values == pytest.approx([1, -1, -0.96, 0.96**2, 0])
+    assert ((samples.policies >= 0) == legal_masks(games)).all()
+    winning = np.flatnonzero(samples.policies[0] > 0)
+    assert set(outcomes(play_moves(games[:1].repeat(len(winning)), winning))) == {LOST}
+
+
+def test_results_are_counted_by_seat():
+    games = states(
+        "s,s,./.,.,./S,S,. dark 4",  # the starter wins
+        "s,s,./.,.,./S,S,. light 5",
+        "s,s,./.,.,./S,S,. dark 7",
+        START.replace("0", "59"),
+    )
+    totals = self_play(uniform, games, plies=1, **QUIET).totals
+    scalars = self_play_scalars(totals, {}, 1)
+    measured = [
+        scalars[f"games/{key}"] for key in ("length", "starter_wins", "second_wins", "draws")
+    ]
+    assert measured == [(5 + 6 + 8 + 60) / 4, 0.25, 0.5, 0.25]
+
+
+def moves_played(position, logits, count=4000, **settings):
+    """The share of each move when many games go one ply on from a position."""
+
+    def evaluator(batch):
+        row, values = uniform(batch)
+        row[:, list(map(parse_move, logits))] = list(logits.values())
+        return row, values
+
+    settings, start = QUIET | {"plies": 1, "simulations": 1} | settings, states(position)
+    games = self_play(evaluator, start.repeat(count), **settings).games["states"]
+    legal = np.flatnonzero(legal_masks(start))
+    return {format_move(a): (games == play_moves(start, a)).mean() for a in legal}
+
+
+def test_exploration_draws_safe_moves_and_blunders_draw_any():
+    safe = {format_move(a) for a in np.flatnonzero(two_ply_values(states(THREATENED)) == OPEN)}
+    assert moves_played(THREATENED, {"L@c3": 50})["L@c3"] == 1
+    shares = moves_played(THREATENED, {"L@c3": 50}, random_moves=0.5, blunders=0.25)
+    assert 1 < len(safe) < len(shares) / 2
+    for move, share in shares.items():
+        wanted = 0.25 * (move == "L@c3") + 0.5 * (move in safe) / len(safe) + 0.25 / len(shares)
+        assert share == pytest.approx(wanted, abs=4 * (wanted / 4000) ** 0.5), move
+
+
+def test_moves_are_sampled_from_the_policy_until_the_sampling_plies_are_over():
+    logits = dict(zip(("L@b2", "L@a1", "S@c3"), 30 + np.log([0.6, 0.3, 0.1]), strict=True))
+    shares = moves_played(START, logits)
+    assert [shares[move] for move in logits] == pytest.approx([0.6, 0.3, 0.1], abs=0.025)
+    assert moves_played(START.replace("0", "6"), logits, sampling_plies=6)["L@b2"] == 1
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.5, 5])
+def test_dirichlet_noise_has_its_mean_and_variance(alpha):
+    search = SearchSettings(dirichlet_weight=0.25, dirichlet_alpha=alpha, policy_target="visits")
+    job = Job(new_games(3000), SelfPlaySettings(simulations=2), search, (0,))
+    work = allocate(*job, slots=3000)
+    step(work, np.zeros((3000, 108), np.float32), np.zeros(3000, np.float32))
+    priors = work.trees.edges.prior.reshape(3000, -1)[:, :27]
+    noise = (priors - 0.75 / 27) / 0.25
+    assert noise.sum(axis=1) == pytest.approx(1, abs=1e-4)
+    assert noise.var() == pytest.approx(26 / 27**2 / (27 * alpha + 1), rel=0.05)
+
+
+def test_blunders_fall_from_all_moves_to_their_share():
+    settings = SelfPlaySettings(blunders=0.1, blunder_iterations=4)
+    assert [blunders_in(settings, n) for n in range(6)] == [1, 0.75, 0.5, 0.25, 0.1, 0.1]
+
+
+def test_a_share_of_new_games_restart_where_the_search_was_surprised():
+    evaluator, (first, surprising, last) = following(
+        ".,.,./.,.,./S,.,. dark 2", "S@b1 S@a3 M@c1", 0
+    )
+
+    def wrong_about_one(batch):
+        return evaluator(batch)[0], np.select([batch == surprising, batch == last], [1, 1], 0)
+
+    search = dataclasses.replace(PLAIN, dirichlet_weight=0)
+    settings = QUIET | {"plies": 3, "simulations": 1, "sampling_plies": 0, "restarts": 0.25}
+    games = self_play(wrong_about_one, np.full(4000, first), search, **settings).games["states"]
+    # The search moves the three values by 0.5, 1 and 0, and the weights are the squares.
+    shares = [(games == state).mean() for state in (parse_position(START), first, surprising, last)]
+    assert shares == pytest.approx([0.75, 0.25 * 0.2, 0.25 * 0.8, 0], abs=0.02)
+
+
+def test_a_position_is_kept_with_a_chance_that_surprise_raises():
+    won = states("S,S,./.,.,./s,.,. dark 4").repeat(4000)
+    for value, share in [(1, 0.1), (0.4, 0.4), (-1, 1)]:
+        evaluator, _ = following("S,S,./.,.,./s,.,. dark 4", "L@c3", value)
+        kept = self_play(evaluator, won, plies=1, keep=0.1).samples
+        assert len(kept.states) / 4000 == pytest.approx(share, abs=0.03)
+
+
+def test_every_game_advances_exactly_and_alike_whatever_the_batch_and_the_path(untrained):
+    int8 = Int8Evaluator(untrained)
+    fused, stepped = (
+        self_play(evaluator, random_states(150), plies=5, simulations=8, batch=batch)
+        for evaluator, batch in ((int8, 512), (int8.__call__, 7))
+    )
+    np.testing.assert_equal(fused.games, stepped.games)
+    assert fused.totals == stepped.totals
+    assert fused.totals.positions == 750
+    assert sorted(fused.samples.values) == sorted(stepped.samples.values)
+
+
+def test_a_cancelled_share_returns_at_once(untrained):
+    cancelled = threading.Event()
+    cancelled.set()
+    job = Job(
+        new_games(1000), SelfPlaySettings(plies=1000, simulations=1000), SearchSettings(), (0,)
+    )
+    assert not play_share(job, Int8Evaluator(untrained), cancelled).rollout.totals.any()

@@ -1,0 +1,51 @@
+"""A comparison as a picture. This module needs the `plot` extra."""
+
+import numpy as np
+
+from gobblers._base import require_extra
+from gobblers.training._experiments.arms import Comparison, Point
+from gobblers.training.evaluation._measures import Mean, mean_of
+
+require_extra("plot", "matplotlib")
+
+from matplotlib.figure import Figure  # noqa: E402
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter  # noqa: E402
+
+
+def _over_seeds(curves: list[list[Point]], cost: str) -> tuple[np.ndarray, list[Mean]]:
+    """The mean mistakes at equal costs. Each seed's curve is read off between its snapshots."""
+    spent = [np.log([max(getattr(p, cost), 1e-3) for p in points]) for points in curves]
+    lowest, highest = max(costs[0] for costs in spent), min(costs[-1] for costs in spent)
+    grid = np.linspace(lowest, max(lowest, highest), 40)
+    rates = [
+        np.interp(grid, x, [p.mistakes for p in c]) for x, c in zip(spent, curves, strict=True)
+    ]
+    return np.exp(grid), [mean_of(column) for column in np.transpose(rates)]
+
+
+def plot_comparison(comparison: Comparison) -> Figure:
+    """Mistakes against time and against simulations, with 95% intervals over the seeds."""
+    figure = Figure(figsize=(11, 4.4), layout="constrained")
+    rates = [p.mistakes for arm in comparison.arms.values() for c in arm.curves for p in c]
+    floor = max(min(rates), 1 / comparison.positions) / 1.5
+    labels = {"seconds": "Seconds of training", "simulations": "Simulations in self-play"}
+    for axes, (cost, label) in zip(figure.subplots(1, 2, sharey=True), labels.items(), strict=True):
+        for number, arm in enumerate(comparison.arms.values()):
+            grid, means = _over_seeds(arm.curves, cost)
+            style = {"color": f"C{number % 10}", "linestyle": ("-", "--", ":")[number // 10 % 3]}
+            axes.loglog(
+                grid, [max(m.mean, floor) for m in means], marker=".", markevery=[-1], **style
+            )
+            if comparison.seeds > 1:
+                low, high = np.array([(m.low, m.high) for m in means]).T.clip(floor)
+                axes.fill_between(grid, low, high, color=style["color"], alpha=0.15, linewidth=0)
+        axes.set(xlabel=label, ylim=(floor, 1.5 * max(*rates, floor)))
+        axes.grid(alpha=0.3)
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:g}%"))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    figure.axes[0].set_ylabel(f"Exam mistakes at {comparison.simulations} simulations")
+    figure.legend(figure.axes[0].lines, list(comparison.arms), loc="outside right upper")
+    several = f"Means over {comparison.seeds} seeds, with 95% intervals"
+    figure.suptitle(several if comparison.seeds > 1 else "One seed, so no intervals")
+    return figure

@@ -1,0 +1,67 @@
+"""Setting the loop up in a claimed folder: the first weights, the saved state and the engine."""
+
+import contextlib
+
+from gobblers._base import GobblersError, Tensors, is_cached, notice, quote_path
+from gobblers.agents._nets import Checkpoint
+from gobblers.training._learning import memory_for, pick_device, share_cores, using_torch
+from gobblers.training._runs.folder import RunFolder
+from gobblers.training._runs.loop import SELF_PLAY_MEMORY, training_loop
+from gobblers.training._runs.report import OnIteration
+from gobblers.training._runs.settings import Settings
+from gobblers.training._runs.state import RunState
+from gobblers.training._runs.stop import StopRequest
+from gobblers.training._selfplay import Engine, ThreadEngine, new_games, open_device_engine, step
+from gobblers.training.evaluation._measures import exam_positions
+
+
+def _open_engine(state: RunState, games: Tensors, threads: int) -> Engine:
+    settings, device, net = state.settings, state.device, state.learner.checkpoint()
+    if settings.actors:
+        from gobblers.training._selfplay import RayEngine  # noqa: PLC0415 - an extra
+
+        return RayEngine(games, settings.selfplay, net, settings.actors, settings.ray_address)
+    required = settings.engine == "device"
+    if required or (settings.engine == "auto" and device.type == "cuda"):
+        seed = (settings.seed, state.counters.iteration)
+        if engine := open_device_engine(
+            games, settings.selfplay, net, device, seed, required=required
+        ):
+            return engine
+    # With MPS a user's model plays on the CPU, so that one thread alone drives the GPU.
+    return ThreadEngine(games, settings.selfplay, net, threads, str(device).replace("mps", "cpu"))
+
+
+def train_in(
+    folder: RunFolder,
+    settings: Settings,
+    first: Checkpoint,
+    stop: StopRequest,
+    on_iteration: OnIteration | None,
+) -> RunState:
+    """Train from the folder's saved state, or from `first` if it has none."""
+    device = pick_device(settings.device)
+    learner_threads, self_play_threads = share_cores(device)
+    with using_torch(device, learner_threads):
+        state, games = RunState(settings, first, device), new_games(settings.selfplay.games)
+        if saved := folder.read_state():
+            try:
+                games = state.restore(*saved)
+            except GobblersError as error:
+                raise GobblersError(f"cannot resume {quote_path(folder.path)}: {error}") from None
+            notice(f"Resuming after iteration {state.counters.iteration}.")
+            folder.mend_latest(state.checkpoint())
+        del saved
+        if state.progress() >= 1 or stop.asked:
+            return state
+        if not is_cached(step):
+            notice("The first start compiles for some seconds.")
+        with memory_for(*SELF_PLAY_MEMORY):
+            engine = _open_engine(state, games, self_play_threads)
+        with contextlib.closing(engine):
+            stop.listen()  # again, since Ray installs a handler of its own
+            notice(f"Learning on {device}, with self-play in {engine.description}.")
+            if settings.exam:
+                exam_positions()  # builds the table before the progress bar starts
+            training_loop(state, engine, folder, stop, on_iteration)
+    return state

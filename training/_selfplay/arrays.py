@@ -1,0 +1,182 @@
+"""The arrays that self-play's kernel works on, for either engine. Needs no torch."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gobblers._base import Tensors
+from gobblers.agents._search import SearchSettings, Trees, allocate_trees, method_of
+from gobblers.env._game import ACTIONS, PLY_LIMIT, start
+from gobblers.training._learning import Samples
+from gobblers.training._selfplay.chance import new_streams
+from gobblers.training._selfplay.settings import SelfPlaySettings
+
+T = TypeVar("T")
+
+
+class Trails(NamedTuple):
+    """`[games, plies]`: the positions whose value targets wait for later plies."""
+
+    states: np.ndarray
+    policies: np.ndarray  # and [108]
+    values: np.ndarray  # the search's
+    td_lambdas: np.ndarray  # how far the target leans on what follows
+    kept: np.ndarray  # whether it will be a sample
+
+
+class Games(NamedTuple):
+    """The games under way, one in each row. They last from one iteration to the next."""
+
+    states: np.ndarray
+    revisits: np.ndarray  # a recent position, drawn by its surprise, to restart from
+    revisit_weights: np.ndarray  # the sum of the weights that it was drawn from
+    lengths: np.ndarray  # of the trails
+    trails: Trails
+
+
+class Slots(NamedTuple):
+    """The games that are being searched. Of S slots, slot s takes games s, s + S, ... in turn."""
+
+    games: np.ndarray
+    plies: np.ndarray  # that its game has advanced since it took it
+    searching: np.ndarray  # 0 while the net is asked about a new root
+    rows: np.ndarray  # the slot that each row of the net's batch belongs to; -1 once it is done
+    leaves: np.ndarray  # by row: what the net is to evaluate
+
+
+class Conduct(NamedTuple):
+    """`SelfPlaySettings` for the kernel."""
+
+    plies: int
+    sampling_plies: int
+    endless: bool  # a slot goes round its games again and again
+    until_result: bool
+    random_moves: float
+    restarts: float
+    keep: float
+    td_lambda: float
+    dirichlet_weight: float
+    dirichlet_alpha: float
+    blunders: np.ndarray  # [1]: it changes, and a CUDA graph fixes every scalar
+
+
+class Totals(NamedTuple):
+    """What an iteration counted. The kernel adds to an array in this order."""
+
+    samples: int
+    positions: int
+    simulations: int
+    games: int  # that ended
+    plies: int  # of those
+    starter_wins: int
+    second_wins: int
+    faults: int  # answers of the net that were no numbers, or out of range
+
+
+SAMPLES, POSITIONS, SIMULATIONS, GAMES, PLIES, STARTER_WINS, SECOND_WINS, FAULTS = range(8)
+
+
+class SelfPlay(NamedTuple):
+    """All that the kernel reads and writes, but for the net's answers."""
+
+    trees: Trees
+    games: Games
+    streams: np.ndarray
+    slots: Slots
+    conduct: Conduct
+    samples: Samples
+    totals: np.ndarray
+
+
+def new_games(count: int) -> Tensors:
+    """Stored games at the start. The net sees the mover's side, so one colour serves."""
+    return {"states": np.full(count, start(), np.int64)}
+
+
+def pack(games: Games) -> Tensors:
+    """Games as they are stored and sent: the trails' rows in use follow each other."""
+    used = np.arange(games.trails.states.shape[1]) < games.lengths[:, None]
+    packed = dict(zip(Games._fields, games[:-1], strict=False))
+    return packed | {f"trail_{name}": rows[used] for name, rows in games.trails._asdict().items()}
+
+
+def _unpack(stored: Tensors, plies: int) -> Games:
+    states, count = stored["states"].copy(), len(stored["states"])
+    lengths = stored.get("lengths", np.zeros(count, np.int32)).copy()
+    shape = (count, max(plies, lengths.max() + 1))
+    trails = Trails(
+        np.empty(shape, np.int64),
+        np.empty((*shape, ACTIONS), np.float32),
+        *(np.empty(shape, kind) for kind in ("f4", "f4", "i1")),
+    )
+    if lengths.any():
+        for name, rows in trails._asdict().items():
+            rows[np.arange(shape[1]) < lengths[:, None]] = stored[f"trail_{name}"]
+    weights = stored.get("revisit_weights", np.zeros(count, np.float32)).copy()
+    return Games(states, stored.get("revisits", states).copy(), weights, lengths, trails)
+
+
+def split_games(stored: Tensors, parts: int) -> list[Tensors]:
+    """Stored games in nearly equal shares."""
+    count = len(stored["states"])
+    cuts = np.arange(1, parts) * count // parts
+    trail_cuts = np.cumsum(stored["lengths"])[cuts - 1] if "lengths" in stored else cuts
+    columns = {
+        name: np.split(column, trail_cuts if name.startswith("trail_") else cuts)
+        for name, column in stored.items()
+    }
+    return [{name: shares[part] for name, shares in columns.items()} for part in range(parts)]
+
+
+def join_games(shares: list[Tensors]) -> Tensors:
+    """The inverse of `split_games`."""
+    return {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}
+
+
+def allocate(
+    stored: Tensors,
+    settings: SelfPlaySettings,
+    search: SearchSettings,
+    seed: tuple[int, ...],
+    slots: int,
+    *,
+    endless: bool = False,
+) -> SelfPlay:
+    """Arrays in which `slots` of the games are searched at a time."""
+    until_result = settings.value_target == "result"
+    games = _unpack(stored, PLY_LIMIT if until_result else settings.plies)
+    count, slots = len(games.states), min(slots, len(games.states))
+    # Without an end the count varies, so the room is generous; what does not fit is dropped.
+    room = count * settings.plies + int(games.lengths.sum())
+    room = 2 * room + 16 * count * until_result + 4096 if endless else room
+    conduct = Conduct(
+        plies=settings.plies,
+        sampling_plies=settings.sampling_plies,
+        endless=endless,
+        until_result=until_result,
+        random_moves=settings.random_moves,
+        restarts=settings.restarts,
+        keep=settings.keep,
+        td_lambda=settings.later_values,
+        dirichlet_weight=search.dirichlet_weight,
+        dirichlet_alpha=search.dirichlet_alpha,
+        blunders=np.array([settings.blunders], np.float32),
+    )
+    numbers, zeros = np.arange(slots), np.zeros(slots, np.int64)
+    return SelfPlay(
+        allocate_trees(slots, method_of(search, settings.simulations)),
+        games,
+        new_streams(count, seed),
+        Slots(numbers, zeros, zeros.copy(), numbers.copy(), games.states[:slots].copy()),
+        conduct,
+        Samples(np.empty(room, "i8"), np.empty((room, ACTIONS), "f4"), np.empty(room, "f4")),
+        np.zeros(len(Totals._fields), np.int64),
+    )
+
+
+def map_arrays(convert: Callable[[Any], Any], record: T) -> T:
+    """A copy of some nested named tuples, with each array or tensor converted."""
+    if isinstance(record, tuple):
+        return type(record)(*(map_arrays(convert, part) for part in record))
+    return convert(record) if getattr(record, "ndim", 0) else record

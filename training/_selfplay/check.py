@@ -1,0 +1,99 @@
+"""Whether a device searches as the CPU does, tried before any training rests on it."""
+
+import dataclasses
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gobblers._base import GobblersError
+from gobblers.agents._nets import FEATURES, checkpoint_of, evaluator_for, write_all_features
+from gobblers.agents._search import SearchSettings
+from gobblers.env._game import (
+    ACTIONS,
+    BOARD_BITS,
+    OBSERVATION_SIZE,
+    PLY_LIMIT,
+    UNDECIDED,
+    States,
+    legal_masks,
+    outcomes,
+    pick,
+    play_moves,
+    plies_played,
+    start,
+    write_observations,
+)
+from gobblers.training._selfplay.arrays import map_arrays
+from gobblers.training._selfplay.device import DeviceEngine, bind
+from gobblers.training._selfplay.settings import SelfPlaySettings
+from gobblers.training._selfplay.share import Job, play_share
+
+_TRIALS = 384
+# A GPU fuses multiplications and additions, so a near tie may now and then fall the other way.
+_AGREEMENT = 0.97
+
+
+class _ExactNet(nn.Module):
+    """A net whose sums need so few bits that every device gives the same outputs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        steps = np.random.default_rng(0).integers(-127, 128, (BOARD_BITS, ACTIONS + 1))
+        self.weights = nn.Parameter(torch.tensor(steps / 256, dtype=torch.float32))
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = observations[:, :BOARD_BITS] @ self.weights
+        return outputs[:, :ACTIONS], (outputs[:, ACTIONS] / 2).clamp(-1, 1)
+
+
+def trial_positions() -> States:
+    """Distinct undecided positions from random games, some of them near the move limit."""
+    rng, games, found = np.random.default_rng(0), np.full(_TRIALS, start(), np.int64), []
+    for _ in range(10):
+        games = play_moves(games, pick(legal_masks(games), rng))
+        found.append(games := games[outcomes(games) == UNDECIDED])
+    states = rng.choice(np.unique(np.concatenate(found)), _TRIALS, replace=False)
+    states[::16] += (PLY_LIMIT - 3 - plies_played(states[::16])) << BOARD_BITS
+    return np.unique(states)
+
+
+def _check_inputs(device: torch.device, states: States) -> None:
+    for encode, size, kind in (
+        (write_all_features, FEATURES, "u1"),
+        (write_observations, OBSERVATION_SIZE, "f4"),
+    ):
+        wanted = np.zeros((len(states), size), kind)
+        written = torch.tensor(wanted, device=device)
+        encode(states, wanted)
+        bind(encode, device, len(states), torch.tensor(states, device=device), written)()
+        if not np.allclose(written.cpu().numpy(), wanted, atol=1e-6):
+            raise GobblersError("the net's inputs differ from the CPU's")
+
+
+def check_device(
+    device: torch.device, settings: SelfPlaySettings, search: SearchSettings, *, graph: bool
+) -> float:
+    """Search some positions and move, there and on the CPU, with the same net outputs and noise.
+
+    Returns the share whose move and targets agree, and raises if that is too small.
+    """
+    states, net = trial_positions(), dataclasses.replace(checkpoint_of(_ExactNet), search=search)
+    _check_inputs(device, states)
+    budget = min(settings.simulations, 32)
+    settings = dataclasses.replace(
+        settings, plies=1, simulations=budget, batch=_TRIALS, keep=1, value_target="search"
+    )
+    engine = DeviceEngine({"states": states}, settings, net, device, (0,), endless=False)
+    if graph:
+        engine.capture()
+    engine.run(budget)
+    there = map_arrays(lambda tensor: tensor.cpu().numpy(), engine.collect().samples)
+    here = play_share(Job({"states": states}, settings, search, (0,)), evaluator_for(net))
+    same = engine.games()["states"] == here.games["states"]
+    for ours, theirs in zip(here.rollout.samples, there, strict=True):
+        gaps = ours[np.argsort(here.rollout.samples.states)] - theirs[np.argsort(there.states)]
+        same &= (np.abs(gaps) < 1e-3).reshape(len(states), -1).all(axis=1)
+    if same.mean() < _AGREEMENT:
+        raise GobblersError(f"only {same.sum()} of {len(same)} searches agree with the CPU's")
+    return float(same.mean())

@@ -1,0 +1,120 @@
+"""One CPU core's share of an iteration, in a thread or a Ray actor. Needs no torch."""
+
+import dataclasses
+import threading
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gobblers._base import Tensors, kernel
+from gobblers.agents._nets import Int8Evaluator, evaluate_int8
+from gobblers.agents._search import Answer, Evaluator, SearchSettings, checked, slots_for
+from gobblers.training._learning import Samples
+from gobblers.training._selfplay.arrays import (
+    FAULTS,
+    SAMPLES,
+    SelfPlay,
+    Slots,
+    allocate,
+    join_games,
+    new_games,
+    pack,
+    split_games,
+)
+from gobblers.training._selfplay.engine import Order, Rollout
+from gobblers.training._selfplay.game_step import step
+from gobblers.training._selfplay.settings import SelfPlaySettings
+
+_INT8_SLOTS = 64  # int8 gains nothing from a larger batch, and this many trees stay in the cache
+_STEPS_AT_ONCE = 400  # between which Python can cancel the work: some hundredths of a second
+
+
+class Job(NamedTuple):
+    """With the weights, it determines the result."""
+
+    games: Tensors
+    settings: SelfPlaySettings
+    search: SearchSettings
+    seed: tuple[int, ...]
+
+
+class Played(NamedTuple):
+    """A job's result."""
+
+    games: Tensors
+    rollout: Rollout
+
+
+def share_out(
+    games: Tensors, parts: int, settings: SelfPlaySettings, search: SearchSettings, order: Order
+) -> list[Job]:
+    """An iteration as that many jobs."""
+    settings = dataclasses.replace(settings, blunders=order.blunders)
+    shares = enumerate(split_games(games, parts))
+    return [Job(share, settings, search, (*order.seed, number)) for number, share in shares]
+
+
+def warm_up_job() -> Job:
+    """A trifle that compiles the kernels, before the clock starts."""
+    return Job(new_games(2), SelfPlaySettings(plies=1, simulations=1), SearchSettings(), (0,))
+
+
+def gather(results: list[Played]) -> Played:
+    """The jobs' results as one."""
+    rollouts = [result.rollout for result in results]
+    samples = Samples(*map(np.concatenate, zip(*(r.samples for r in rollouts), strict=True)))
+    seconds = {phase: sum(r.seconds[phase] for r in rollouts) for phase in rollouts[0].seconds}
+    totals = np.sum([rollout.totals for rollout in rollouts], axis=0)
+    return Played(
+        join_games([result.games for result in results]), Rollout(samples, totals, seconds)
+    )
+
+
+@kernel
+def _close_ranks(slots: Slots, count: int) -> int:
+    """Drop the rows of the slots that are done, and return how many are left."""
+    left = 0
+    for row in range(count):
+        if slots.rows[row] >= 0:
+            slots.rows[left], slots.leaves[left] = slots.rows[row], slots.leaves[row]
+            left += 1
+    return left
+
+
+@kernel
+def _step_with_int8(
+    work: SelfPlay, net: Any, scratch: Any, answer: Answer, count: int
+) -> tuple[int, int]:
+    """Many steps, the net included, without the GIL. Returns the rows left, and those evaluated."""
+    evaluations = 0
+    for _ in range(_STEPS_AT_ONCE):
+        evaluate_int8(net, scratch, work.slots.leaves[:count], answer)
+        step(work, answer[0], answer[1][:count])
+        evaluations, count = evaluations + count, _close_ranks(work.slots, count)
+    return count, evaluations
+
+
+def play_share(job: Job, evaluator: Evaluator, cancelled: threading.Event | None = None) -> Played:
+    """Advance every game by exactly `plies`, starting a new one wherever one ends."""
+    started, settings = time.perf_counter(), job.settings
+    int8 = evaluator if isinstance(evaluator, Int8Evaluator) else None
+    batch = min(settings.batch, _INT8_SLOTS) if int8 else settings.batch
+    work = allocate(
+        job.games, settings, job.search, job.seed, slots_for(batch, settings.simulations)
+    )
+    count, net_seconds = len(work.slots.rows), 0.0
+    while count and not work.totals[FAULTS] and not (cancelled and cancelled.is_set()):
+        asked = time.perf_counter()
+        answer = evaluator(work.slots.leaves[:count])
+        spent, answer = time.perf_counter() - asked, checked(answer, count)
+        if int8:  # kernels have no clock, so the call above stands for those within
+            left, evaluations = _step_with_int8(work, *int8.arrays(), answer, count)
+            net_seconds += min(spent * evaluations / count, time.perf_counter() - asked)
+            count = left
+        else:
+            step(work, *answer)
+            count, net_seconds = _close_ranks(work.slots, count), net_seconds + spent
+    seconds = {"net": net_seconds, "tree": time.perf_counter() - started - net_seconds}
+    samples = work.samples.first(work.totals[SAMPLES])
+    return Played(pack(work.games), Rollout(samples, work.totals, seconds))

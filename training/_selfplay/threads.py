@@ -1,0 +1,63 @@
+"""The thread engine: each core plays a share of the games, and a kill leaves no worker behind."""
+
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from gobblers._base import Tensors
+from gobblers.agents._nets import Checkpoint, evaluator_for
+from gobblers.training._selfplay.engine import Order, Rollout, Weights
+from gobblers.training._selfplay.settings import SelfPlaySettings
+from gobblers.training._selfplay.share import Played, gather, play_share, share_out, warm_up_job
+
+
+class ThreadEngine:
+    """An `Engine` on CPU cores. Our own net runs in int8; a user's model on `device`."""
+
+    keeps_pace = True
+
+    def __init__(
+        self,
+        games: Tensors,
+        settings: SelfPlaySettings,
+        net: Checkpoint,
+        threads: int,
+        device: str = "cpu",
+    ) -> None:
+        self._games, self._settings, self._search, self._device = (
+            games,
+            settings,
+            net.search,
+            device,
+        )
+        self._threads = min(threads, len(games["states"]))
+        self.description = f"{self._threads} thread{'s' * (self._threads > 1)}"
+        self._pool = ThreadPoolExecutor(self._threads, "self-play")
+        self._running: list[Future[Played]] = []
+        self._cancelled = threading.Event()
+        play_share(warm_up_job(), evaluator_for(net, device))
+
+    def start(self, weights: Weights, order: Order) -> None:
+        """See `Engine`."""
+        evaluator = evaluator_for(weights.checkpoint(), self._device)
+        jobs = share_out(self._games, self._threads, self._settings, self._search, order)
+        self._running = [
+            self._pool.submit(play_share, job, evaluator, self._cancelled) for job in jobs
+        ]
+
+    def finished(self) -> bool:
+        """See `Engine`."""
+        return all(future.done() for future in self._running)
+
+    def collect(self) -> Rollout:
+        """See `Engine`."""
+        self._games, rollout = gather([future.result() for future in self._running])
+        return rollout
+
+    def games(self) -> Tensors:
+        """See `Engine`."""
+        return self._games
+
+    def close(self) -> None:
+        """See `Engine`."""
+        self._cancelled.set()
+        self._pool.shutdown()

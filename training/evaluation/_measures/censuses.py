@@ -1,0 +1,136 @@
+"""The census: every won board on which the win can be thrown away, once up to symmetry.
+
+Unlike the exam, it does not favour the positions that self-play meets.
+"""
+
+import functools
+import hashlib
+import time
+
+import numpy as np
+
+from gobblers._base import (
+    GobblersError,
+    check_seed,
+    notice,
+    progress_bar,
+    read_tensors,
+    whole_number,
+    write_tensors,
+)
+from gobblers.agents._exact import Solver, boards_worth, table_path
+from gobblers.agents._players import SearchPlayer, as_player
+from gobblers.env._game import PLY_LIMIT, Player, States, moves_of, name_of
+from gobblers.training.evaluation._measures.grading import Answers, ExamResult, grade
+from gobblers.training.evaluation._measures.split import Split, check_split, on_side
+
+CENSUS_SIZE = 20_000
+DEEP = 9  # plies to the win, at least
+VERSION = 1  # of the file that holds an unfinished census
+_AT_ONCE = 8192
+_SECONDS_BETWEEN_SAVES = 10
+
+
+@functools.lru_cache(maxsize=4)
+def all_boards(lowest: int, highest: int = PLY_LIMIT) -> States:
+    """`boards_worth`, remembered."""
+    return boards_worth(lowest, highest)
+
+
+def sample_of(boards: States, size: int | None, seed: int, split: Split | None) -> States:
+    """So many of the boards on one side, drawn evenly; all of them if there are no more."""
+    boards = np.asarray(boards[on_side(boards, split)])
+    if size is None or size >= len(boards):
+        return boards
+    return np.asarray(np.random.default_rng(seed).choice(boards, size, replace=False))
+
+
+def census_positions(
+    size: int | None = CENSUS_SIZE, seed: int = 0, *, deep: bool = False, split: Split | None = None
+) -> States:
+    """An even sample of the census, or all of it if `size` is None.
+
+    `deep` keeps to the boards worth +9 or more, and `split` to one side of `dataset`'s split.
+    """
+    size = None if size is None else whole_number("the number of positions", size, 1, 10**9)
+    seed, split = check_seed(seed), check_split(split)
+    return sample_of(all_boards(DEEP if deep else 3), size, seed, split)
+
+
+class _Progress:
+    """The answers so far, in a file that lasts until the census is complete.
+
+    The file is named after the positions and after how the player answers a spread of them.
+    """
+
+    def __init__(self, player: Player, states: States, seed: int) -> None:
+        some = states[:: max(1, len(states) // 1024)]
+        shown = moves_of(player, some, np.random.default_rng(seed))
+        key = (name_of(player), getattr(player, "simulations", None), seed, len(states))
+        digest = hashlib.sha256(repr(key).encode() + some.tobytes() + shown.tobytes()).hexdigest()
+        self._path = table_path().with_name(f"census-{digest[:16]}.safetensors")
+        self._last_save = time.monotonic()
+
+    def restore(self, columns: np.ndarray) -> int:
+        """Fill in the answers of an earlier attempt, and return how many there are."""
+        try:
+            stored = read_tensors(self._path, "census", VERSION)[1]["answers"]
+        except GobblersError:
+            return 0
+        columns[:, : stored.shape[1]] = stored
+        notice(
+            f"Resuming after {stored.shape[1]:,} positions; to start afresh, delete {self._path}"
+        )
+        return int(stored.shape[1])
+
+    def note(self, columns: np.ndarray) -> None:
+        """Store the answers, now and then."""
+        if time.monotonic() - self._last_save >= _SECONDS_BETWEEN_SAVES:
+            write_tensors(self._path, "census", VERSION, {}, {"answers": columns})
+            self._last_save = time.monotonic()
+
+    def finish(self) -> None:
+        """Delete the file."""
+        self._path.unlink(missing_ok=True)
+
+
+def _answer(player: Player, states: States, seed: int) -> Answers:
+    solver, columns = Solver(), np.empty((3, len(states)), np.int8)
+    progress = _Progress(player, states, seed) if len(states) > CENSUS_SIZE else None
+    done = progress.restore(columns) if progress else 0
+    with progress_bar("Census", done / len(states), quiet=not progress) as update:
+        while done < len(states):
+            part = states[done : done + _AT_ONCE]
+            actions = moves_of(player, part, np.random.default_rng([seed, 3, done]))
+            values, move_values = solver.look_up(part)
+            played = move_values[np.arange(len(part)), actions]
+            columns[:, done : done + len(part)] = actions, values, played
+            done += len(part)
+            update(done / len(states), f"{np.count_nonzero(columns[2, :done] <= 0):,} mistakes")
+            if progress:
+                progress.note(columns[:, :done])
+    if progress:
+        progress.finish()
+    return Answers(states, *columns)
+
+
+def census(
+    player: Player | str,
+    size: int | None = CENSUS_SIZE,
+    seed: int = 0,
+    *,
+    deep: bool = False,
+    split: Split | None = None,
+    baseline: bool = True,
+) -> ExamResult:
+    """A player's mistakes on `census_positions`.
+
+    One of more than 20,000 shows its progress, and goes on where it was if it is stopped and
+    started again. Its baseline with random weights is taken on a sample of 20,000.
+    """
+    player, states = as_player(player), census_positions(size, seed, deep=deep, split=split)
+    untrained = None
+    if baseline and isinstance(player, SearchPlayer):
+        few, novice = min(len(states), CENSUS_SIZE), player.untrained(seed)
+        untrained = census(novice, few, seed, deep=deep, split=split, baseline=False).mistakes
+    return grade(_answer(player, states, check_seed(seed)), untrained, has_twins=False)

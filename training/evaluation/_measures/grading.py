@@ -1,0 +1,78 @@
+"""Grading moves in won positions, for the exam and the census alike."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gobblers.env._game import PREFERENCE, States, format_move, format_position, symmetry_classes
+from gobblers.training.evaluation._measures.statistics import Rate, rate_of
+
+_WORST_LISTED = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Mistake:
+    """A move worth `move_value`, played in a position worth `value`."""
+
+    position: str
+    move: str
+    value: int
+    move_value: int
+
+
+class Answers(NamedTuple):
+    """Won positions, the moves played in them, and what both are worth."""
+
+    states: States
+    actions: np.ndarray
+    values: np.ndarray
+    move_values: np.ndarray
+
+
+def _listed(wrong: Answers) -> Iterator[Mistake]:
+    for state, action, value, move_value in zip(*wrong, strict=True):
+        yield Mistake(format_position(state), format_move(action), int(value), int(move_value))
+
+
+@dataclasses.dataclass(frozen=True)
+class ExamResult:
+    """A player's exam or census."""
+
+    mistakes: Rate
+    by_distance: dict[int, Rate]
+    """The mistakes by the plies that the win takes."""
+    worst: list[Mistake]
+    """The nearest wins that were thrown away, for the fastest losses."""
+    untrained: Rate | None
+    """For a net, the mistakes of the same search with random weights."""
+    distinct: int | None = None
+    """The positions up to symmetry, which is all that the intervals count."""
+    wrong: dataclasses.InitVar[Answers | None] = None
+
+    def __post_init__(self, wrong: Answers | None) -> None:
+        vars(self)["wrong"] = wrong  # no field, since there may be millions
+
+    def all_mistakes(self) -> Iterator[Mistake]:
+        """Every mistake, the worst first."""
+        wrong = vars(self)["wrong"]
+        return iter(self.worst) if wrong is None else _listed(wrong)
+
+
+def grade(answers: Answers, untrained: Rate | None, *, has_twins: bool) -> ExamResult:
+    """Count the moves that threw the win away."""
+    wrong = answers.move_values <= 0
+    classes = symmetry_classes(answers.states) if has_twins else None
+
+    def distinct(rows: np.ndarray) -> int:
+        return int(rows.sum()) if classes is None else len(np.unique(classes[rows]))
+
+    groups = ((int(n), answers.values == n) for n in np.unique(answers.values))
+    by_distance = {n: rate_of(wrong[rows], distinct(rows)) for n, rows in groups}
+    count, rows = distinct(np.ones_like(wrong)), np.flatnonzero(wrong)
+    rows = rows[np.lexsort((PREFERENCE[answers.move_values[rows]], answers.values[rows]))]
+    ranked = Answers(*(column[rows] for column in answers))
+    worst = list(itertools.islice(_listed(ranked), _WORST_LISTED))
+    return ExamResult(rate_of(wrong, count), by_distance, worst, untrained, count, ranked)

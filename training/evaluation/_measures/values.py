@@ -1,0 +1,59 @@
+"""How far a net's value is from the truth."""
+
+import dataclasses
+
+import numpy as np
+
+from gobblers._base import GobblersError, check_seed, quote_path
+from gobblers.agents._exact import Solver
+from gobblers.agents._players import SearchPlayer, as_player
+from gobblers.env._game import PLY_LIMIT, Player, name_of
+from gobblers.training.evaluation._measures.censuses import all_boards, sample_of
+from gobblers.training.evaluation._measures.positions import check_count
+from gobblers.training.evaluation._measures.split import Split, check_split
+from gobblers.training.evaluation._measures.statistics import Rate, rate_of
+
+VALUE_SIZE = 2000
+# Within two plies the rules decide, and the search does not ask the net.
+_KINDS = {"won": (3, PLY_LIMIT), "drawn": (0, 0), "lost": (-PLY_LIMIT, -3)}
+
+
+@dataclasses.dataclass(frozen=True)
+class ValueErrors:
+    """A player's values on boards of one kind. The truth is the exact value on the net's scale:
+    the result, discounted as the player's search does it."""
+
+    truth: float
+    """Its mean."""
+    mean: float
+    """The mean of the bare net's values."""
+    error: float
+    """Their mean absolute error."""
+    searched_error: float
+    """The same for the search's values."""
+    wrong_side: Rate | None
+    """How often the bare net favours the wrong side; None on drawn boards."""
+
+
+def value_errors(
+    player: Player | str, size: int = VALUE_SIZE, seed: int = 0, *, split: Split | None = None
+) -> dict[str, ValueErrors]:
+    """A net's value against the truth on `won`, `drawn` and `lost` boards, `size` of each.
+
+    They are drawn evenly from the boards whose result is more than two plies off.
+    """
+    player, size, seed = as_player(player), check_count(size), check_seed(seed)
+    if not isinstance(player, SearchPlayer):
+        raise GobblersError(f"the player {quote_path(name_of(player))} has no net, and so no value")
+    results, rng = {}, np.random.default_rng([seed, 4])
+    for kind, bounds in _KINDS.items():
+        states = sample_of(all_boards(*bounds), size, seed, check_split(split))
+        exact = Solver().values(states)
+        truth = np.sign(exact) * player.search.discount ** (np.abs(exact) - 1.0)
+        bare, searched = (p.think(states, rng).values for p in (player.with_simulations(0), player))
+        error, searched_error = np.abs([bare - truth, searched - truth]).mean(axis=1).tolist()
+        wrong_side = None if kind == "drawn" else rate_of(bare * truth <= 0)
+        results[kind] = ValueErrors(
+            float(truth.mean()), float(bare.mean()), error, searched_error, wrong_side
+        )
+    return results
