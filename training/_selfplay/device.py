@@ -98,7 +98,8 @@ class DeviceEngine:
     def capture(self) -> None:
         """From now on, replay the step as a CUDA graph."""
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self._stream):
+        # A capture that fails does not put the current stream back by itself.
+        with torch.cuda.stream(self._stream), torch.cuda.graph(graph, stream=self._stream):
             self._launch_step()
         self._one_step, self.description = graph.replay, "the device engine, as a CUDA graph"
 

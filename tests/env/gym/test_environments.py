@@ -303,23 +303,25 @@ def test_pettingzoo_renders_for_humans(capsys):
 def test_a_masked_torchrl_rollout(form):
     from torchrl import envs  # noqa: PLC0415 - slow
 
-    options = {"text_info": False, "illegal": "raise"}
+    options = {"text_info": False}  # TorchRL learns the keys of `info` by unmasked random steps
     if form == "pettingzoo":
         env = envs.PettingZooWrapper(aec.env(**options), use_mask=True, categorical_actions=True)
         rollout = env.rollout(60)
         assert rollout["next", "done"][-1].all()
+        assert not rollout["next", "light", "info", "illegal_action"].any()
         return
     plain = (
         gymnasium.make_vec("gobblers:Gobblers-v0", 3, autoreset_mode=form, **options)
         if form not in NAMES
         else make(form, **options)
     )
-    env = envs.GymWrapper(plain, categorical_action_encoding=True).auto_register_info_dict()
+    env = envs.GymWrapper(plain, categorical_action_encoding=True)
+    if not env.info_dict_reader:  # which it has already for same-step restarts
+        env = env.auto_register_info_dict()
 
-    def policy(step):
-        return step.set(
-            "action", (step["action_mask"] + torch.rand(step["action_mask"].shape)).argmax(-1)
-        )
+    def policy(tensordict):
+        mask = tensordict["action_mask"]
+        return tensordict.set("action", (mask + torch.rand(mask.shape)).argmax(-1))
 
     rollout = env.rollout(100, policy, break_when_any_done=False)
     assert rollout["next", "terminated"].sum() > 1

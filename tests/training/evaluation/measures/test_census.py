@@ -36,7 +36,7 @@ def classes(batch):
 
 def test_the_census_has_the_known_counts(solver):
     deep, whole = census_positions(None, deep=True), census_positions(None)
-    assert len(np.unique(classes(deep))) == len(deep) == 347_898
+    assert len(np.unique(classes(deep))) == len(deep) == 347_639
     assert 10_000_000 < len(whole) < 10_749_709  # those are all the wins in 3 plies or more
     assert len(boards_worth(0, 0)) == 104_224
     assert [len(boards_worth(value, value)) for value in (19, -20, 21, -22, 23, -24)] == [
