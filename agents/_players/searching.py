@@ -31,6 +31,7 @@ from gobblers.env._game import (
     plies,
 )
 
+_BATCH = 256  # trees that stay in a core's cache
 _MAX_STRENGTH = 100  # of a temperature or a style
 _THREAD_POSITIONS, _THREAD_SIMULATIONS = 128, 20_000  # less work than this is not worth sharing
 

@@ -23,6 +23,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import caching, compiler, registry, serialize
+from numba.core.runtime import rtsys
 
 from gobblers._base.errors import GobblersError
 from gobblers._base.files import write_atomically
@@ -86,7 +87,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The compiled kernel for these argument types, or None."""
-        context.refresh()
+        rtsys.initialize(context)  # all that loading needs; a whole `refresh` takes 0.3 s
         path = self._path(signature)
         try:
             content = path.read_bytes()
