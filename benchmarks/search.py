@@ -36,7 +36,7 @@ Side = Callable[[States], Work]
 
 
 def ours(checkpoint: Checkpoint) -> Side:
-    """The search, evaluator and batch size that `gobblers train` uses by default."""
+    """The search and the evaluator that `gobblers train` uses by default."""
     evaluator, batch = Int8Evaluator(checkpoint), Settings().selfplay.batch
 
     def run(states: States) -> Work:

@@ -110,6 +110,7 @@ class SearchPlayer:
             states,
             self.simulations,
             biases=biases,
+            batch=_BATCH,
             settings=self.search,
             details=details,
         )

@@ -1,13 +1,17 @@
 """What the docs, the notebooks and the example show really runs."""
 
+import dataclasses
 import re
 import subprocess
 import sys
+import tomllib
 
 import nbformat
 import pytest
 from helpers import ROOT
 from nbclient import NotebookClient
+
+from gobblers.training import PRESETS, load_settings
 
 PAGES = [ROOT / "README.md", ROOT / "checkpoints/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -18,8 +22,25 @@ def snippets(page):
 
 @pytest.mark.parametrize("page", [*filter(snippets, PAGES)], ids=lambda page: page.name)
 def test_python_snippets(page, solver, tmp_path):
-    for snippet in snippets(page):
-        subprocess.run([sys.executable, "-c", snippet], cwd=tmp_path, check=True)
+    subprocess.run([sys.executable, "-c", "\n".join(snippets(page))], cwd=tmp_path, check=True)
+
+
+def test_the_settings_in_the_docs_and_the_ablations_are_valid(tmp_path):
+    (text,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.DOTALL)
+    (tmp_path / "shown.toml").write_text(text)
+    files = [tmp_path / "shown.toml", *ROOT.glob("benchmarks/ablations/*.toml")]
+    assert len(set(map(load_settings, files))) == len(files) > 10
+
+
+def test_the_search_page_gives_every_setting_with_its_values():
+    rows = re.findall(
+        r"^\| `(\w+)` \| (\S+) \| (\S*) ?\|", (ROOT / "docs/search.md").read_text(), re.MULTILINE
+    )
+    shown = [
+        {name: tomllib.loads(f"v = {text}".replace("`", '"'))["v"] for name, text in column}
+        for column in ([(r[0], r[1]) for r in rows], [(r[0], r[2] or r[1]) for r in rows])
+    ]
+    assert shown == [dataclasses.asdict(PRESETS[name].search) for name in ("default", "alphazero")]
 
 
 def test_links_lead_somewhere():
