@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from gobblers.agents._nets.evaluators import evaluator_for
 from gobblers.env import legal_masks, parse_move, parse_position, play_moves
 from gobblers.env._game.batch import outcomes, pick
 from gobblers.training import SearchSettings, SelfPlaySettings
-from gobblers.training._selfplay.arrays import Totals
+from gobblers.training._selfplay.arrays import Totals, new_games
 from gobblers.training._selfplay.share import Job, play_share
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -110,3 +111,28 @@ def self_play(evaluator, games, search=None, seed=0, **settings):
     job = Job(stored, SelfPlaySettings(**settings), search or SearchSettings(), (seed,))
     games, (samples, totals, _) = play_share(job, evaluator)
     return types.SimpleNamespace(games=games, samples=samples, totals=Totals(*totals))
+
+
+def on_both_engines(target):
+    """Whole games on the device engine (its games, totals and sorted values) and on threads."""
+    import torch  # noqa: PLC0415 - slow, and most users of this file need none
+
+    from gobblers.training._selfplay import check  # noqa: PLC0415
+
+    settings = {
+        "plies": 14,
+        "simulations": 6,
+        "batch": 16,
+        "value_target": target,
+        "later_values": 0.5,
+    }
+    net, games = check.checkpoint_of(check._ExactNet), new_games(40)
+    engine = check.DeviceEngine(
+        games, SelfPlaySettings(**settings), net, torch.device("cpu"), (0,), endless=False
+    )
+    engine.run(3 * 14 * 7)
+    samples, totals, _ = engine.collect()
+    values = sorted(samples.first(totals[0]).values.tolist())
+    return (engine.games(), totals.tolist(), values), self_play(
+        evaluator_for(net), games, **settings
+    )

@@ -5,6 +5,7 @@ Other rooms may use the names in `__all__`.
 
 from gobblers.agents._search.driver import SearchResult, gumbel_noise, search, slots_for
 from gobblers.agents._search.evaluator import LARGEST_VALUE, Answer, Evaluator, checked
+from gobblers.agents._search.layout import Trees, allocate_trees, edges_of, root_of
 from gobblers.agents._search.lockstep import advance
 from gobblers.agents._search.root import conclude
 from gobblers.agents._search.settings import (
@@ -15,7 +16,7 @@ from gobblers.agents._search.settings import (
     method_of,
 )
 from gobblers.agents._search.simulation import begin, leaf_of, resume, run_to_leaf
-from gobblers.agents._search.tree import MASKED, Trees, allocate_trees, edges_of, root_of
+from gobblers.agents._search.tree import MASKED
 
 __all__ = [
     "FIRST_SEARCH",

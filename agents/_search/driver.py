@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from gobblers._base import GobblersError, described, typed
 from gobblers.agents._search.evaluator import Answer, Evaluator, checked
+from gobblers.agents._search.layout import allocate_trees
 from gobblers.agents._search.lockstep import (
     MAX_LINE,
     Queue,
@@ -16,7 +17,7 @@ from gobblers.agents._search.lockstep import (
     empty_results,
 )
 from gobblers.agents._search.settings import SearchSettings, check_simulations, method_of
-from gobblers.agents._search.tree import MASKED, allocate_trees
+from gobblers.agents._search.tree import MASKED
 from gobblers.env._game import ACTIONS, Actions, States, check_rng, legal_masks, require_undecided
 
 _MAX_NODES = 1 << 19  # in all the trees together: long searches run fewer games at a time

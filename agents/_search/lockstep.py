@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gobblers._base import internal, kernel, widen
+from gobblers.agents._search.layout import Trees, edges_of, root_of
 from gobblers.agents._search.root import conclude, rank
 from gobblers.agents._search.simulation import begin, leaf_of, resume, run_to_leaf
-from gobblers.agents._search.tree import Trees, edges_of, root_of
 from gobblers.env._game import ACTIONS, OPEN, States, play, successors, terminal_value
 
 MAX_LINE = 12  # plies that a result shows of the searched line

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from gobblers._base import internal, widen
-from gobblers.agents._search.tree import MASKED, Trees, edges_of, exp, is_open, root_of
+from gobblers.agents._search.layout import Trees, edges_of, root_of
+from gobblers.agents._search.tree import MASKED, exp, is_open
 from gobblers.env._game import preference
 
 

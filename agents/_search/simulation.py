@@ -7,17 +7,9 @@ A caller gives `begin` a position and the net's answer, and may then bias the ro
 import numpy as np
 
 from gobblers._base import internal, widen
+from gobblers.agents._search.layout import Trees, edges_of, root_of
 from gobblers.agents._search.root import next_candidate
-from gobblers.agents._search.tree import (
-    MASKED,
-    Trees,
-    back_up,
-    edges_of,
-    expand,
-    root_of,
-    select,
-    set_prediction,
-)
+from gobblers.agents._search.tree import MASKED, back_up, expand, select, set_prediction
 from gobblers.env._game import MAX_MOVES, OPEN, play, terminal_value
 
 

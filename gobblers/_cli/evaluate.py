@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, get_args
 
 import tyro
 
-from gobblers._base import GobblersError, check_output, notice, printable, replacing
+from gobblers._base import GobblersError, check_output, notice
+from gobblers._cli.evaluate_output import print_arena, print_player, write_mistakes
 from gobblers._cli.options import (
     PLAYER_HELP,
     Json,
@@ -16,17 +17,13 @@ from gobblers._cli.options import (
     Simulations,
     parse,
 )
-from gobblers._cli.tables import print_json, print_table, signed
+from gobblers._cli.tables import print_json
 from gobblers.agents._players import SearchPlayer, load_player
 from gobblers.env._game import Player, Recorder
 from gobblers.training.evaluation._measures import (
     EXAM_SIZE,
     VALUE_SIZE,
-    Certificate,
-    ExamResult,
     Split,
-    Tournament,
-    ValueErrors,
     census,
     certificate,
     check_count,
@@ -98,94 +95,6 @@ def _measure(player: Player, options: Options) -> dict[str, Any]:
     return results
 
 
-def _print_exam(title: str, result: ExamResult) -> None:
-    rates = {"all": result.mistakes} | {f"win in {n}": r for n, r in result.by_distance.items()}
-    rates |= {"all, with random weights": result.untrained} if result.untrained else {}
-    rows = [(name, rate.total, rate.count, rate) for name, rate in rates.items()]
-    print_table(title, ("Positions", "Asked", "Mistakes", "Rate (95% interval)"), rows)
-    if result.worst:
-        worst = [(m.position, f"{m.value:+}", m.move, signed(m.move_value)) for m in result.worst]
-        print_table("Worst mistakes", ("Position", "Worth", "Played", "Worth"), worst)
-
-
-def _print_values(results: dict[str, ValueErrors]) -> None:
-    rows = [
-        (
-            kind,
-            f"{r.truth:+.2f}",
-            f"{r.mean:+.2f}",
-            f"{r.error:.3f}",
-            f"{r.searched_error:.3f}",
-            r.wrong_side or "",
-        )
-        for kind, r in results.items()
-    ]
-    headings = (
-        "Boards",
-        "Truth",
-        "Net's mean",
-        "Its error",
-        "Search's error",
-        "Net favours wrong side",
-    )
-    print_table("Values, from -1 to +1, and their mean absolute errors", headings, rows)
-
-
-def _write_mistakes(path: Path, players: dict[str, dict[str, Any]]) -> None:
-    with replacing(path) as file:
-        for name, results in players.items():
-            for measure in sorted(results.keys() & {"exam", "census"}, reverse=True):
-                file.write(f"# {printable(name)}, {measure}\n".encode())
-                for m in results[measure].all_mistakes():
-                    note = f"worth {m.value:+}; played {m.move}, worth {signed(m.move_value)}"
-                    file.write(f"{m.position}  # {note}\n".encode())
-
-
-def _print_certificates(certificates: dict[str, Certificate], deterministic: bool) -> None:
-    rows = []
-    for name, proof in certificates.items():
-        if proof.holds:
-            rows.append((name, "holds", f"by ply {proof.last_ply}, {proof.positions:,} positions"))
-        elif proof.escape:
-            rows.append((name, "fails", " ".join(proof.escape)))
-        else:
-            rows.append((name, "unknown", f"given up after {proof.positions:,} positions"))
-    title = "Certificates, from the start and for the winning side after each opening"
-    caveat = "\n(This player samples its moves, so they cover one draw of its strategy.)"
-    print_table(title + caveat * (not deterministic), ("From", "", "Proof, or escape"), rows)
-
-
-def _print_player(name: str, results: dict[str, Any], options: Options) -> None:
-    budget = f", {results['simulations']} simulations" if "simulations" in results else ""
-    if results.keys() - {"simulations"}:
-        print(f"== {printable(name)}{budget} ==\n")
-    if "exam" in results:
-        _print_exam(
-            f"Exam ({results['exam'].distinct:,} positions up to symmetry)", results["exam"]
-        )
-    if "census" in results:
-        _print_exam(f"Census ({options.census.replace('-', ' ')})", results["census"])
-    if "values" in results:
-        _print_values(results["values"])
-    if "certificates" in results:
-        _print_certificates(results["certificates"], results["deterministic"])
-    if "habits" in results:
-        rows = [(habit.replace("_", " "), rate) for habit, rate in results["habits"].items()]
-        print_table("Habits", ("Habit", "Rate (95% interval)"), rows)
-
-
-def _print_arena(arena: Tournament) -> None:
-    names = list(arena.ratings)
-    rows = [
-        (b, a, f"{m.wins}-{m.draws}-{m.losses}", f"{m.score:.1%}", m.distinct_games)
-        for b in reversed(names)
-        for a in names[: names.index(b)]
-        for m in [arena.matches[b][a]]
-    ]
-    print_table("Arena", ("Player", "Against", "Won-drawn-lost", "Score", "Distinct games"), rows)
-    print_table("Ratings", ("Player", "Elo (95% interval)"), arena.ratings.items())
-
-
 def _check_outputs(options: Options) -> None:
     for flag, wanted, measures in (
         ("--record", options.record, {"arena"}),
@@ -217,13 +126,13 @@ def main(arguments: list[str]) -> None:
         notice(f"Measuring {name}")
         report["players"][name] = _measure(player, options)
         if not options.json:
-            _print_player(name, report["players"][name], options)
+            print_player(name, report["players"][name], options.census)
     if options.mistakes:
-        _write_mistakes(options.mistakes, report["players"])
+        write_mistakes(options.mistakes, report["players"])
     if "arena" in options.only:
         entrants = {name: load_player(name) for name in _ANCHORS} | players
         report["arena"] = round_robin(entrants, options.games, options.seed, record=options.record)
         if not options.json:
-            _print_arena(report["arena"])
+            print_arena(report["arena"])
     if options.json:
         print_json(report)

@@ -71,6 +71,8 @@ class RunFolder:
 
     def _require_state(self) -> None:
         """Refuse to start afresh over nets, unless their very first save was cut short."""
+        if self.has_state():
+            (self.path / _FIRST_SAVE).unlink(missing_ok=True)  # a kill came just after that save
         if self.has_state() or not self.has_results() or (self.path / _FIRST_SAVE).exists():
             return
         # A run of version 1 has no such mark, but left its half-written file and no curves yet.

@@ -18,12 +18,10 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from helpers import self_play
+from helpers import on_both_engines
 from llvmlite import binding
 
-from gobblers.agents._nets.evaluators import evaluator_for
 from gobblers.agents._nets.features import write_all_features
-from gobblers.agents._nets.modules import checkpoint_of
 from gobblers.env._game.observation import write_observations
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
 from gobblers.training._selfplay import check, device
@@ -195,22 +193,7 @@ def test_the_cuda_compilers_code_searches_as_numbas_does(as_for_cuda, search):
 
 @pytest.mark.parametrize("target", ["search", "result"])
 def test_and_plays_whole_games_as_numbas_does(as_for_cuda, target):
-    settings = {
-        "plies": 14,
-        "simulations": 6,
-        "batch": 16,
-        "value_target": target,
-        "later_values": 0.5,
-    }
-    net, games = checkpoint_of(check._ExactNet), new_games(30)
-    engine = device.DeviceEngine(games, SelfPlaySettings(**settings), net, CPU, (0,), endless=False)
-    engine.run(2 * 14 * 7)
-    threads, (samples, totals, _) = (
-        self_play(evaluator_for(net), games, **settings),
-        engine.collect(),
-    )
-    assert totals.tolist() == list(threads.totals)
-    assert (engine.games()["states"] == threads.games["states"]).all()
-    assert sorted(samples.first(totals[0]).values.tolist()) == pytest.approx(
-        sorted(threads.samples.values), abs=1e-6
-    )
+    (games, totals, values), threads = on_both_engines(target)
+    assert totals == list(threads.totals)
+    assert (games["states"] == threads.games["states"]).all()
+    assert values == pytest.approx(sorted(threads.samples.values), abs=1e-6)

@@ -7,13 +7,11 @@ import numpy as np
 import own_nets
 import pytest
 import torch
-from helpers import ROOT, self_play
+from helpers import ROOT, on_both_engines
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from gobblers.agents import Checkpoint, load_player
-from gobblers.agents._nets.evaluators import evaluator_for
-from gobblers.agents._nets.modules import checkpoint_of
 from gobblers.env import GobblersError
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings, train
 from gobblers.training._runs.folder import RunFolder
@@ -38,25 +36,10 @@ def test_given_the_same_net_outputs_it_matches_the_thread_engine(search):
 
 @pytest.mark.parametrize("target", ["search", "result"])
 def test_whole_games_match_too_with_fewer_slots_than_games(target):
-    settings = {
-        "plies": 9,
-        "simulations": 6,
-        "batch": 16,
-        "value_target": target,
-        "later_values": 0.5,
-    }
-    net, games = checkpoint_of(check._ExactNet), new_games(50)
-    engine = device.DeviceEngine(games, SelfPlaySettings(**settings), net, CPU, (0,), endless=False)
-    engine.run(4 * 9 * 7)
-    threads, (samples, totals, _) = (
-        self_play(evaluator_for(net), games, **settings),
-        engine.collect(),
-    )
-    np.testing.assert_equal(engine.games(), threads.games)
-    assert totals.tolist() == list(threads.totals)
-    assert sorted(samples.first(totals[0]).values.tolist()) == sorted(
-        threads.samples.values.tolist()
-    )
+    (games, totals, values), threads = on_both_engines(target)
+    np.testing.assert_equal(games, threads.games)
+    assert totals == list(threads.totals)
+    assert values == sorted(threads.samples.values.tolist())
 
 
 @pytest.fixture
