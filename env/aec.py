@@ -25,6 +25,7 @@ from gobblers.env._gym import (
     as_action,
     check_choice,
     check_render_mode,
+    check_reset_seed,
     forfeits,
     observation_space,
     render,
@@ -98,6 +99,7 @@ class raw_env(AECEnv):  # type: ignore[misc]  # noqa: N801 - PettingZoo's name f
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a round, at `options["position"]` if given. Nothing in it is random."""
+        check_reset_seed(seed)
         requested = requested_start(options)
         self.agents = list(COLOURS)
         self._enter(start() if requested is None else requested, PLAYING, illegal=False)

@@ -37,7 +37,9 @@ def installs(names: list[str]) -> list[list[str]]:
     """The arguments of each `pip install` that is needed."""
     extras = [name for name in names if name not in {"light", "gpu"}]
     if "gpu" in names:
-        extras.append("cuda12" if _installed("nvidia-cuda-runtime-cu12") else "cuda")
+        torch = _installed("torch") or ""  # PyPI's builds do not name their CUDA
+        older = "+cu12" in torch or ("+" not in torch and _installed("nvidia-cuda-runtime-cu12"))
+        extras.append("cuda12" if older else "cuda")
     if "light" not in names:
         return [["--editable", f"{ROOT}[{','.join(extras)}]"]]
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]

@@ -47,3 +47,9 @@ def as_model(model: Model | str | None) -> Model | None:
             f"a model must be callable and return a torch module, not {described(found)}"
         )
     return found
+
+
+def model_name(model: Model | None) -> str | None:
+    """What a model is called, wherever its code lies."""
+    named = getattr(model, "func", model)  # of a `functools.partial`
+    return None if model is None else getattr(named, "__name__", type(named).__name__)

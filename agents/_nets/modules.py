@@ -1,5 +1,6 @@
 """Checkpoints as torch modules: our own net, or a user's model with the stored weights."""
 
+import contextlib
 import copy
 from collections.abc import Mapping
 from typing import Any
@@ -34,13 +35,22 @@ def to_arrays(tensors: Mapping[str, Tensor]) -> Tensors:
     }
 
 
+def _own_copy(module: nn.Module) -> nn.Module:
+    """A model may return one module every time. Those that torch cannot copy must be new."""
+    with contextlib.suppress(RuntimeError, TypeError):
+        copied = copy.deepcopy(module)
+        if all(parameter.is_leaf for parameter in copied.parameters()):  # not so in TorchScript
+            return copied
+    return module
+
+
 def _build(model: Model) -> nn.Module:
     """A module of our own to change, which has answered once, so that lazy layers have a shape."""
     with users_code("the model"):
         built = model if isinstance(model, nn.Module) or not callable(model) else model()
         if not isinstance(built, nn.Module):
             raise GobblersError(f"a model must return a torch module, not {described(built)}")
-        module = copy.deepcopy(built).cpu().eval()
+        module = _own_copy(built).cpu().eval()
         with torch.no_grad():
             checked_outputs(module(torch.from_numpy(observe([start()] * 3))), 3)
     return module

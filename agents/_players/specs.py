@@ -92,7 +92,11 @@ def _load(
         net = OnnxEvaluator.load(path)
         budget = net.simulations if simulations is None else simulations
         return SearchPlayer(net, budget, search=net.search)
-    return NetPlayer(load_playable(path, as_model(model)), simulations)
+    checkpoint = load_playable(path, as_model(model))
+    try:
+        return NetPlayer(checkpoint, simulations)
+    except GobblersError as error:
+        raise GobblersError(f"cannot play {quote_path(path)}: {error}") from error
 
 
 def load_player(

@@ -40,6 +40,7 @@ from gobblers.env._game.observation import (
     write_observations,
 )
 from gobblers.env._game.player import (
+    Named,
     Player,
     PolicyPlayer,
     RandomPlayer,
@@ -154,6 +155,7 @@ __all__ = [
     "UNDECIDED",
     "WON",
     "Actions",
+    "Named",
     "OneOpponent",
     "Opponents",
     "Player",

@@ -54,6 +54,13 @@ def check_player(player: Any) -> Player:
     return player
 
 
+class Named:
+    """A player under another name."""
+
+    def __init__(self, player: Player, name: str) -> None:
+        self.choose, self._gobblers_spec = player.choose, name
+
+
 def name_of(player: object) -> str:
     """The SPEC that a player was loaded by, or else its class's name."""
     return str(getattr(player, "_gobblers_spec", None) or type(player).__name__)
@@ -61,10 +68,9 @@ def name_of(player: object) -> str:
 
 def moves_of(player: Player, states: States, rng: np.random.Generator) -> Actions:
     """A player's moves in undecided states, or an error that says who played what, and where."""
-    chosen = player.choose(states.copy(), rng)
     try:
-        actions = as_actions(chosen)
+        actions = as_actions(player.choose(states.copy(), rng))
         play_moves(states, actions)
     except GobblersError as error:
-        raise GobblersError(f"the player {quote_path(name_of(player))} failed: {error}") from None
+        raise GobblersError(f"the player {quote_path(name_of(player))} failed: {error}") from error
     return actions

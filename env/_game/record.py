@@ -69,8 +69,8 @@ def _parse(line: str) -> Round:
     return found
 
 
-def read_rounds(path: Path) -> Iterator[Round]:
-    """The rounds in a file. Those before a bad line are handed over before its error."""
+def read_rounds(path: Path) -> Iterator[Round | GobblersError]:
+    """The rounds in a file. A bad line gives its error instead, so that it hides no later one."""
     try:
         with path.open("rb") as file:
             lines = itertools.chain.from_iterable(waiting_lines(file, _MAX_LINE))
@@ -78,7 +78,7 @@ def read_rounds(path: Path) -> Iterator[Round]:
                 try:
                     yield from [_parse(text)] if (text := line.strip("\ufeff \t")) else []
                 except GobblersError as error:
-                    raise GobblersError(f"{quote_path(path)}, line {number}: {error}") from None
+                    yield GobblersError(f"{quote_path(path)}, line {number}: {error}")
     except OSError as error:
         raise GobblersError(f"cannot read {quote_path(path)}: {error.strerror}") from error
 
@@ -89,12 +89,8 @@ class Recorder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = check_output(path)
         if self._path.is_file():
-            try:
-                next(read_rounds(self._path), None)
-            except GobblersError as error:
-                raise GobblersError(
-                    f"the file is no record of rounds, so it is kept: {error}"
-                ) from None
+            if isinstance(first := next(read_rounds(self._path), None), GobblersError):
+                raise GobblersError(f"the file is no record of rounds, so it is kept: {first}")
             with writing(self._path), self._path.open("r+b") as file:
                 if b"\0" in file.read(4):
                     raise GobblersError(

@@ -1,5 +1,6 @@
 """What all the environments share: spaces, options, and one step with its verdict."""
 
+import difflib
 import operator
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from gobblers._base import GobblersError, check_seed, described, inline, kernel, quote
+from gobblers._base import GobblersError, check_seed, described, inline, kernel, quote, unknown
 from gobblers.env._game import (
     ACTIONS,
     COLOURS,
@@ -32,6 +33,7 @@ from gobblers.env._game import (
 )
 
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
+_OPTIONS = ("position", "reset_mask")
 
 # A verdict is the colour that has won, or one of these.
 DRAW, PLAYING = 2, 3
@@ -92,9 +94,13 @@ def as_action(action: Any) -> int:
 
 
 def requested_start(options: dict[str, Any] | None) -> int | None:
-    """The state that `reset` was asked for. Unknown options are ignored, as checkers expect."""
+    """The state that `reset` was asked for. Unknown options are ignored, as checkers expect,
+    unless they look like a slip for a known one."""
     if not isinstance(options, Mapping | None):
         raise GobblersError(f"options must be a dict, not {described(options)}")
+    for name in (options or {}).keys() - _OPTIONS:
+        if difflib.get_close_matches(str(name).lower()[:100], _OPTIONS, cutoff=0.85):
+            raise unknown("option", str(name), _OPTIONS)
     position = (options or {}).get("position")
     if isinstance(position, np.ndarray) and position.size == 1:
         position = position.item()

@@ -177,6 +177,8 @@ class SelfPlayVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
                 options["reset_mask"], self.num_envs, "b", "reset_mask takes {} booleans"
             )
         if isinstance(seed, list | tuple):
+            if len(seed) != self.num_envs:
+                raise GobblersError(f"seed takes one number, or {self.num_envs}: one for each game")
             given = [check_seed(part) for part in seed if part is not None]
             seed = int(np.random.default_rng(given).integers(2**63)) if given else None
         super().reset(seed=check_reset_seed(seed))

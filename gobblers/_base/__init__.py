@@ -38,7 +38,7 @@ from gobblers._base.jit import (
 from gobblers._base.kernel_cache import is_cached
 from gobblers._base.lazy import import_on_use
 from gobblers._base.lines import MAX_TEXT, waiting_lines
-from gobblers._base.progress import drop_output, notice, progress_bar
+from gobblers._base.progress import Update, drop_output, notice, progress_bar
 from gobblers._base.settings import (
     Group,
     check_seed,
@@ -58,6 +58,7 @@ __all__ = [
     "GobblersError",
     "Group",
     "Tensors",
+    "Update",
     "atomic_add",
     "check_output",
     "check_seed",

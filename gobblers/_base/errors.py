@@ -28,7 +28,8 @@ def quote_path(path: object) -> str:
 
 def described(value: object) -> str:
     """Show a value of the wrong type in a message."""
-    return "None" if value is None else f"the {type(value).__name__} {quote(value)}"
+    kind = f"{value.dtype} array" if hasattr(value, "dtype") else type(value).__name__
+    return "None" if value is None else f"the {kind} {quote(value)}"
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import math
 import numbers
 import textwrap
 import types
@@ -16,20 +17,22 @@ from gobblers._base.errors import GobblersError, described, quote
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> GobblersError:
+def unknown(kind: str, name: str, known: Iterable[str], prefix: str = "") -> GobblersError:
     """The error for a name that is none of the `known`, with the nearest of those."""
     known = list(known)
     near = difflib.get_close_matches(name[:100], known, 1)
     listed = textwrap.shorten(", ".join(name for name in known if "." not in name), 160)
-    hint = f"did you mean {near[0]}?" if near else f"use one of {listed}"
-    return GobblersError(f"unknown {kind} {quote(name)}; {hint}")
+    hint = f"did you mean {prefix}{near[0]}?" if near else f"use one of {listed}"
+    return GobblersError(f"unknown {kind} {quote(prefix + name)}; {hint}")
 
 
 def tidy_keys(table: Mapping[Any, Any]) -> dict[str, Any]:
     """A table whose keys may be in any letter case, and have hyphens for underscores."""
-    tidied = {str(key).strip().lower().replace("-", "_"): value for key, value in table.items()}
-    if len(tidied) < len(table):
-        raise GobblersError("a key is given twice")
+    tidied = {}
+    for key, value in table.items():
+        if (name := str(key).strip().lower().replace("-", "_")) in tidied:
+            raise GobblersError(f"the key {quote(name)} is given twice")
+        tidied[name] = value
     return tidied
 
 
@@ -49,7 +52,7 @@ def _plain(value: Any, kind: Any) -> Any:
             return int(value)
     elif kind is float:
         if number:
-            return float(min(max(value, -1e300), 1e300))
+            return math.inf if abs(value) > 1e300 else float(value)  # which no range admits
     elif isinstance(value, kind):
         return value
     return dataclasses.MISSING
@@ -125,7 +128,7 @@ def updated(base: Settled, table: Any, root: type | None = None, prefix: str = "
             if elsewhere:
                 where = " or ".join(elsewhere)
                 raise GobblersError(f"unknown key {quote(prefix + name)}; did you mean {where}?")
-            raise unknown("key", prefix + name, _paths(root))
+            raise unknown("key", name, _paths(type(base)), prefix)
         if _is_group(kind):
             changes[name] = updated(getattr(base, name), value, root, f"{prefix}{name}.")
     try:

@@ -25,7 +25,7 @@ def users_code(what: str) -> Iterator[None]:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)[2:]
-        own = [f for f in frames if "-packages" not in f.filename and f.filename[0] != "<"]
+        own = [f for f in frames if not f.filename.startswith(("<", sys.prefix, sys.base_prefix))]
         place = f" at {quote(Path(own[-1].filename).name)}, line {own[-1].lineno}" if own else ""
         raise GobblersError(
             f"{what} failed{place}: {type(error).__name__}: {quote(error)}"

@@ -32,7 +32,7 @@ class Options:
     out: Annotated[Path, tyro.conf.arg(metavar="DIR")]
     """The folder for the runs and for compare.png."""
     seeds: int = 3
-    """How many seeds each arm trains on."""
+    """How many seeds each arm trains on, counting up from its file's seed (0)."""
     model: Annotated[
         tyro.conf.UseAppendAction[tuple[str, ...]], tyro.conf.arg(metavar="ARM=py:MODULE:NAME")
     ] = ()
@@ -55,20 +55,23 @@ def _models(options: Options) -> dict[str, str]:
     return models
 
 
-def _shown(figure: Mean, form: str) -> str:
-    half = "" if figure.high is None else f" ±{figure.high - figure.mean:{form}}"
-    return f"{figure.mean:{form}}{half}"
+def _shown(figure: Mean, digits: int) -> str:
+    if figure.low is None or figure.high is None:
+        return f"{figure.mean:.{digits}%}"
+    return (
+        f"{figure.mean:.{digits}%} ({100 * figure.low:.{digits}f}-{100 * figure.high:.{digits}f})"
+    )
 
 
 def _print_comparison(found: Comparison) -> None:
     rows = [
         (
             name,
-            *(_shown(arm.final[key], ".2%") for key in ("mistakes", "deep_mistakes")),
-            _shown(arm.final["bare_mistakes"], ".1%"),
+            *(_shown(arm.final[key], 2) for key in ("mistakes", "deep_mistakes")),
+            _shown(arm.final["bare_mistakes"], 1),
             f"{arm.final['bare_takes_wins'].mean:.1%}",
-            f"{arm.final['seconds'].mean:.0f}",
-            f"{arm.final['simulations'].mean / 1e6:.1f} M",
+            f"{arm.final['seconds'].mean:.1f}",
+            f"{arm.final['simulations'].mean / 1e6:.3g} M",
         )
         for name, arm in found.arms.items()
     ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import tyro
 
-from gobblers._base import notice
+from gobblers._base import notice, printable
 from gobblers._cli.options import Json, parse
 from gobblers._cli.tables import print_json, print_table
 
@@ -42,5 +42,7 @@ def main(arguments: list[str]) -> None:
     ]
     print_table("Engines", ("Engine", "On", "", "Check", "Simulations/s"), rows)
     for finding in found["engines"]:
+        if finding.log:
+            print(*map(printable, finding.log.splitlines()), sep="\n")
         if finding.remedy:
             print(f"To use {finding.device}: {finding.remedy}")

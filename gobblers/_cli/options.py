@@ -63,6 +63,10 @@ def _flags(options: Any, prefix: str = "--") -> Iterator[str]:
 
 def _complaint(report: str, options: type, arguments: list[str]) -> str:
     complaint, flags = _first_complaint(report), list(_flags(options))
+    if found := re.match(
+        r"value error: Error parsing (?:settings\.?)?(\S*): (\w+)( must .*)", complaint
+    ):
+        return "--" + f"{found[1]}.{found[2]}".lstrip(".").replace("_", "-") + found[3]
     if not complaint.startswith("unrecognized"):
         return complaint
     words = (argument.partition("=")[0] for argument in arguments if argument.startswith("--"))
@@ -76,12 +80,25 @@ def _complaint(report: str, options: type, arguments: list[str]) -> str:
     return f"unexpected argument {complaint.rpartition('options: ')[2]}"
 
 
+def _read_int(words: list[str]) -> int:
+    value: object = words[0]
+    for kind in (float, int):  # the latter keeps every digit
+        with contextlib.suppress(ValueError):
+            value = kind(words[0])
+    return int(typed("it", value, int))
+
+
 _READERS = tyro.constructors.ConstructorRegistry()
 
 
 @_READERS.primitive_rule
 def _read_as_typed(info: Any) -> Any:
-    """Choices in any letter case, and paths with `~`, which a shell leaves alone in quotes."""
+    """Choices and whole numbers as a file may have them, and paths with `~`, which a shell leaves
+    alone in quotes."""
+    if info.type is int:
+        return tyro.constructors.PrimitiveConstructorSpec(
+            1, "INT", _read_int, lambda number: isinstance(number, int), lambda n: [str(n)]
+        )
     if info.type is Path:
         return tyro.constructors.PrimitiveConstructorSpec(
             1,

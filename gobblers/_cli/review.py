@@ -104,15 +104,17 @@ def _show(number: int, recorded: Round, as_json: bool) -> bool:
 
 
 def main(arguments: list[str]) -> None:
-    """Run the command."""
-    options, number = parse(Options, "review", arguments), 0
+    """Run the command. A bad line is passed over, and the first is reported at the end."""
+    options, number, fault = parse(Options, "review", arguments), 0, None
     with contextlib.suppress(EOFError):
         for number, recorded in enumerate(read_rounds(options.file), 1):
-            if options.round in {None, number}:
-                goes_on = _show(number, recorded, options.json)
-                if options.round or not goes_on:
-                    return
-        if not number:
-            raise GobblersError(f"{quote_path(options.file)} holds no rounds")
+            if options.round not in {None, number}:
+                continue
+            if isinstance(recorded, GobblersError):
+                fault = fault or recorded
+            elif not _show(number, recorded, options.json) or options.round:
+                return
+        if fault or not number:
+            raise fault or GobblersError(f"{quote_path(options.file)} holds no rounds")
         if options.round is not None:
             raise GobblersError(f"there is no round {options.round}; the file has 1 to {number}")

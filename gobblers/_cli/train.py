@@ -15,6 +15,7 @@ from gobblers.training._runs import (
     RunFolder,
     Settings,
     UnfinishedRunWarning,
+    differences,
     fixed_differences,
     nearest_preset,
     preset_named,
@@ -34,7 +35,8 @@ class Options:
     config: Annotated[Path | None, tyro.conf.arg(metavar="FILE.toml")]
     """Settings in a file: its keys and tables are these flags and their groups, and `preset`."""
     init: Annotated[str | None, tyro.conf.arg(metavar="SPEC")]
-    """Start from this net's weights and shape (a warm start), without the early blunders."""
+    """Start from this checkpoint's, tier's or run's weights and shape (a warm start), without the
+    early blunders."""
     model: Annotated[str | None, tyro.conf.arg(metavar="py:MODULE:NAME")]
     """Train the torch module that this callable returns, instead of our net."""
     resume: tyro.conf.FlagCreatePairsOff[bool]
@@ -54,8 +56,10 @@ def _peek(arguments: list[str]) -> argparse.Namespace:
 def _check_preset(preset: str, stored: Settings, asked: Settings) -> None:
     """Refuse a preset that the run cannot have started from. `asked` is it with the other flags."""
     if (fixed := fixed_differences(stored, asked)) and nearest_preset(stored) != preset:
+        own = differences(PRESETS[nearest_preset(stored)], PRESETS[preset])
+        flag = min(fixed, key=lambda flag: flag not in own)
         raise GobblersError(
-            f"a resumed run keeps its settings, and the preset {preset} would change --{fixed[0]}"
+            f"a resumed run keeps its settings, and the preset {preset} would change --{flag}"
         )
 
 
@@ -85,8 +89,11 @@ def main(arguments: list[str]) -> None:
                 stored,
                 dataclasses.replace(asked, net=stored.net) if options.init else asked,
             )
-    if (options.init or options.model) and any(word.startswith("--net.") for word in arguments):
-        raise GobblersError("--init and --model bring their own net; leave out the --net flags")
+    shaped = (config and "net" in config.changes) or any(w.startswith("--net.") for w in arguments)
+    if shaped and (options.init or options.model):
+        raise GobblersError(
+            "--init and --model bring their own net; leave out the --net flags or table"
+        )
 
     with warnings.catch_warnings():
         warnings.simplefilter("error", UnfinishedRunWarning)

@@ -101,3 +101,12 @@ def test_a_bad_round_names_its_line_and_fault(change, message, refused, tmp_path
     error = refused("review", tmp_path / "r.jsonl")
     assert "line 2" in error
     assert message in error
+
+
+def test_a_line_that_a_kill_cut_short_hides_no_later_round(solver, cli, tmp_path):
+    line = json.dumps(ROUND)
+    (tmp_path / "r.jsonl").write_text(f"{line}\n{line[:30]}\n{line}\n")
+    done = cli("review", tmp_path / "r.jsonl", "--json")
+    assert [json.loads(each)["round"] for each in done.out.splitlines()] == [1, 3]
+    assert (done.code, "line 2" in done.err) == (1, True)
+    assert cli("review", tmp_path / "r.jsonl", "--round", 3).code == 0

@@ -32,6 +32,13 @@ def test_a_torch_of_the_users_own_is_kept_and_gets_its_own_cuda(monkeypatch):
         "torch==2.8.0+cu126"
     ]
     assert install.installs(["gpu"])[0][1].endswith("[cuda12]")
+    for versions, extra in [
+        ({"torch": "2.13.0+cu126"}, "[cuda12]"),
+        ({"torch": "2.8.0", "nvidia_cuda_runtime_cu12": "12.8.90"}, "[cuda12]"),
+        ({"torch": "2.13.0+cu130", "nvidia_cuda_runtime_cu12": "12.8.90"}, "[cuda]"),
+    ]:
+        having(monkeypatch, **versions)
+        assert install.installs(["gpu"])[0][1].endswith(extra)
 
 
 @pytest.fixture

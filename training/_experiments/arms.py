@@ -28,8 +28,8 @@ from gobblers._base import (
     write_atomically,
 )
 from gobblers.agents._exact import Solver
-from gobblers.agents._nets import Checkpoint, Model, as_model, load_playable, snapshots
-from gobblers.agents._players import NetPlayer
+from gobblers.agents._nets import Checkpoint, Model, as_model, load_playable, model_name, snapshots
+from gobblers.agents._players import NetPlayer, load_player
 from gobblers.agents._search import check_simulations
 from gobblers.training._runs import (
     RunFolder,
@@ -114,11 +114,13 @@ class _Run(NamedTuple):
             changed = [
                 f for f in differences(stored.settings, self.settings) if f not in _MAY_DIFFER
             ]
-            if changed := changed + ["model"] * (stored.model != (self.model is not None)):
+            if changed := changed + ["model"] * (stored.model != model_name(self.model)):
                 raise GobblersError(
                     f"{quote_path(self.folder.path)} was trained with another {changed[0]}; "
                     "rename the arm, or choose another --out"
                 )
+            if self.model and self.folder.latest.exists():
+                load_player(self.folder.latest, model=self.model)  # whose weights must still fit
 
     def is_trained(self) -> bool:
         if not (nets := snapshots(self.folder.path)):

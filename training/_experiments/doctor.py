@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import platform
 import time
+import traceback
 from importlib import metadata
 from importlib.util import find_spec
 from typing import Any
@@ -19,8 +20,10 @@ from gobblers.agents._players import SHIPPED
 from gobblers.env._game import observe
 from gobblers.training._learning import (
     Learner,
+    Replay,
     cuda_trouble,
     driver_version,
+    install_extra,
     pick_device,
     using_torch,
     wait_for,
@@ -33,7 +36,6 @@ from gobblers.training._selfplay import (
     Totals,
     check_device,
     check_totals,
-    cuda_extra,
     failure,
     new_games,
     open_device_engine,
@@ -41,6 +43,7 @@ from gobblers.training._selfplay import (
 )
 
 _PACKAGES = ("gobblers", "numpy", "numba", "torch", "numba-cuda-mlir", "ray")
+_WITH_EXTRA = "to get the compiler that goes with this torch, run in a Gobblers checkout: {}"
 _SECONDS = 2.0  # of self-play, for each engine
 
 
@@ -57,6 +60,8 @@ class Finding:
     simulations_per_second: float | None = None
     """Of self-play alone, with that preset's settings and random weights."""
     remedy: str | None = None
+    log: str | None = None
+    """The whole error, for a report."""
 
 
 def _versions() -> dict[str, str | None]:
@@ -82,16 +87,21 @@ def _devices() -> dict[str, str]:
     )
 
 
-def _speed(engine: Engine, learner: Learner) -> float:
-    """Simulations a second, after a first iteration that is not timed."""
-    positions, simulations, started = 0, 0, 0.0
+def _speed(engine: Engine, learner: Learner, replay: Replay) -> float:
+    """Simulations a second. Two iterations that are not timed come first, as in training: the
+    learner takes some steps on the samples of the first while the second is played."""
+    positions, simulations, started, rng = 0, 0, 0.0, np.random.default_rng(0)
     with contextlib.closing(engine):
         for iteration in itertools.count():
             engine.start(learner, Order((0, iteration), 0, iteration, positions))
-            totals = Totals(*wait_for(None, engine.collect().totals)[1])
-            check_totals(totals)
+            losses = (
+                learner.learn(replay, rng, 0, lambda taken: taken < 2) if iteration == 1 else None
+            )
+            rollout = engine.collect()
+            check_totals(totals := Totals(*wait_for(losses, rollout.totals)[1]))
             positions += totals.positions
-            if not iteration:
+            if iteration < 2:
+                replay.add(rollout.samples.first(totals.samples))
                 started = time.perf_counter()
                 continue
             simulations += totals.simulations
@@ -127,9 +137,12 @@ def _try(engine: str, device: torch.device) -> Finding:
                 )
                 check = f"{share:.1%} of searches agree with the thread engine's"
             assert opened is not None
-            speed = _speed(opened, Learner(net, settings.learner, device))
+            replay = Replay(settings.learner.replay, device)
+            speed = _speed(opened, Learner(net, settings.learner, device), replay)
     except Exception as error:
-        return Finding(engine, str(device), False, failure(error))
+        cause, log = failure(error.__cause__ or error), "".join(traceback.format_exception(error))
+        remedy = _WITH_EXTRA.format(install_extra()) if device.type == "cuda" else None
+        return Finding(engine, str(device), False, cause, remedy=remedy, log=log)
     return Finding(engine, str(device), True, check, preset, speed)
 
 
@@ -137,7 +150,7 @@ def _on_cuda(index: int) -> Finding:
     if trouble := cuda_trouble(index):
         return Finding("device", f"cuda:{index}", False, trouble.cause, remedy=trouble.remedy)
     if find_spec("numba_cuda_mlir") is None:
-        remedy = f'in a Gobblers checkout, run: pip install ".[{cuda_extra()}]"'
+        remedy = _WITH_EXTRA.format(install_extra())
         return Finding(
             "device", f"cuda:{index}", False, "its compiler is not installed", remedy=remedy
         )

@@ -9,7 +9,7 @@ from gobblers.training.evaluation._measures import Mean, mean_of
 require_extra("plot", "matplotlib")
 
 from matplotlib.figure import Figure  # noqa: E402
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter  # noqa: E402
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter  # noqa: E402
 
 
 def _over_seeds(curves: list[list[Point]], cost: str) -> tuple[np.ndarray, list[Mean]]:
@@ -40,6 +40,9 @@ def plot_comparison(comparison: Comparison) -> Figure:
                 low, high = np.array([(m.low, m.high) for m in means]).T.clip(floor)
                 axes.fill_between(grid, low, high, color=style["color"], alpha=0.15, linewidth=0)
         axes.set(xlabel=label, ylim=(floor, 1.5 * max(*rates, floor)))
+        axes.xaxis.set_major_formatter(EngFormatter() if cost != "seconds" else "{x:g}")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
         axes.grid(alpha=0.3)
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:g}%"))

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
         share_cores,
         using_torch,
     )
-    from gobblers.training._learning.gpu import cuda_trouble, driver_version
+    from gobblers.training._learning.gpu import (
+        cuda_extra,
+        cuda_trouble,
+        driver_version,
+        install_extra,
+    )
     from gobblers.training._learning.learner import Learner, wait_for
     from gobblers.training._learning.replay import Replay
 else:
@@ -34,7 +39,7 @@ else:
             "share_cores",
             "using_torch",
         ],
-        gpu=["cuda_trouble", "driver_version"],
+        gpu=["cuda_extra", "cuda_trouble", "driver_version", "install_extra"],
         learner=["Learner", "wait_for"],
         replay=["Replay"],
     )
@@ -44,8 +49,10 @@ __all__ = [
     "LearnerSettings",
     "Replay",
     "Samples",
+    "cuda_extra",
     "cuda_trouble",
     "driver_version",
+    "install_extra",
     "is_out_of_memory",
     "memory_for",
     "pick_device",

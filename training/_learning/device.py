@@ -95,11 +95,10 @@ def is_out_of_memory(error: BaseException | None) -> bool:
     """Whether an error, or its cause, says that the host's or a device's memory ran out."""
     if error is None:
         return False
-    by_text = isinstance(error, RuntimeError) and re.search(
-        "allocate memory|out of memory", str(error)
-    )
+    words = re.search("allocate memory|out.of.memory|alloc_failed", str(error), re.IGNORECASE)
     by_type = isinstance(error, MemoryError | torch.OutOfMemoryError)
-    return bool(by_text or by_type or is_out_of_memory(error.__cause__))
+    ours = isinstance(error, GobblersError)
+    return bool((words and not ours) or by_type or is_out_of_memory(error.__cause__))
 
 
 @contextlib.contextmanager

@@ -32,19 +32,23 @@ def driver_version() -> tuple[int, int] | None:
     return (version.value // 1000, version.value % 1000 // 10) if version.value else None
 
 
+def cuda_extra(cuda: int | None = None) -> str:
+    """The extra whose NVIDIA libraries go with a major version of CUDA, by default torch's."""
+    return (
+        "cuda12" if (cuda or int((torch.version.cuda or "13").partition(".")[0])) < 13 else "cuda"
+    )
+
+
+def install_extra(cuda: int | None = None) -> str:
+    """The command that installs that extra, in a Gobblers checkout."""
+    return command_line(sys.executable, "-m", "pip", "install", f".[{cuda_extra(cuda)}]")
+
+
 def _reinstall(cuda: int) -> str:
     index = f"https://download.pytorch.org/whl/{'cu130' if cuda >= 13 else 'cu126'}"
-    release = torch.__version__.partition("+")[0]
-    return command_line(
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--force-reinstall",
-        f"torch=={release}",
-        "--index-url",
-        index,
-    )
+    wanted = f"torch=={torch.__version__.partition('+')[0]}"
+    words = ("-m", "pip", "install", "--force-reinstall", wanted, "--index-url", index)
+    return f"{command_line(sys.executable, *words)} && {install_extra(cuda)}"
 
 
 def cuda_trouble(index: int = 0) -> Trouble | None:

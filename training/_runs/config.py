@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from gobblers._base import (
     GobblersError,
     check_version,
+    quote,
     quote_path,
     read_toml,
     tidy_keys,
@@ -50,6 +51,10 @@ def read_config(path: str | os.PathLike[str]) -> Config:
         changes = tidy_keys(read_toml(path))
         check_version(changes.pop("version", VERSION), VERSION)
         preset = preset_named(changes.pop("preset")) if "preset" in changes else None
+        for name in changes.keys() & {"model", "init"}:
+            raise GobblersError(f"unknown key {quote(name)}; a file names no code, so use --{name}")
+        if any(isinstance(table, dict) and "preset" in table for table in changes.values()):
+            raise GobblersError("preset must stand above the first table")
         if {"minutes", "iterations"} <= changes.keys():
             raise GobblersError("give the budget in minutes or in iterations, not both")
     return Config(path, preset, changes)

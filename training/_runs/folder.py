@@ -11,8 +11,10 @@ tensorboard/           the curves
 import contextlib
 import dataclasses
 import json
+import math
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
@@ -28,16 +30,18 @@ from gobblers._base import (
     read_tensors,
     read_text,
     remove_unfinished,
+    typed,
     updated,
     user_path,
     write_atomically,
     write_tensors,
 )
 from gobblers.agents._nets import LATEST, SNAPSHOTS, Checkpoint, snapshots
-from gobblers.training._runs.settings import FIRST_SETTINGS, Settings
+from gobblers.training._runs.settings import FIRST_SETTINGS, Settings, share_spent
 
 VERSION = 2
 _LOCK = ".lock"
+_FIRST_SAVE_SECONDS = 30  # of training, by which a run has been saved
 _FIRST_SAVE = ".first-save"  # there while nets may be on disk without a state
 
 
@@ -45,7 +49,7 @@ class Stored(NamedTuple):
     """What a run is."""
 
     settings: Settings
-    model: bool  # its net is a model of the user's own
+    model: str | None  # the name of a user's own model, to tell it from others; never imported
     init: bool  # it started from a trained net
 
 
@@ -75,21 +79,44 @@ class RunFolder:
             (self.path / _FIRST_SAVE).unlink(missing_ok=True)  # a kill came just after that save
         if self.has_state() or not self.has_results() or (self.path / _FIRST_SAVE).exists():
             return
-        # A run of version 1 has no such mark, but left its half-written file and no curves yet.
-        if any(self.path.rglob(f".*{UNFINISHED}")) and not self.curves.exists():
-            (self.path / _FIRST_SAVE).touch()
-            return
-        net = self.latest if self.latest.exists() else snapshots(self.path)[-1]
-        raise GobblersError(
-            f"{quote_path(self.path)} has no {self._state.name}, so it cannot be resumed; to train "
-            f"on from its net, start a new run with --init {quote_path(net)}"
+        if not self._is_first_save_of_version_1():
+            raise GobblersError(
+                f"{quote_path(self.path)} has no {self._state.name}, so it cannot be resumed"
+                + self._way_out()
+            )
+        (self.path / _FIRST_SAVE).touch()
+
+    def _newest_net(self) -> Path | None:
+        return self.latest if self.latest.exists() else next(reversed(snapshots(self.path)), None)
+
+    def _way_out(self) -> str:
+        net = self._newest_net()
+        return (
+            f"; to train on from its net, start a new run with --init {quote_path(net)}"
+            if net
+            else ""
+        )
+
+    def _is_first_save_of_version_1(self) -> bool:
+        """It left no mark. But it had no curves yet, and a half-written file or a young net."""
+        if self.curves.exists() or json.loads(read_text(self._settings))["version"] > 1:
+            return False
+        if any(self.path.rglob(f".*{UNFINISHED}")):
+            return True
+        history = Checkpoint.load(self._newest_net() or self.latest).training
+        iteration, seconds = history.get("iteration", 0), history.get("seconds", math.inf)
+        return bool(
+            seconds < _FIRST_SAVE_SECONDS
+            and share_spent(self.read_stored().settings, iteration, seconds) < 1
         )
 
     def _require_unused(self) -> None:
         if self._settings.exists() and self.has_results():
+            resumable = self.has_state() or (self.path / _FIRST_SAVE).exists()
             raise GobblersError(
-                f"{quote_path(self.path)} already holds a run; continue it with --resume, "
-                "or choose another --out"
+                f"{quote_path(self.path)} already holds a run; "
+                + "continue it with --resume, or " * resumable
+                + "choose another --out"
             )
         names = (entry.name for entry in self.path.iterdir())
         ours = {_LOCK}
@@ -133,12 +160,17 @@ class RunFolder:
     def read_stored(self) -> Stored:
         """What `settings.json` holds."""
         if not os.path.exists(self._settings):
-            raise GobblersError(f"there is no run in {quote_path(self.path)}")
+            raise GobblersError(
+                f"there is no run in {quote_path(self.path)}, which lacks settings.json"
+                + self._way_out()
+            )
         try:
             stored = json.loads(read_text(self._settings))
             check_version(stored["version"], VERSION)
             settings = updated(FIRST_SETTINGS, stored["settings"])
-            return Stored(settings, bool(stored.get("model")), bool(stored.get("init")))
+            return Stored(
+                settings, typed("model", stored.get("model"), str | None), bool(stored.get("init"))
+            )
         except GobblersError as error:
             cause = str(error)
         except json.JSONDecodeError as error:
@@ -181,7 +213,8 @@ class RunFolder:
         try:
             header, tensors = read_tensors(self._state, "state", VERSION)
         except GobblersError as error:
-            raise GobblersError(f"cannot resume from {quote_path(self._state)}: {error}") from None
+            state = quote_path(self._state)
+            raise GobblersError(f"cannot resume from {state}: {error}{self._way_out()}") from None
         parts: dict[str, Tensors] = {}
         for key, array in tensors.items():
             part, _, name = key.partition("/")

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 
 from gobblers._base import GobblersError, described, notice, quote_path, require_extra, typed
-from gobblers.agents._nets import NEEDS_MODEL, Checkpoint, Model, as_model
+from gobblers.agents._nets import NEEDS_MODEL, Checkpoint, Model, as_model, model_name
 from gobblers.agents._players import NetPlayer, load_player
 from gobblers.training._runs.folder import RunFolder, Stored
 from gobblers.training._runs.report import OnIteration, UnfinishedRunWarning
@@ -63,12 +63,14 @@ def check_startable(settings: Settings, model: Model | None) -> None:
     _first_weights(settings, model, None)
 
 
-def _check_origin(folder: RunFolder, stored: Stored, model: object, init: object) -> None:
+def _check_origin(folder: RunFolder, stored: Stored, model: Model | None, init: object) -> None:
     """Refuse to resume a run with another kind of net than it has."""
     if stored.model and model is None:
         raise GobblersError(f"{quote_path(folder.path)} {NEEDS_MODEL}")
     if folder.has_results() and model is not None and not stored.model:
         raise GobblersError(f"{quote_path(folder.path)} trained our own net; leave the model out")
+    if folder.has_results() and stored.model != model_name(model):
+        notice(f"WARNING: the run's model was {stored.model}, and is now {model_name(model)}.")
     if folder.has_results() and init is not None and not stored.init:
         raise GobblersError("--init is for a new run; this one goes on from its saved state")
 
@@ -91,7 +93,7 @@ def train(
     `model()` returns a torch module to train instead of our net, from float32 observations
     `[N, 61]` to logits `[N, 108]` and values `[N]`. Only its weights are stored, so resuming and
     loading need `model` again. `init` is the SPEC of a net to start from, whose shape the run
-    takes. `on_iteration(report)` hears of each iteration, and returns True to save and stop.
+    takes. `on_iteration(report)` hears of each iteration; a true result saves and stops the run.
 
     Ctrl-C, SIGTERM and SIGHUP save the run. It then returns with an `UnfinishedRunWarning`, or
     raises `KeyboardInterrupt` if `reraise` is set.
@@ -104,6 +106,8 @@ def train(
     if stored:
         _check_origin(folder, stored, model, init)
         if stored.init and folder.has_state():
+            if init is not None:
+                notice("The run goes on from its saved state, so --init is not used again.")
             settings, init = dataclasses.replace(settings, net=stored.settings.net), None
         elif stored.init:
             init = init or folder.init
@@ -117,14 +121,15 @@ def train(
 
     with StopRequest() as stop, folder.claim(new=not resume):
         warm = start is not None or bool(stored and stored.init)
-        folder.write_stored(Stored(settings, model is not None, warm), start)
+        folder.write_stored(Stored(settings, model_name(model), warm), start)
         from gobblers.training._runs.setup import train_in  # noqa: PLC0415 - loads torch
 
         state = train_in(folder, settings, first, stop, on_iteration)
 
     counters, finished = state.counters, state.progress() >= 1
+    ending = "Finished" if finished else "Stopped and saved" if counters.iteration else "Stopped"
     notice(
-        f"{'Finished' if finished else 'Stopped and saved'} after {counters.iteration} iterations, "
+        f"{ending} after {counters.iteration} iterations, "
         f"{counters.seconds:.0f} s and {counters.positions:,} positions."
     )
     if stop.asked and reraise:

@@ -17,7 +17,13 @@ from gobblers.training._runs.stop import StopRequest
 from gobblers.training._selfplay import Engine, Order, Totals, check_totals
 
 SECONDS_BETWEEN_SAVES = 15
-SELF_PLAY_MEMORY = ("self-play", "selfplay.batch", "selfplay.games", "selfplay.simulations")
+SELF_PLAY_MEMORY = (
+    "self-play",
+    "selfplay.batch",
+    "selfplay.games",
+    "selfplay.plies",
+    "selfplay.simulations",
+)
 _SNAPSHOT_GROWTH = 1.2  # each comes this much later than the last: dense where strength changes
 _LEARNER, _SELF_PLAY, _MODEL = range(3)  # streams of random numbers
 
@@ -69,7 +75,7 @@ def training_loop(
             if len(replay):
                 seed_torch(state.device, np.random.default_rng((*seed, _MODEL)))
                 rng = np.random.default_rng((*seed, _LEARNER))
-                with memory_for("a gradient step", "learner.batch"):
+                with memory_for("a gradient step", "learner.batch", "net.width"):
                     losses = learner.learn(replay, rng, state.progress(), wants_step)
                 scalars |= {
                     "learner/steps": len(losses),

@@ -4,11 +4,18 @@ import contextlib
 
 from gobblers._base import GobblersError, Tensors, is_cached, notice, quote_path
 from gobblers.agents._nets import Checkpoint
-from gobblers.training._learning import memory_for, pick_device, share_cores, using_torch
+from gobblers.training._learning import (
+    cuda_trouble,
+    driver_version,
+    memory_for,
+    pick_device,
+    share_cores,
+    using_torch,
+)
 from gobblers.training._runs.folder import RunFolder
 from gobblers.training._runs.loop import SELF_PLAY_MEMORY, training_loop
 from gobblers.training._runs.report import OnIteration
-from gobblers.training._runs.settings import Settings
+from gobblers.training._runs.settings import Settings, nearest_preset
 from gobblers.training._runs.state import RunState
 from gobblers.training._runs.stop import StopRequest
 from gobblers.training._selfplay import Engine, ThreadEngine, new_games, open_device_engine, step
@@ -41,6 +48,9 @@ def train_in(
 ) -> RunState:
     """Train from the folder's saved state, or from `first` if it has none."""
     device = pick_device(settings.device)
+    passed_over = settings.device == "auto" and device.type == "cpu" and driver_version()
+    if passed_over and nearest_preset(settings) != "gpu":  # which has had its warning
+        notice(f"The GPU is not used: {cuda_trouble()}")
     learner_threads, self_play_threads = share_cores(device)
     with using_torch(device, learner_threads):
         state, games = RunState(settings, first, device), new_games(settings.selfplay.games)

@@ -15,13 +15,13 @@ from gobblers.training._selfplay.threads import ThreadEngine
 
 if TYPE_CHECKING:
     from gobblers.training._selfplay.check import check_device, trial_positions
-    from gobblers.training._selfplay.choice import cuda_extra, failure, open_device_engine
+    from gobblers.training._selfplay.choice import failure, open_device_engine
     from gobblers.training._selfplay.ray_engine import RayEngine
 else:
     __getattr__ = import_on_use(
         __name__,
         check=["check_device", "trial_positions"],
-        choice=["cuda_extra", "failure", "open_device_engine"],
+        choice=["failure", "open_device_engine"],
         ray_engine=["RayEngine"],
     )
 
@@ -36,7 +36,6 @@ __all__ = [
     "blunders_in",
     "check_device",
     "check_totals",
-    "cuda_extra",
     "failure",
     "new_games",
     "open_device_engine",

@@ -149,7 +149,7 @@ def allocate(
     count, slots = len(games.states), min(slots, len(games.states))
     # Without an end the count varies, so the room is generous; what does not fit is dropped.
     room = count * settings.plies + int(games.lengths.sum())
-    room = 2 * room + 16 * count * until_result + 4096 if endless else room
+    room = 3 * room + 16 * count * until_result + 4096 if endless else room
     conduct = Conduct(
         plies=settings.plies,
         sampling_plies=settings.sampling_plies,

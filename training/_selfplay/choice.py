@@ -2,27 +2,20 @@
 
 import torch
 
-from gobblers._base import GobblersError, Tensors, notice, quote, require_extra
+from gobblers._base import GobblersError, Tensors, notice, printable, require_extra
 from gobblers.agents._nets import Checkpoint
-from gobblers.training._learning import is_out_of_memory
+from gobblers.training._learning import cuda_extra, is_out_of_memory
 from gobblers.training._selfplay.check import check_device
 from gobblers.training._selfplay.device import DeviceEngine
 from gobblers.training._selfplay.engine import Engine
 from gobblers.training._selfplay.settings import SelfPlaySettings
 
 
-def cuda_extra() -> str:
-    """The extra whose NVIDIA libraries are in step with torch's."""
-    return "cuda12" if (torch.version.cuda or "").startswith("12.") else "cuda"
-
-
-def failure(error: Exception) -> str:
-    """Any error of a compiler's or a driver's, as part of one line."""
-    return (
-        str(error)
-        if isinstance(error, GobblersError)
-        else f"{type(error).__name__}: {quote(error)}"
-    )
+def failure(error: BaseException) -> str:
+    """Any error of a compiler's or a driver's, as part of one line. A long log keeps both ends."""
+    text = printable(" ".join(str(error).split()))
+    text = text if len(text) < 600 else f"{text[:200]} ... {text[-400:]}"
+    return text if isinstance(error, GobblersError) else f"{type(error).__name__}: {text}"
 
 
 def open_device_engine(
@@ -54,7 +47,9 @@ def open_device_engine(
             raise
         problem = f"the device engine cannot {'use a CUDA graph' if engine else 'run'} on {device}"
         if required or not _still_works(device):
-            raise GobblersError(f"{problem}: {failure(error)}; try --engine threads") from error
+            raise GobblersError(
+                f"{problem}: {failure(error)}; try --engine threads, or gobblers doctor"
+            ) from error
         instead = "launches each step by itself" if engine else "runs in threads"
         notice(f"Self-play {instead}, because {problem}: {failure(error)}")
     return engine

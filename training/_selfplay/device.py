@@ -119,12 +119,13 @@ class DeviceEngine:
 
     def _steps_for(self, order: Order) -> int:
         """As many steps as should keep the run's positions at `games * plies` an iteration."""
-        cost = 1 + self._budget / 4  # evaluations a position; a first estimate, on the low side
+        # Evaluations a position. The first estimate is the most, so that there are samples at once.
+        cost = self._budget + 1.0
         if self._last is not None:
             steps, before = self._last
-            cost = min(steps * self._slots / max(order.positions - before, 1), self._budget + 1)
+            cost = min(steps * self._slots / max(order.positions - before, 1), cost)
         owed = (order.iteration + 1) * self._wanted - order.positions
-        return math.ceil(min(max(owed, self._wanted / 2), 1.5 * self._wanted) * cost / self._slots)
+        return math.ceil(min(max(owed, self._wanted / 2), 1.25 * self._wanted) * cost / self._slots)
 
     def start(self, weights: Weights, order: Order) -> None:
         """See `Engine`."""

@@ -326,3 +326,17 @@ def test_a_masked_torchrl_rollout(form):
     rollout = env.rollout(100, policy, break_when_any_done=False)
     assert rollout["next", "terminated"].sum() > 1
     assert not rollout["next", "illegal_action"].any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"options": {"resetmask": [True] * 4}}, "did you mean reset_mask"),
+        ({"options": {"Postion": UNCOVERS}}, "did you mean position"),
+        ({"seed": [1, 2]}, "one for each game"),
+        ({"seed": -1}, "negative"),
+    ],
+)
+def test_other_malformed_arguments_of_reset_are_refused(arguments, message):
+    with pytest.raises(GobblersError, match=message):
+        SelfPlayVectorEnv(4).reset(**arguments)

@@ -65,9 +65,11 @@ def test_compare_trains_examines_survives_a_stop_and_skips_what_is_finished(
         monkeypatch.setattr(arms, name, None)
     mean = found["mlp"]["final"]["mistakes"]
     assert (
-        f"{mean['mean']:.2%} ±{mean['high'] - mean['mean']:.2%}" in cli(*command, "--seeds", 2).out
+        f"{mean['mean']:.2%} ({100 * mean['low']:.2f}-{100 * mean['high']:.2f})"
+        in cli(*command, "--seeds", 2).out
     )
     assert "one seed" in cli(*command, "--seeds", 1).out
+    assert "another model" in cli(*command, "--model", f"conv={OWN}:wide").err
     (tmp_path / "mlp.toml").write_text(f"{TINY}learner.batch = 8")
     assert "another learner.batch" in cli(*command).err
 

@@ -106,7 +106,7 @@ def test_a_run_on_a_gpu_learns_and_resumes_on_the_cpu(device, engine, tmp_path):
         ({"driver": None}, "no NVIDIA driver", "580"),
         ({"built": None}, "torch is a CPU build", "whl/cu130"),
         ({"built": None, "driver": (12, 6)}, "torch is a CPU build", "whl/cu126"),
-        ({"driver": (12, 4)}, "the driver is too old", "whl/cu126"),
+        ({"driver": (12, 4)}, "the driver is too old", "whl/cu126.*cuda12"),
         ({}, "shows no GPU", "CUDA_VISIBLE_DEVICES"),
         ({"cards": 1, "capability": (6, 1)}, "the card is too old", "whl/cu126"),
     ],
@@ -141,6 +141,8 @@ def test_self_play_gets_every_core_that_the_learner_does_not_need(monkeypatch):
     [
         MemoryError(),
         torch.OutOfMemoryError("CUDA"),
+        RuntimeError("CUBLAS_STATUS_ALLOC_FAILED"),
+        Exception("[2] CUDA_ERROR_OUT_OF_MEMORY"),
         RuntimeError("DefaultCPUAllocator: can't allocate memory"),
     ],
 )

@@ -1,6 +1,7 @@
 """A user's own model, a warm start and the hook."""
 
 import dataclasses
+import functools
 import json
 import signal
 from unittest import mock
@@ -215,3 +216,34 @@ def test_after_ctrl_c_train_warns_or_raises_and_has_saved(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path, resume=True, on_iteration=interrupt, reraise=True)
     assert Checkpoint.load(tmp_path / "latest.safetensors").training["iteration"] == 2
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["script", "weight_norm", "the same one"])
+def test_modules_that_torch_cannot_copy_and_ones_that_are_shared_train(kind, tmp_path, capsys):
+    class Plain(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.Linear(61, 109)
+
+        def forward(self, observations):
+            outputs = self.layer(observations)
+            return outputs[:, :108], outputs[:, 108].tanh()
+
+    def normed():
+        net = Plain()
+        torch.nn.utils.weight_norm(net.layer)
+        return net
+
+    shared = Plain()
+    before = shared.layer.bias.clone()
+    model = {
+        "script": lambda: torch.jit.script(Plain()),
+        "weight_norm": normed,
+        "the same one": lambda: shared,
+    }[kind]
+    train(tmp_path, dataclasses.replace(SMOKE, iterations=2), model=model)
+    assert (weights(tmp_path)["layer.bias"] != checkpoint_of(model).weights["layer.bias"]).any()
+    assert (shared.layer.bias == before).all()
+    train(tmp_path, resume=True, model=functools.wraps(Plain, updated=())(lambda: model()))  # noqa: PLW0108
+    assert "and is now Plain" in capsys.readouterr().err

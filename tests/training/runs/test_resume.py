@@ -178,11 +178,20 @@ def test_a_run_without_its_state_is_never_restarted_over_its_nets(
     assert contents(folder) == before
 
 
-def test_a_first_release_run_that_was_killed_in_its_first_save_resumes(tmp_path, cli):
+@pytest.mark.parametrize("killed", ["in a write", "between two", "never"])
+def test_a_first_release_run_resumes_without_a_state_only_if_its_first_save_was_cut(
+    killed, tmp_path, cli
+):
     folder = shutil.copytree(ROOT / "tests/formats/v1/run", tmp_path / "run")
-    (folder / "state.safetensors").rename(folder / ".state.safetensors.123.unfinished")
-    assert cli("train", "--out", folder, "--resume").code == 0
-    assert RunFolder(folder).read_state()[0]["tally"]["iteration"] == 3
+    (folder / "state.safetensors").unlink()
+    if killed == "in a write":
+        (folder / ".state.safetensors.123.unfinished").touch()
+    elif killed == "between two":  # its net is from iteration 3, and the budget is not spent
+        settings = folder / "settings.json"
+        settings.write_text(settings.read_text().replace('"iterations": 3', '"iterations": 4'))
+    done = cli("train", "--out", folder, "--resume")
+    assert (done.code, "--init" in done.err) == (killed == "never",) * 2
+    assert RunFolder(folder).has_state() == (killed != "never")
 
 
 @pytest.mark.parametrize(

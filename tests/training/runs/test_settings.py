@@ -45,7 +45,7 @@ def test_flags_override_the_file_which_overrides_its_preset(encoding, cli, tmp_p
         "--config",
         tmp_path / "a.toml",
         "--learner.batch",
-        8,
+        8.0,
     )
     assert cli(*command, "--learner.optimiser", "AdamW").code == 0
     learner = {"batch": 8, "learning_rate": 1, "optimiser": "adamw"}
@@ -76,6 +76,10 @@ FAULTS = [
     ({"search": {"proofs": "no"}}, "search.proofs must be true or false"),
     ({"search": {"discount": 2}}, "search.discount must be 0.5 to 1"),
     ({"net": {"width": 100}}, "net.width must be a multiple of 64"),
+    (
+        {"learner": {"lr": 1}},
+        "'learner.lr'; use one of steps, batch, replay, optimiser, learning_rate",
+    ),
     ({"net": 3}, "net must be a table"),
 ]
 
@@ -120,6 +124,8 @@ def test_python_gets_the_same_checks_and_the_same_leniency():
         ("--search.root alpha", "must be gumbel or puct"),
         ("--config missing.toml", "No such file"),
         ("--actors 2 --engine device", "thread engine"),
+        ("--selfplay.random-moves 2", "gobblers: --selfplay.random-moves must be 0 to 1"),
+        ("--seed -2", "gobblers: --seed must be 0 to"),
         ("stray", "unexpected argument stray"),
     ],
 )

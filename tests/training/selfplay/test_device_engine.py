@@ -119,6 +119,7 @@ def test_iterations_average_games_times_plies_with_full_batches(tmp_path):
     seen = {}
     latest = train(tmp_path, settings, model=model, on_iteration=hook)
     assert Checkpoint.load(latest).training["positions"] == pytest.approx(20 * 400, rel=0.02)
+    assert (True, 256) in seen[2]  # the first iteration gave samples
     assert seen[14] == {(False, 32), (True, 256)}  # an iteration without a snapshot
 
 

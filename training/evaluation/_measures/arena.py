@@ -15,6 +15,7 @@ from gobblers.env._game import (
     PLY_LIMIT,
     UNDECIDED,
     WON,
+    Named,
     Player,
     Recorder,
     Round,
@@ -96,7 +97,6 @@ def _record(recorder: Recorder, starts: States, rounds: Rounds, names: list[str]
 
 def _match(
     players: list[Player],
-    names: list[str],
     games: int,
     seed: int,
     plies: int,
@@ -106,6 +106,7 @@ def _match(
     states = openings(games // 2, whole_number("opening_plies", plies, 0, MAX_OPENING_PLIES), rng)
     legs = [play_rounds(players[seat], players[1 - seat], states, rng) for seat in (0, 1)]
     if recorder:
+        names = list(map(name_of, players))
         _record(recorder, states, legs[0], names)
         _record(recorder, states, legs[1], names[::-1])
     results = np.concatenate([legs[0].results, -legs[1].results])
@@ -131,7 +132,7 @@ def match(
         [as_player(player), as_player(opponent)],
         None if record is None else Recorder(record),
     )
-    return _match(players, list(map(name_of, players)), games, seed, opening_plies, recorder)
+    return _match(players, games, seed, opening_plies, recorder)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -167,12 +168,13 @@ def round_robin(
     """A match of `games` between every two of the named players. `record` is as in `match`."""
     if not isinstance(players, Mapping) or len(players) < 2:
         raise GobblersError("a round robin needs a dict of at least two players, by name")
-    names, recorder = list(map(str, players)), None if record is None else Recorder(record)
+    recorder = None if record is None else Recorder(record)
     seed = check_seed(seed)
-    loaded, seeds = [as_player(player) for player in players.values()], np.random.default_rng(seed)
+    loaded: list[Player] = [Named(as_player(player), str(name)) for name, player in players.items()]
+    seeds = np.random.default_rng(seed)
 
     def play(a: int, b: int) -> Match:
         pair, seed = [loaded[a], loaded[b]], int(seeds.integers(2**63))
-        return _match(pair, [names[a], names[b]], games, seed, opening_plies, recorder)
+        return _match(pair, games, seed, opening_plies, recorder)
 
     return tournament(list(players), play, seed)

@@ -13,7 +13,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gobblers._base import GobblersError, check_seed, progress_bar, quote_path, typed
+from gobblers._base import (
+    GobblersError,
+    Update,
+    check_seed,
+    notice,
+    progress_bar,
+    quote_path,
+    typed,
+)
 from gobblers.agents._nets import Model, as_model, load_playable, snapshots
 from gobblers.agents._players import Ladder, NetPlayer, Style, Tier
 from gobblers.training.evaluation._measures import check_games
@@ -73,16 +81,18 @@ class _Search:
     def cost(self, choices: list[_Choice]) -> float:
         return _cost(goals(self._gauge, self.ladder(choices)))
 
-    def starting_point(self) -> list[_Choice]:
+    def starting_point(self, update: Update) -> list[_Choice]:
         """The best bottom and top tiers on their own, and the others evenly between them."""
         count, usual = len(self._paths), _TEMPERATURES.index(1.0)
         grid = itertools.product(range(min(count - 5, 10)), [0], range(len(_TEMPERATURES)))
-        bottom = min(
-            itertools.starmap(_Choice, grid),
-            key=lambda c: _cost(bottom_goals(self._gauge, self._player(c, _STYLES[0]))),
-        )
+        costs, candidates = {}, list(itertools.starmap(_Choice, grid))
+        for choice in candidates:
+            costs[choice] = _cost(bottom_goals(self._gauge, self._player(choice, _STYLES[0])))
+            update(len(costs) / len(candidates) / 2)
+        bottom = min(costs, key=costs.__getitem__)
         # The earliest snapshot that perfect play cannot beat too often; later ones only get harder.
         for snapshot in range(bottom.snapshot + 5, count):
+            update(0.5 + snapshot / count / 2)
             top = _Choice(snapshot, len(_SIMULATIONS) - 1, usual)
             if self._gauge.chance("perfect", self._player(top, _STYLES[-1]), False).rate < 0.4:
                 break
@@ -133,9 +143,12 @@ def calibrate(
         raise GobblersError("minutes must be 0 to 10,000")
     search = _Search(paths, Gauge(games, seed + _SEED_OFFSET), as_model(model))
     started = time.monotonic()
+    load_playable(paths[0], as_model(model))  # refuses a missing model before any work
+    notice("Finding a first ladder, which the minutes do not cut short; then it is improved.")
+    with progress_bar("Measuring snapshots") as update:
+        choices = search.starting_point(update)
+        cost, unchanged = search.cost(choices) if minutes else 0, 0
     with progress_bar("Calibrating") as update:
-        choices = search.starting_point()
-        cost, unchanged = search.cost(choices), 0
         for tier in itertools.cycle((1, 2, 3, 4, 5, 0)):  # tier 1 starts out the best placed
             unchanged += 1
             for other in list(search.neighbours(choices, tier)):

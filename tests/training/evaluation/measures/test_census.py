@@ -9,7 +9,7 @@ import own_nets
 import pytest
 from helpers import VECTORS, random_states, states, uniform
 
-from gobblers.agents import SearchPlayer, load_player
+from gobblers.agents import PolicyPlayer, SearchPlayer, load_player
 from gobblers.agents._exact.solver import boards_worth
 from gobblers.env import GobblersError, images, observe, parse_move
 from gobblers.env._game.batch import plies_played
@@ -23,6 +23,7 @@ from gobblers.training.evaluation import (
     exam_positions,
     habits,
     match,
+    round_robin,
     value_errors,
 )
 from gobblers.training.evaluation._measures import censuses
@@ -190,3 +191,12 @@ def test_a_rating_lies_within_its_own_interval(games):
     for rating in ratings(sweeps, 0)[1:]:
         assert rating.low <= rating.elo <= rating.high
         assert rating.high - rating.low > 50
+
+
+def test_in_a_round_robin_a_failing_player_has_its_own_name():
+    players = {
+        "good": PolicyPlayer(lambda _, m: m.argmax(1)),
+        "mine": PolicyPlayer(lambda _, m: m.argmax(1) + 0.5),
+    }
+    with pytest.raises(GobblersError, match=r"'mine' failed: .* not the float64 array"):
+        round_robin(players, 4)
