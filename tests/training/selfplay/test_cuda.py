@@ -84,7 +84,7 @@ def test_every_kernel_becomes_machine_code_without_spills(number, tmp_path, caps
     folders = importlib.util.find_spec("nvidia").submodule_search_locations
     ptxas = next(path for folder in folders for path in Path(folder).glob("*/bin/ptxas"))
     for kernel, result in compiled_for(number)[1].items():
-        ptx = result.metadata["ptx"]
+        ptx = result.metadata["ptx"].rstrip("\0")
         assert result.metadata["cubin"][:4] == b"\x7fELF"
         assert "ld.const" not in ptx
         (tmp_path / "kernel.ptx").write_text(ptx)
