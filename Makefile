@@ -8,7 +8,7 @@ BIN := .venv/bin
 EVERYTHING := web-plot-pettingzoo-ray-export-sb3-notebooks-bench-test
 TRAINING := web-plot$(if $(shell command -v nvidia-smi),-gpu)
 
-.PHONY: play train doctor test test-quick test-cuda lint notebooks bench-search bench-train bench-env bench-waits bench-kills bench-threads ablations
+.PHONY: play train doctor test test-quick test-cuda lint notebooks bench-search bench-train bench-scaling bench-env bench-waits bench-kills bench-threads ablations
 
 play: .venv/with-light-web
 	@$(BIN)/gobblers play $(ARGS)
@@ -41,8 +41,11 @@ notebooks: .venv/with-notebooks
 bench-search: .venv/with-bench
 	@$(BIN)/python -m benchmarks.search $(ARGS)
 
-bench-train: .venv/with-web
-	@$(BIN)/python -m benchmarks.train $(ARGS)
+bench-train: .venv/with-web .venv-released/ready
+	@$(BIN)/python -m benchmarks.train --released .venv-released/bin/gobblers $(ARGS)
+
+bench-scaling: .venv/with-web
+	@$(BIN)/python -m benchmarks.scaling
 
 bench-env: .venv/with-bench .venv-gobblet-rl/ready
 	@$(BIN)/python -m benchmarks.environments --gobblet-python .venv-gobblet-rl/bin/python $(ARGS)
@@ -72,4 +75,11 @@ $(BIN)/pip:
 .venv-gobblet-rl/ready: benchmarks/gobblet-rl.txt
 	@$(PYTHON) -m venv .venv-gobblet-rl
 	@.venv-gobblet-rl/bin/python -m pip install --quiet --requirement $< >&2
+	@touch $@
+
+# The first release, from this repository's history.
+.venv-released/ready:
+	@$(PYTHON) -m venv .venv-released
+	@git archive --prefix=source/ --output=.venv-released/source.tar 18bfd22
+	@cd .venv-released && tar -xf source.tar && bin/python -m pip install --quiet --constraint source/constraints.txt ./source >&2
 	@touch $@

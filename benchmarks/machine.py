@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from llvmlite import binding
@@ -39,9 +40,9 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 """
 
 
-def run_gobblers(*arguments: object, **variables: str) -> Cost:
+def run_gobblers(*arguments: object, program: Sequence[str] = GOBBLERS, **variables: str) -> Cost:
     """Run a `gobblers` command to its end."""
-    command = [sys.executable, "-c", _LAUNCHER, *GOBBLERS, *map(str, arguments)]
+    command = [sys.executable, "-c", _LAUNCHER, *program, *map(str, arguments)]
     started = time.perf_counter()
     cpu, peak = map(float, subprocess.check_output(command, env=os.environ | variables).split())
     mib = peak / (2**20 if sys.platform == "darwin" else 2**10)

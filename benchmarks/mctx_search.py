@@ -1,15 +1,17 @@
 """mctx's Gumbel policy on our game, with our net."""
 
+import dataclasses
+import functools
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import mctx
 
-from benchmarks.jax_rules import Array, Games, bits, exposed, legal, step
+from benchmarks.jax_rules import Array, Games, bits, canonical, exposed, legal, step, two_ply_values
 from gobblers.agents import Checkpoint
 from gobblers.agents._nets import STACK_FEATURES
-from gobblers.env._game import ACTIONS, CELLS, LINE_SETS
+from gobblers.env._game import ACTION_IMAGE, ACTIONS, CELLS, LINE_SETS
 
 
 def _features(boards: Array) -> Array:
@@ -38,12 +40,16 @@ def make_net(checkpoint: Checkpoint, precision: str) -> Callable[[Games], tuple[
         return inputs @ layers[layer][0] + layers[layer][1]
 
     def net(games: Games) -> tuple[Array, Array]:
+        if checkpoint.canonical:
+            games, symmetries = canonical(games)
         trunk = apply(0, _features(games.boards).astype(precision))
         for first in range(1, len(layers) - 1, 2):
             trunk += apply(first + 1, jax.nn.relu(apply(first, jax.nn.relu(trunk))))
         outputs = apply(-1, jax.nn.relu(trunk)).astype(jnp.float32)
-        values = outputs[:, ACTIONS]
-        return outputs[:, :ACTIONS], values * jax.lax.rsqrt(1 + values * values)
+        logits, values = outputs[:, :ACTIONS], outputs[:, ACTIONS]
+        if checkpoint.canonical:
+            logits = jnp.take_along_axis(logits, jnp.int32(ACTION_IMAGE)[symmetries], 1)
+        return logits, values * jax.lax.rsqrt(1 + values * values)
 
     return net
 
@@ -63,22 +69,43 @@ def _moves(games: Games) -> tuple[Array, Array]:
     return actions, present & jnp.take_along_axis(legal(games), actions, 1)
 
 
+def safe_moves(games: Games) -> tuple[Array, Array, Array]:
+    """`_moves`, masked as our search masks them, and the position's value if that decides it."""
+    actions, allowed = _moves(games)
+    values = two_ply_values(games, actions)
+    ranks = jnp.where(allowed, jnp.where(values < 0, -3 - values, values), -3)
+    best = ranks.max(1)
+    return actions, ranks == best[:, None], jnp.sign(best)
+
+
+@dataclasses.dataclass(frozen=True)
+class Tuning:
+    """mctx's settings."""
+
+    batch: int = 128
+    precision: str = "float32"
+    candidates: int = 16
+    value_scale: float = 0.1
+    rescale_values: bool = True
+
+
 def make_search(
-    checkpoint: Checkpoint, simulations: int, precision: str, candidates: int
+    checkpoint: Checkpoint, simulations: int, tuning: Tuning
 ) -> Callable[[Games], Array]:
     """A compiled function from positions to our actions, without noise."""
-    net = make_net(checkpoint, precision)
+    net = make_net(checkpoint, tuning.precision)
 
-    def judge(games: Games) -> tuple[Array, Array]:
-        (logits, values), (actions, allowed) = net(games), _moves(games)
-        return jnp.where(allowed, jnp.take_along_axis(logits, actions, 1), -1e9), values
+    def judge(games: Games) -> tuple[Array, Array, Array]:
+        (logits, values), (actions, safe, decided) = net(games), safe_moves(games)
+        logits = jnp.where(safe, jnp.take_along_axis(logits, actions, 1), -1e9)
+        return logits, jnp.where(decided, decided, values), safe
 
     def action(games: Games, moves: Array) -> Array:
         return jnp.take_along_axis(_moves(games)[0], moves[:, None], 1)[:, 0]
 
     def expand(_: None, key: Array, moves: Array, games: Games) -> tuple[object, Games]:
         after, rewards, over = step(games, action(games, moves))
-        logits, values = judge(after)
+        logits, values, _ = judge(after)
         output = mctx.RecurrentFnOutput(
             reward=rewards,
             discount=jnp.where(over, 0.0, -checkpoint.search.discount),
@@ -88,16 +115,21 @@ def make_search(
         return output, after
 
     def search(games: Games) -> Array:
-        logits, values = judge(games)
+        logits, values, safe = judge(games)
         policy = mctx.gumbel_muzero_policy(
             None,
             jax.random.key(0),
             mctx.RootFnOutput(prior_logits=logits, value=values, embedding=games),
             expand,
             simulations,
-            invalid_actions=~_moves(games)[1],
-            max_num_considered_actions=candidates,
+            invalid_actions=~safe,
+            max_num_considered_actions=tuning.candidates,
             gumbel_scale=0.0,
+            qtransform=functools.partial(
+                mctx.qtransform_completed_by_mix_value,
+                value_scale=tuning.value_scale,
+                rescale_values=tuning.rescale_values,
+            ),
         )
         return action(games, policy.action)
 

@@ -1,10 +1,12 @@
-"""Our search beside mctx: one run, one core, the same game, net, positions and budget."""
+"""Our search beside mctx, at an equal mistake rate: one run, one core, the same net and rules."""
 
 import dataclasses
+import functools
+import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import tyro
@@ -12,15 +14,20 @@ import tyro
 from benchmarks.machine import keep_to_one_core, print_results
 from gobblers._base import notice
 from gobblers._cli import print_table
-from gobblers.agents import Checkpoint, search
+from gobblers.agents import Checkpoint, Solver, search
 from gobblers.agents._nets import Int8Evaluator
 from gobblers.env._game import Actions, States
-from gobblers.training import Settings
-from gobblers.training.evaluation._measures import EXAM_SIZE, Positions, questions
+from gobblers.training.evaluation import census_positions
 
-SIMULATIONS = 32
-HARD = 7
+if TYPE_CHECKING:  # JAX is imported only once the core is pinned
+    from benchmarks.mctx_search import Tuning
+
 DEFAULT_NET = Path(__file__).with_name("default.safetensors")
+SIMULATIONS = 32  # mctx's budget for the tuning and for `ratio`
+THEIR_BUDGETS = (8, 16, 32, 64)
+OUR_BUDGETS = (*range(2, 32, 2), *range(32, 129, 4))
+_ROUNDS, _SECONDS = 5, 3
+_TIMED = 2048  # positions at a time
 
 
 class Work(NamedTuple):
@@ -28,41 +35,31 @@ class Work(NamedTuple):
 
     actions: Actions
     seconds: float
-    simulations: int
     evaluations: int
 
 
 Side = Callable[[States], Work]
 
 
-def ours(checkpoint: Checkpoint) -> Side:
-    """The search and the evaluator that `gobblers train` uses by default."""
-    evaluator, batch = Int8Evaluator(checkpoint), Settings().selfplay.batch
+def ours(checkpoint: Checkpoint, simulations: int) -> Side:
+    """The search and the evaluator that players and `gobblers train` use. They have no cache."""
+    evaluator = Int8Evaluator(checkpoint)
 
     def run(states: States) -> Work:
         started = time.perf_counter()
-        found = search(evaluator, states, SIMULATIONS, batch=batch)
-        seconds = time.perf_counter() - started
-        return Work(found.actions, seconds, found.simulations.sum(), found.evaluations.sum())
+        found = search(evaluator, states, simulations, batch=128, settings=checkpoint.search)
+        return Work(found.actions, time.perf_counter() - started, int(found.evaluations.sum()))
 
     return run
 
 
-@dataclasses.dataclass(frozen=True)
-class Tuning:
-    """mctx's settings."""
-
-    batch: int = 256
-    precision: str = "float32"
-    candidates: int = 16
-
-
-def theirs(checkpoint: Checkpoint, tuning: Tuning) -> Side:
+@functools.cache
+def theirs(checkpoint: Checkpoint, simulations: int, tuning: "Tuning") -> Side:
     """mctx. Its clock leaves out compiling, converting positions, and the last batch's padding."""
-    from benchmarks.jax_rules import from_states  # noqa: PLC0415 - only once the core is pinned
+    from benchmarks.jax_rules import from_states  # noqa: PLC0415
     from benchmarks.mctx_search import make_search  # noqa: PLC0415
 
-    policy = make_search(checkpoint, SIMULATIONS, tuning.precision, tuning.candidates)
+    policy = make_search(checkpoint, simulations, tuning)
     policy(from_states(np.zeros(tuning.batch, np.int64))).block_until_ready()
 
     def run(states: States) -> Work:
@@ -73,66 +70,102 @@ def theirs(checkpoint: Checkpoint, tuning: Tuning) -> Side:
         actions = [np.asarray(policy(batch)) for batch in batches]
         seconds = (time.perf_counter() - started) * count / padded.size
         moves = np.concatenate(actions)[:count].astype(np.int64)
-        return Work(moves, seconds, count * SIMULATIONS, count * (SIMULATIONS + 1))
+        return Work(moves, seconds, count * (simulations + 1))
 
     return run
 
 
-def figures(parts: list[tuple[Positions, Work]]) -> dict[str, float]:
-    """The rates over some searched positions."""
-    moves, seconds = sum(len(w.actions) for _, w in parts), sum(w.seconds for _, w in parts)
-    return {
-        "moves_per_second": moves / seconds,
-        "simulations_per_move": float(sum(w.simulations for _, w in parts) / moves),
-        "evaluations_per_second": float(sum(w.evaluations for _, w in parts) / seconds),
-        "mistake_rate": float(sum((p.value_of(w.actions) <= 0).sum() for p, w in parts) / moves),
-    }
+def mistake_rate(side: Side, states: States) -> float:
+    """The share of won positions that a side throws away."""
+    return float(
+        (Solver().move_values(states)[np.arange(len(states)), side(states).actions] <= 0).mean()
+    )
 
 
-def tune(checkpoint: Checkpoint, trial: Positions) -> Tuning:
-    """mctx's fastest batch size and precision, then its most accurate number of candidates."""
-    tried: dict[Tuning, dict[str, float]] = {}
+def tune(checkpoint: Checkpoint, trial: States) -> "Tuning":
+    """mctx's fastest batch size and precision; then its best value transform and candidates."""
+    from benchmarks.mctx_search import Tuning  # noqa: PLC0415
 
-    def measure(tuning: Tuning) -> dict[str, float]:
-        if tuning not in tried:
-            tried[tuning] = figures([(trial, theirs(checkpoint, tuning)(trial.states))])
-            notice(f"mctx, {tuning}: {tried[tuning]['moves_per_second']:,.0f} moves/s")
-        return tried[tuning]
+    def seconds(tuning: Tuning) -> float:
+        return theirs(checkpoint, SIMULATIONS, tuning)(trial[:_TIMED]).seconds
 
-    batches, precisions = (16, 32, 64, 128, 256, 1024), ("float32", "bfloat16")
-    grid = (Tuning(batch, precision) for batch in batches for precision in precisions)
-    fastest = max(grid, key=lambda tuning: measure(tuning)["moves_per_second"])
-    widths = (dataclasses.replace(fastest, candidates=count) for count in (4, 8, 16))
-    return min(widths, key=lambda tuning: measure(tuning)["mistake_rate"])
+    @functools.cache
+    def mistakes(tuning: Tuning) -> float:
+        rate = mistake_rate(theirs(checkpoint, SIMULATIONS, tuning), trial)
+        notice(f"mctx, {tuning}: {rate:.2%} mistakes")
+        return rate
+
+    grid = [Tuning(batch, kind) for batch in (32, 128, 512) for kind in ("float32", "bfloat16")]
+    best = min(grid, key=seconds)
+    grid = [
+        dataclasses.replace(best, value_scale=scale, rescale_values=rescale)
+        for scale in (0.03, 0.1, 0.3, 1)
+        for rescale in (True, False)
+    ]
+    best = min(grid, key=mistakes)
+    return min((dataclasses.replace(best, candidates=n) for n in (4, 8, 16)), key=mistakes)
 
 
-def ratio(sides: dict[str, dict[str, float]]) -> float:
-    """Ours over theirs in moves a second, or 0 if ours makes more mistakes."""
-    us, them = sides["gobblers"], sides["mctx"]
-    worse = us["mistake_rate"] > them["mistake_rate"]
-    return 0.0 if worse else us["moves_per_second"] / them["moves_per_second"]
+def equal_budget(rates: dict[int, float], wanted: float) -> int | None:
+    """The least budget from which on the mistake rate is never above `wanted`."""
+    worse = max((budget for budget, rate in rates.items() if rate > wanted), default=-1)
+    return min((budget for budget in rates if budget > worse), default=None)
+
+
+def speeds(sides: list[Side], states: States) -> list[tuple[float, float]]:
+    """Each side's moves and evaluations a second: the medians of runs that take turns."""
+    runs: list[list[tuple[float, float]]] = [[] for _ in sides]
+    parts = np.array_split(states, max(1, len(states) // _TIMED))
+    for _ in range(_ROUNDS):
+        for side, found in zip(sides, runs, strict=True):
+            done: list[Work] = []
+            while (seconds := sum(work.seconds for work in done)) < _SECONDS:
+                done.append(side(parts[len(done) % len(parts)]))
+            moves, evaluations = sum(len(w.actions) for w in done), sum(w.evaluations for w in done)
+            found.append((moves / seconds, evaluations / seconds))
+    return [(statistics.median(m for m, _ in r), statistics.median(e for _, e in r)) for r in runs]
 
 
 def main(net: Path = DEFAULT_NET, seed: int = 0) -> None:
-    """Compare the two searches on an exam. `net` is by default from the default preset."""
-    checkpoint, exam = Checkpoint.load(net), questions(EXAM_SIZE, seed)
-    trial = questions(8192, seed + 1)
-    trial = trial.where(~np.isin(trial.states, exam.states)).where(slice(4096))
+    """Compare the two searches on 20,000 boards of the deep census, after tuning on others."""
+    checkpoint, boards = Checkpoint.load(net), census_positions(28_192, seed, deep=True)
+    states, trial = boards[:20_000], boards[20_000:]
     keep_to_one_core()
-    tuning = tune(checkpoint, trial)
-    sides = {"gobblers": ours(checkpoint), "mctx": theirs(checkpoint, tuning)}
-    halves = exam.where(exam.values < HARD), exam.where(exam.values >= HARD)
-    results: dict[str, dict[str, dict[str, float]]] = {"exam": {}, "hard": {}}
-    for name, side in sides.items():
-        side(trial.states)
-        easy, hard = ((half, side(half.states)) for half in halves)
-        results["exam"][name], results["hard"][name] = figures([easy, hard]), figures([hard])
-    formats = ("{:,.0f}", "{:.1f}", "{:,.0f}", "{:.2%}")
-    for key, title in (("exam", "The whole exam"), ("hard", f"Worth +{HARD} or more")):
-        rows = [(n, *map(str.format, formats, side.values())) for n, side in results[key].items()]
-        print_table(title, ("", "Moves/s", "Simulations/move", "Evaluations/s", "Mistakes"), rows)
-    ratios = {"ratio": ratio(results["exam"]), "hard_ratio": ratio(results["hard"])}
-    print_results({**ratios, **results, "mctx_settings": dataclasses.asdict(tuning)})
+    tuning, rows = tune(checkpoint, trial), {}
+    rates = {budget: mistake_rate(ours(checkpoint, budget), states) for budget in OUR_BUDGETS}
+    for budget in THEIR_BUDGETS:
+        peer = theirs(checkpoint, budget, tuning)
+        rate = mistake_rate(peer, states)
+        if (equal := equal_budget(rates, rate)) is None:
+            notice(f"No budget of ours equals mctx's {rate:.2%} at {budget} simulations.")
+            continue
+        us, them = speeds([ours(checkpoint, equal), peer], states)
+        rows[budget] = {
+            "mctx_mistakes": rate,
+            "mctx_moves_per_second": them[0],
+            "simulations": equal,
+            "mistakes": rates[equal],
+            "moves_per_second": us[0],
+            "ratio": us[0] / them[0],
+            "ratio_per_evaluation": us[1] / them[1],
+        }
+    formats = ("{:.2%}", "{:,.0f}", "{}", "{:.2%}", "{:,.0f}", "{:.1f}", "{:.1f}")
+    head = (
+        "mctx's budget",
+        "Mistakes",
+        "Moves/s",
+        "Ours",
+        "Mistakes",
+        "Moves/s",
+        "Ratio",
+        "Per evaluation",
+    )
+    table = [(str(n), *map(str.format, formats, row.values())) for n, row in rows.items()]
+    print_table("At an equal mistake rate on the deep census", head, table)
+    ratios = {
+        key: rows.get(SIMULATIONS, {}).get(key, 0) for key in ("ratio", "ratio_per_evaluation")
+    }
+    print_results({**ratios, "by_mctx_budget": rows, "mctx_settings": dataclasses.asdict(tuning)})
 
 
 if __name__ == "__main__":

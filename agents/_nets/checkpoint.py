@@ -21,7 +21,8 @@ from gobblers.agents._nets.features import FEATURES
 from gobblers.agents._search import FIRST_SEARCH, SearchSettings, check_simulations
 from gobblers.env._game import ACTIONS
 
-VERSION = 2  # adds `search` and users' models. A file that needs neither is written as version 1.
+# Version 2 adds `search`, `canonical` and users' models. A file that needs none is written as 1.
+VERSION = 2
 OUTPUTS = ACTIONS + 1  # a logit for each action, then the value
 DEFAULT_SIMULATIONS = 256
 _LARGEST_WEIGHT = float(np.finfo(np.float16).max)
@@ -68,11 +69,16 @@ class Checkpoint:
     """How its search works."""
     model: Model | None = None
     """What builds a user's module. It is code, so it is never stored."""
+    canonical: bool = False
+    """Whether our net turns each position to its canonical orientation, and the policy back. All
+    the symmetries of a position then get one answer, so none are averaged."""
 
     def __post_init__(self) -> None:
         check_simulations(self.simulations)
         typed("search", self.search, SearchSettings)
         if self.shape is None:
+            if self.canonical:
+                raise GobblersError("only our own net can be canonical")
             if any(np.isnan(array).any() for array in self.weights.values()):
                 raise GobblersError("the net's weights hold NaN")
             return
@@ -105,10 +111,13 @@ class Checkpoint:
             "shape": self.shape and dataclasses.asdict(self.shape),
             "simulations": int(self.simulations),
             "average_symmetries": self.average_symmetries,
+            "canonical": self.canonical,
             "search": dataclasses.asdict(self.search),
             "training": self.training,
         }
-        version = 1 if self.shape and self.search == FIRST_SEARCH else VERSION
+        version = (
+            1 if self.shape and self.search == FIRST_SEARCH and not self.canonical else VERSION
+        )
         write_tensors(user_path(path), "checkpoint", version, header, weights)
 
     @classmethod
@@ -130,6 +139,7 @@ class Checkpoint:
                 bool(header["average_symmetries"]),
                 updated(FIRST_SEARCH, header.get("search", {})),
                 model if foreign else None,
+                bool(header.get("canonical")),
             )
         except GobblersError as error:
             cause = str(error)

@@ -14,7 +14,14 @@ from gobblers.agents._nets.checkpoint import OUTPUTS, Checkpoint
 from gobblers.agents._nets.features import FEATURES, write_features
 from gobblers.agents._nets.simd import COLUMNS, ROWS, tile
 from gobblers.agents._search import Answer
-from gobblers.env._game import ACTION_IMAGE, ACTIONS, SYMMETRIES, States, transform
+from gobblers.env._game import (
+    ACTION_IMAGE,
+    ACTIONS,
+    SYMMETRIES,
+    States,
+    canonical_symmetry,
+    transform,
+)
 
 _CHUNK = 32  # positions that go through all the layers together, while they fit in the L1 cache
 _LEVELS = np.float32(127)
@@ -28,6 +35,7 @@ class _Layers(NamedTuple):
     biases: np.ndarray  # [layer, outputs]
     width: int
     symmetries: int  # how many symmetries of each position are averaged
+    canonical: bool
 
 
 class _Scratch(NamedTuple):
@@ -35,6 +43,7 @@ class _Scratch(NamedTuple):
     input_scales: np.ndarray  # [_CHUNK]
     trunk: np.ndarray  # [_CHUNK, size]
     branch: np.ndarray  # [_CHUNK, size]
+    symmetries: np.ndarray  # [_CHUNK], by which each row was turned
 
 
 def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
@@ -59,8 +68,8 @@ def _quantise_layers(checkpoint: Checkpoint) -> _Layers:
     tiles = weights.reshape(len(names), size // COLUMNS, COLUMNS, size // 4, 4).swapaxes(2, 3)
     packed = _aligned(tiles.shape, np.int8)
     packed.view(np.int32)[...] = tiles.view(np.int32)
-    symmetries = SYMMETRIES if checkpoint.average_symmetries else 1
-    return _Layers(packed, scales, biases, checkpoint.shape.width, symmetries)
+    symmetries = SYMMETRIES if checkpoint.average_symmetries and not checkpoint.canonical else 1
+    return _Layers(packed, scales, biases, checkpoint.shape.width, symmetries, checkpoint.canonical)
 
 
 @kernel
@@ -114,19 +123,22 @@ def evaluate_int8(net: _Layers, scratch: _Scratch, states: States, answer: Answe
     logits, values = answer
     for first in range(0, len(states), _CHUNK // net.symmetries):
         count = min(_CHUNK // net.symmetries, len(states) - first)
-        for index in range(count):
-            for symmetry in range(net.symmetries):
-                row, state = index * net.symmetries + symmetry, states[first + index]
-                write_features(
-                    transform(state, symmetry) if symmetry else state, scratch.inputs[row]
-                )
-                scratch.input_scales[row] = 1
+        for row in range(count * net.symmetries):
+            state = states[first + row // net.symmetries]
+            symmetry = canonical_symmetry(state) if net.canonical else row % net.symmetries
+            write_features(transform(state, symmetry) if symmetry else state, scratch.inputs[row])
+            scratch.input_scales[row], scratch.symmetries[row] = 1, symmetry
         _forward(net, count * net.symmetries, scratch)
         for index in range(count):
-            result, upright = logits[first + index], scratch.branch[index * net.symmetries]
-            for action in range(ACTIONS):
-                result[action] = upright[action]
-            value = upright[ACTIONS]
+            result, image = logits[first + index], scratch.branch[index * net.symmetries]
+            symmetry = scratch.symmetries[index * net.symmetries]
+            if symmetry:
+                for action in range(ACTIONS):
+                    result[action] = image[ACTION_IMAGE[symmetry, action]]
+            else:  # which vectorises
+                for action in range(ACTIONS):
+                    result[action] = image[action]
+            value = image[ACTIONS]
             for symmetry in range(1, net.symmetries):
                 image = scratch.branch[index * net.symmetries + symmetry]
                 for action in range(ACTIONS):
@@ -144,7 +156,9 @@ class _PerThread(threading.local):
     def __init__(self, size: int) -> None:
         trunk, branch = _aligned((2, _CHUNK, size), np.float32)
         inputs = _aligned((_CHUNK, size), np.uint8)
-        self.scratch = _Scratch(inputs, np.zeros(_CHUNK, np.float32), trunk, branch)
+        self.scratch = _Scratch(
+            inputs, np.zeros(_CHUNK, np.float32), trunk, branch, np.zeros(_CHUNK, np.int64)
+        )
 
 
 class Int8Evaluator:

@@ -1,5 +1,6 @@
 """The policy/value net in torch."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,6 +14,7 @@ from gobblers.env._game import (
     BOARD_BITS,
     CELLS,
     LINES,
+    ORDER_SHIFTS,
     PIECE_SOURCE,
     SYMMETRIES,
 )
@@ -66,6 +68,7 @@ class Net(nn.Module):
 
     _piece_source: Tensor
     _action_image: Tensor
+    _order: Tensor
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
@@ -78,19 +81,33 @@ class Net(nn.Module):
         weights = {name: torch.tensor(array) for name, array in checkpoint.weights.items()}
         self.load_state_dict(weights, assign=True)
         self._features = _Features()
-        self._average_symmetries = checkpoint.average_symmetries
+        self._average_symmetries, self._canonical = (
+            checkpoint.average_symmetries,
+            checkpoint.canonical,
+        )
+        order = 1 << (ORDER_SHIFTS[:, None] + np.arange(CELLS)).ravel()
+        self.register_buffer("_order", torch.tensor(order), persistent=False)
         self.register_buffer("_piece_source", torch.tensor(PIECE_SOURCE), persistent=False)
         self.register_buffer("_action_image", torch.tensor(ACTION_IMAGE), persistent=False)
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """The logits and values of a batch of observations."""
         pieces = observations[:, :BOARD_BITS]
+        if self._canonical:
+            symmetries = self._canonical_symmetries(pieces)
+            turned = pieces.gather(1, self._piece_source[symmetries])
+            logits, values = self._from_features(self._features(turned))
+            return logits.gather(1, self._action_image[symmetries]), values
         if not self._average_symmetries:
             return self._from_features(self._features(pieces))
         features = self._features(pieces[:, self._piece_source])
         images = self._outputs(features).view(-1, SYMMETRIES, OUTPUTS)
         upright = [images[:, image, self._action_image[image]] for image in range(SYMMETRIES)]
         return torch.stack(upright).mean(0), _squash(images[:, :, ACTIONS].mean(1))
+
+    def _canonical_symmetries(self, pieces: Tensor) -> Tensor:
+        """`canonical_symmetry` for any device."""
+        return (pieces[:, self._piece_source].long() * self._order).sum(2).argmin(1)
 
     def _from_features(self, features: Tensor) -> tuple[Tensor, Tensor]:
         outputs = self._outputs(features)

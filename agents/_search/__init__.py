@@ -7,7 +7,7 @@ from gobblers.agents._search.driver import SearchResult, gumbel_noise, search, s
 from gobblers.agents._search.evaluator import LARGEST_VALUE, Answer, Evaluator, checked
 from gobblers.agents._search.layout import Trees, allocate_trees, edges_of, root_of
 from gobblers.agents._search.lockstep import advance
-from gobblers.agents._search.root import conclude
+from gobblers.agents._search.root import conclude, is_settled, write_policy
 from gobblers.agents._search.settings import (
     FIRST_SEARCH,
     MAX_SIMULATIONS,
@@ -36,6 +36,7 @@ __all__ = [
     "conclude",
     "edges_of",
     "gumbel_noise",
+    "is_settled",
     "leaf_of",
     "method_of",
     "resume",
@@ -43,4 +44,5 @@ __all__ = [
     "run_to_leaf",
     "search",
     "slots_for",
+    "write_policy",
 ]

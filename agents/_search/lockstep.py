@@ -6,7 +6,7 @@ import numpy as np
 
 from gobblers._base import internal, kernel, widen
 from gobblers.agents._search.layout import Trees, edges_of, root_of
-from gobblers.agents._search.root import conclude, rank
+from gobblers.agents._search.root import conclude, rank, write_policy
 from gobblers.agents._search.simulation import begin, leaf_of, resume, run_to_leaf
 from gobblers.env._game import ACTIONS, OPEN, States, play, successors, terminal_value
 
@@ -81,7 +81,8 @@ def _write_line(trees: Trees, slot: int, edge: int, line: np.ndarray) -> None:
 @internal
 def _report(trees: Trees, slot: int, results: Results, row: int) -> None:
     edges, root = trees.edges, root_of(trees, slot)
-    choice, results.surprises[row] = conclude(trees, slot, results.policies[row])
+    choice, results.surprises[row] = conclude(trees, slot, root)
+    write_policy(trees, slot, root, results.policies[row])
     results.actions[row], results.simulations[row] = (
         edges.action[choice],
         trees.roots.simulations[slot],

@@ -14,38 +14,39 @@ import numpy as np
 from gobblers._base import internal, widen
 from gobblers.agents._search.layout import Trees, edges_of, root_of
 from gobblers.agents._search.tree import MASKED, exp, is_open
-from gobblers.env._game import preference
+from gobblers.env._game import OPEN, preference
 
 
 @internal
-def _improved_logit(trees: Trees, slot: int, index: int) -> Any:
+def _improved_logit(trees: Trees, slot: int, node: int, index: int) -> Any:
     """A logit raised by the move's value."""
-    nodes, root = trees.nodes, root_of(trees, slot)
-    edge = nodes.first[root] + index
+    nodes, edge = trees.nodes, trees.nodes.first[node] + index
     value = trees.edges.value[edge]
     if trees.edges.visits[edge] == 0:
-        value = min(nodes.value[root], nodes.prediction[root])
+        value = min(nodes.value[node], nodes.prediction[node])
         if trees.method.unvisited_draw:
             value = np.float32(0)
-    return trees.roots.logits[slot, index] + trees.method.value_scale * value
+    if node == root_of(trees, slot):
+        return trees.roots.logits[slot, index] + trees.method.value_scale * value
+    return np.float32(math.log(trees.edges.prior[edge])) + trees.method.value_scale * value
 
 
 @internal
-def _log_visits(trees: Trees, slot: int, index: int) -> Any:
+def _log_visits(trees: Trees, edge: int) -> Any:
     """The logarithm of a move's visits. Its prior only breaks ties."""
-    edge = trees.nodes.first[root_of(trees, slot)] + index
     visits = np.float32(trees.edges.visits[edge]) + np.float32(1e-4) * trees.edges.prior[edge]
     return np.float32(math.log(visits))
 
 
 @internal
 def _start_phase(trees: Trees, slot: int) -> None:
-    roots, method = trees.roots, trees.method
-    first, last = edges_of(trees.nodes, root_of(trees, slot))
+    roots, method, root = trees.roots, trees.method, root_of(trees, slot)
+    first, last = edges_of(trees.nodes, root)
     order, scores, count = roots.order[slot], roots.scores[slot], 0
     for index in range(last - first):
         if is_open(trees, first + index):
-            score, place = _improved_logit(trees, slot, index) + roots.biases[slot, index], count
+            score = _improved_logit(trees, slot, root, index) + roots.biases[slot, index]
+            place = count
             while place and scores[place - 1] < score:
                 order[place], scores[place] = order[place - 1], scores[place - 1]
                 place -= 1
@@ -80,37 +81,56 @@ def rank(trees: Trees, edge: int) -> int:
 
 
 @internal
-def conclude(trees: Trees, slot: int, policy: np.ndarray) -> tuple[int, Any]:
-    """The edge to play, and the surprise. Writes the policy of the root's moves to `policy[108]`.
+def is_settled(trees: Trees, node: int, visits: int) -> bool:
+    """Whether the search has proven a node, or has visited it so often that it knows more than the
+    net. What the look-ahead alone has proven does not count: the net was never asked."""
+    first, last = edges_of(trees.nodes, node)
+    count = 0
+    for edge in range(first, last):
+        count += trees.edges.visits[edge]
+    return count >= (visits if trees.nodes.proof[node] == OPEN else 1)
+
+
+@internal
+def conclude(trees: Trees, slot: int, node: int) -> tuple[int, Any]:
+    """The edge to play, if the node is the root, and the surprise. `write_policy` may follow.
 
     Only the moves of the highest `rank` count. The surprise is the policy mass that the search
     shifted, plus half the change in value.
     """
-    nodes, edges, roots, method = trees.nodes, trees.edges, trees.roots, trees.method
-    root, top = root_of(trees, slot), -1000
-    first, last = edges_of(nodes, root)
+    nodes, edges, method, shares = trees.nodes, trees.edges, trees.method, trees.roots.scores[slot]
+    first, last = edges_of(nodes, node)
+    top = -1000
     for edge in range(first, last):
         top = max(top, rank(trees, edge))
     choice, best, largest = -1, MASKED, MASKED
     for index in range(last - first):
         if rank(trees, first + index) == top:
-            logit = score = _improved_logit(trees, slot, index)
+            logit = score = _improved_logit(trees, slot, node, index)
             if method.visit_policy:
-                logit = _log_visits(trees, slot, index)
+                logit = _log_visits(trees, first + index)
             if method.puct_root:
-                score = _log_visits(trees, slot, index)
-            roots.scores[slot, index], largest = logit, max(largest, logit)
-            if choice < 0 or score + roots.biases[slot, index] > best:
-                choice, best = first + index, score + roots.biases[slot, index]
+                score = _log_visits(trees, first + index)
+            shares[index], largest = logit, max(largest, logit)
+            if choice < 0 or score + trees.roots.biases[slot, index] > best:
+                choice, best = first + index, score + trees.roots.biases[slot, index]
     total, surprise = np.float32(0), np.float32(0)
     for index in range(last - first):
         share = np.float32(0)
         if rank(trees, first + index) == top:
-            gap = roots.scores[slot, index] - largest
+            gap = shares[index] - largest
             share = np.float32(math.exp(gap)) if method.visit_policy else exp(gap)
-        policy[edges.action[first + index]] = share
+        shares[index] = share
         total += share
-    for edge in range(first, last):
-        policy[edges.action[edge]] /= total
-        surprise += max(policy[edges.action[edge]] - edges.prior[edge], np.float32(0))
-    return choice, surprise + abs(nodes.value[root] - nodes.prediction[root]) * np.float32(0.5)
+    for index in range(last - first):
+        shares[index] /= total
+        surprise += max(shares[index] - edges.prior[first + index], np.float32(0))
+    return choice, surprise + abs(nodes.value[node] - nodes.prediction[node]) * np.float32(0.5)
+
+
+@internal
+def write_policy(trees: Trees, slot: int, node: int, policy: np.ndarray) -> None:
+    """After `conclude`, the search's policy, in the entries of `policy[108]` that have an edge."""
+    first, last = edges_of(trees.nodes, node)
+    for index in range(last - first):
+        policy[trees.edges.action[first + index]] = trees.roots.scores[slot, index]

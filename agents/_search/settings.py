@@ -86,6 +86,7 @@ class Method(NamedTuple):
     proofs: bool
     mean_backup: bool
     unvisited_draw: bool
+    canonical: bool  # each new node is turned to that orientation, so a line is no line of play
     discount: np.float32
     prediction_visits: np.float32
     exploration: np.float32
@@ -93,7 +94,7 @@ class Method(NamedTuple):
     discounted: np.ndarray  # float32 [256]: an exact value on the net's scale, by its low byte
 
 
-def method_of(settings: SearchSettings, budget: int) -> Method:
+def method_of(settings: SearchSettings, budget: int, *, canonical: bool = False) -> Method:
     """The settings as kernels take them."""
     exact = np.arange(256).astype(np.int8).astype(float)
     discounted = np.sign(exact) * settings.discount ** np.clip(np.abs(exact) - 1, 0, PLY_LIMIT)
@@ -106,6 +107,7 @@ def method_of(settings: SearchSettings, budget: int) -> Method:
         proofs=settings.proofs,
         mean_backup=settings.backup == "mean",
         unvisited_draw=settings.unvisited == "draw",
+        canonical=canonical,
         discount=np.float32(settings.discount),
         prediction_visits=np.float32(settings.prediction_visits),
         exploration=np.float32(settings.exploration),

@@ -10,7 +10,7 @@ from gobblers._base import internal, widen
 from gobblers.agents._search.layout import Trees, edges_of, root_of
 from gobblers.agents._search.root import next_candidate
 from gobblers.agents._search.tree import MASKED, back_up, expand, select, set_prediction
-from gobblers.env._game import MAX_MOVES, OPEN, play, terminal_value
+from gobblers.env._game import MAX_MOVES, OPEN, canonical, play, terminal_value
 
 
 @internal
@@ -57,6 +57,7 @@ def _simulate(trees: Trees, slot: int) -> tuple[int, int]:
             child = widen(roots.newest[slot]) + 1
             roots.newest[slot] = edges.child[edge] = child
             nodes.parent[child], nodes.via[child] = node, edge
+            after = canonical(after) if trees.method.canonical else after
             expand(trees, slot, child, widen(nodes.last[child - 1]), after)
     return node, edge
 

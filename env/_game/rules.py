@@ -161,6 +161,21 @@ def play(state: int, action: int) -> int:
 
 
 @inline
+def relocate(state: int, piece: int, place: int) -> int:
+    """Not a move: put any of the 12 pieces, covered or not, in a cell or (place 9) in its tray.
+
+    Nothing changes if the cell holds a piece of that size.
+    """
+    side, size = piece // 6, piece % 3
+    cells, target = pieces(state, side, size), (1 << place) & ALL_CELLS
+    if target & (pieces(state, MOVER, size) | pieces(state, OPPONENT, size)):
+        return state
+    if piece % 6 >= 3:  # the second of its kind
+        cells &= cells - 1
+    return state ^ (((cells & -cells) | target) << (SIDE_BITS * side + CELLS * size))
+
+
+@inline
 def outcome(state: int) -> int:
     """Judge a state after the piece has landed. The line of the side that did not move is first."""
     if HAS_LINE[tops(state, MOVER)]:

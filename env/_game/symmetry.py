@@ -5,7 +5,14 @@ from numpy.typing import ArrayLike
 
 from gobblers._base import inline, kernel
 from gobblers.env._game.checks import States, as_states
-from gobblers.env._game.rules import ALL_CELLS, BOARD, BOARD_BITS, CELLS, MEMBERS, SOURCES
+from gobblers.env._game.rules import (
+    ALL_CELLS,
+    BOARD,
+    BOARD_BITS,
+    CELLS,
+    MEMBERS,
+    SOURCES,
+)
 
 SYMMETRIES = 8
 
@@ -19,6 +26,9 @@ SET_IMAGE = ((1 << CELL_IMAGE) @ MEMBERS.T).astype(np.int16)
 _PIECE_IMAGE = (CELLS * np.arange(6)[:, None] + CELL_IMAGE[:, None, :]).reshape(SYMMETRIES, -1)
 PIECE_SOURCE = np.argsort(_PIECE_IMAGE)
 ACTION_SOURCE = np.argsort(ACTION_IMAGE)
+# Where each kind of piece stands in the number that orders a board's images. The large pieces count
+# most, since they move least: so a move seldom changes which image is the least.
+ORDER_SHIFTS = np.array([CELLS, 3 * CELLS, 5 * CELLS, 0, 2 * CELLS, 4 * CELLS])
 
 
 @inline
@@ -28,6 +38,26 @@ def transform(state: int, symmetry: int) -> int:
     for shift in range(0, BOARD_BITS, CELLS):
         image |= int(SET_IMAGE[symmetry, (state >> shift) & ALL_CELLS]) << shift
     return image
+
+
+@inline
+def canonical_symmetry(state: int) -> int:
+    """The first symmetry that gives the board's least image, its canonical orientation."""
+    least, choice = BOARD, 0
+    for symmetry in range(SYMMETRIES):
+        number = 0
+        for kind in range(6):
+            cells = SET_IMAGE[symmetry, (state >> (CELLS * kind)) & ALL_CELLS]
+            number |= int(cells) << ORDER_SHIFTS[kind]
+        if number < least:
+            least, choice = number, symmetry
+    return choice
+
+
+@inline
+def canonical(state: int) -> int:
+    """The state in its canonical orientation, which is the same for all its images."""
+    return transform(state, canonical_symmetry(state))
 
 
 @kernel
@@ -48,13 +78,11 @@ def images(states: ArrayLike) -> States:
 @kernel
 def _write_classes(states: States, classes: States) -> None:
     for row in range(len(states)):
-        classes[row] = BOARD
-        for symmetry in range(SYMMETRIES):
-            classes[row] = min(classes[row], transform(states[row], symmetry) & BOARD)
+        classes[row] = canonical(states[row]) & BOARD
 
 
 def symmetry_classes(states: States) -> States:
-    """Each board's least image, from the mover's side: equal for boards that are twins."""
+    """Each board's canonical image, from the mover's side: equal for boards that are twins."""
     classes = np.empty(len(states), np.int64)
     _write_classes(states, classes)
     return classes

@@ -15,10 +15,11 @@ from gobblers.training._runs import (
     RunFolder,
     Settings,
     UnfinishedRunWarning,
+    as_first_meant,
     differences,
     fixed_differences,
-    nearest_preset,
     preset_named,
+    preset_of,
     read_config,
     train,
 )
@@ -55,8 +56,10 @@ def _peek(arguments: list[str]) -> argparse.Namespace:
 
 def _check_preset(preset: str, stored: Settings, asked: Settings) -> None:
     """Refuse a preset that the run cannot have started from. `asked` is it with the other flags."""
-    if (fixed := fixed_differences(stored, asked)) and nearest_preset(stored) != preset:
-        own = differences(PRESETS[nearest_preset(stored)], PRESETS[preset])
+    if (fixed := fixed_differences(stored, as_first_meant(asked, stored))) and preset_of(
+        stored
+    ) != preset:
+        own = differences(PRESETS[preset_of(stored)], PRESETS[preset])
         flag = min(fixed, key=lambda flag: flag not in own)
         raise GobblersError(
             f"a resumed run keeps its settings, and the preset {preset} would change --{flag}"

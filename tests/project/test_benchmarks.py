@@ -6,13 +6,14 @@ import torch
 from helpers import VECTORS, random_states, states
 
 from benchmarks import jax_rules
-from benchmarks.mctx_search import _moves, make_net
-from benchmarks.search import DEFAULT_NET, Tuning, figures, ours, ratio, theirs
+from benchmarks.mctx_search import Tuning, _moves, make_net, safe_moves
+from benchmarks.search import DEFAULT_NET, equal_budget, mistake_rate, ours, theirs
 from gobblers.agents import Checkpoint
 from gobblers.agents.network import Net
 from gobblers.env import legal_masks, observe, play_moves
-from gobblers.env._game.batch import outcomes
-from gobblers.training.evaluation._measures.exams import questions
+from gobblers.env._game.batch import outcomes, two_ply_values
+from gobblers.env._game.values import best_moves
+from gobblers.training.evaluation import census_positions
 
 pytestmark = pytest.mark.slow
 
@@ -36,6 +37,13 @@ def test_the_peer_is_offered_each_legal_move_once():
         assert sorted(actions[row, allowed[row]]) == np.flatnonzero(mask).tolist()
 
 
+def test_the_peer_gets_our_mask_of_safe_moves():
+    batch = np.concatenate([random_states(3000), states(*(v["position"] for v in VECTORS))])
+    actions, safe, _ = map(np.asarray, safe_moves(jax_rules.from_states(batch)))
+    for row, mask in enumerate(best_moves(two_ply_values(batch))):
+        assert sorted(actions[row, safe[row]]) == np.flatnonzero(mask).tolist()
+
+
 def test_the_jax_net_is_ours():
     checkpoint, batch = Checkpoint.load(DEFAULT_NET), random_states(50)
     outputs = make_net(checkpoint, "float32")(jax_rules.from_states(batch))
@@ -43,10 +51,12 @@ def test_the_jax_net_is_ours():
         np.testing.assert_allclose(got, wanted.detach(), atol=1e-3)
 
 
-def test_both_sides_search_soundly_and_more_mistakes_void_the_ratio(solver):
-    checkpoint, exam = Checkpoint.load(DEFAULT_NET), questions(300, 0)
-    for side in (ours(checkpoint), theirs(checkpoint, Tuning(batch=64))):
-        assert figures([(exam, side(exam.states))])["mistake_rate"] < 0.04
-    slow = {"moves_per_second": 1, "mistake_rate": 0.01}
-    assert ratio({"gobblers": slow | {"moves_per_second": 4}, "mctx": slow}) == pytest.approx(4)
-    assert ratio({"gobblers": {"moves_per_second": 4, "mistake_rate": 0.02}, "mctx": slow}) == 0
+def test_both_sides_search_soundly(solver):
+    checkpoint, boards = Checkpoint.load(DEFAULT_NET), census_positions(500, deep=True)
+    for side in (ours(checkpoint, 32), theirs(checkpoint, 32, Tuning(batch=64))):
+        assert mistake_rate(side, boards) < 0.04 < mistake_rate(ours(checkpoint, 0), boards)
+
+
+def test_a_lucky_budget_does_not_count_as_equal():
+    rates = {2: 0.05, 4: 0.01, 8: 0.03, 16: 0.02, 32: 0.01}
+    assert [equal_budget(rates, wanted) for wanted in (0.1, 0.02, 0.005)] == [2, 16, None]

@@ -11,9 +11,14 @@ from helpers import ROOT, VECTORS, states
 
 from gobblers._play.best_streak import BestStreak
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, Style, load_player
-from gobblers.training import LearnerSettings, SearchSettings, SelfPlaySettings, train
+from gobblers.training import PRESETS, LearnerSettings, SearchSettings, SelfPlaySettings, train
+from gobblers.training._runs.first_release import (
+    FIRST_PRESETS,
+    FIRST_SETTINGS,
+    as_first_meant,
+    preset_of,
+)
 from gobblers.training._runs.folder import RunFolder
-from gobblers.training._runs.settings import FIRST_SETTINGS
 
 
 @pytest.fixture
@@ -33,6 +38,27 @@ def test_a_version_1_run_resumes(stored):
     settings = dataclasses.replace(RunFolder(stored / "run").read_stored().settings, iterations=4)
     history = Checkpoint.load(train(stored / "run", settings, resume=True)).training
     assert (history["iteration"], history["positions"]) == (4, 4 * 16 * 4)
+
+
+def test_the_program_or_command_that_started_a_version_1_run_resumes_it(stored, cli, refused):
+    smoke = PRESETS["smoke"]
+    selfplay = dataclasses.replace(smoke.selfplay, games=16)
+    learner = dataclasses.replace(smoke.learner, replay=50)
+    settings = dataclasses.replace(smoke, iterations=4, selfplay=selfplay, learner=learner)
+    net = Checkpoint.load(train(stored / "run", settings, resume=True))
+    assert (net.training["settings"]["selfplay"]["keep"], net.canonical) == (0.05, False)
+    command = ("train", "--out", stored / "run", "--resume", "--iterations", 5, "--preset")
+    assert cli(*command, "smoke", "--selfplay.games", 16, "--learner.replay", 50).code == 0
+    assert "keeps its settings" in refused(*command, "long")
+    assert "selfplay.keep cannot change" in refused(*command, "smoke", "--selfplay.keep", 0.5)
+
+
+@pytest.mark.parametrize("name", FIRST_PRESETS)
+def test_each_released_preset_resumes_by_its_name(name):
+    assert preset_of(FIRST_PRESETS[name]) == name
+    assert as_first_meant(PRESETS[name], FIRST_PRESETS[name]) == FIRST_PRESETS[name]
+    recent = dataclasses.replace(PRESETS[name], learner=FIRST_PRESETS[name].learner)
+    assert as_first_meant(PRESETS[name], recent) == PRESETS[name]
 
 
 def test_a_version_1_ladder_loads(stored):

@@ -32,7 +32,8 @@ class Learner:
     """A net, its optimisers, and the exponential moving average (EMA) of its weights."""
 
     def __init__(self, first: Checkpoint, settings: LearnerSettings, device: torch.device) -> None:
-        self._first = dataclasses.replace(first, average_symmetries=False)
+        # Samples and leaves come in the orientation that the net is to see.
+        self._first = dataclasses.replace(first, average_symmetries=False, canonical=False)
         self._settings, self._device = settings, device
         self._net = module_for(self._first).to(device).train()
         self._ema = {name: tensor.clone() for name, tensor in self._net.state_dict().items()}

@@ -45,14 +45,17 @@ class Replay:
     def sample(
         self, count: int, rng: np.random.Generator, augment: bool
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Observations, policies and values, each position in a random symmetry."""
+        """Observations, policies and values. `augment` shows each position in a random symmetry."""
         draws = rng.integers([[len(self)], [SYMMETRIES if augment else 1]], size=(2, count))
         rows, symmetries = upload(draws, self._device)
         states, policies, values = (c.index_select(0, rows) for c in self._columns.values())
-        pieces = ((states[:, None] >> self._piece_source.index_select(0, symmetries)) & 1).float()
+        bits = self._piece_source[0]
+        if augment:
+            bits = self._piece_source.index_select(0, symmetries)
+            policies = policies.gather(1, self._action_source.index_select(0, symmetries))
+        pieces = ((states[:, None] >> bits) & 1).float()
         trays = 1 - pieces.view(count, -1, CELLS).sum(2) / 2
         plies_left = (PLY_LIMIT - ((states[:, None] >> BOARD_BITS) & 63)) / PLY_LIMIT
-        policies = policies.gather(1, self._action_source.index_select(0, symmetries))
         return torch.cat([pieces, trays, plies_left], 1), policies, values
 
     def state(self) -> Tensors:

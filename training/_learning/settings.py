@@ -10,7 +10,7 @@ from gobblers._base import Group
 class LearnerSettings(Group):
     """How the net learns from the games."""
 
-    steps: int = 14
+    steps: int = 6
     """Gradient steps in an iteration. Under --minutes it takes from a quarter to twice as many,
     so as to finish with self-play."""
     batch: int = 2048
@@ -23,7 +23,7 @@ class LearnerSettings(Group):
     """The peak rate. It warms up, then falls in a line to nearly 0 at the end of the budget."""
     weight_decay: float = 0.02
     """Decoupled weight decay on the matrices."""
-    value_weight: float = 1.0
+    value_weight: float = 0.5
     """The value loss's weight beside the policy's."""
     averaging: float = 0.85
     """EMA decay for each iteration. The weights' exponential moving average is what plays."""

@@ -4,6 +4,7 @@ Other rooms may use the names in `__all__`.
 """
 
 from gobblers.training._runs.config import load_settings, read_config
+from gobblers.training._runs.first_release import as_first_meant, preset_of
 from gobblers.training._runs.folder import RunFolder, read_curves
 from gobblers.training._runs.launch import check_startable, fixed_differences, train
 from gobblers.training._runs.report import Report, UnfinishedRunWarning
@@ -11,7 +12,6 @@ from gobblers.training._runs.settings import (
     PRESETS,
     Settings,
     differences,
-    nearest_preset,
     preset_named,
     share_spent,
 )
@@ -22,12 +22,13 @@ __all__ = [
     "RunFolder",
     "Settings",
     "UnfinishedRunWarning",
+    "as_first_meant",
     "check_startable",
     "differences",
     "fixed_differences",
     "load_settings",
-    "nearest_preset",
     "preset_named",
+    "preset_of",
     "read_config",
     "read_curves",
     "share_spent",

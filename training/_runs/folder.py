@@ -37,7 +37,8 @@ from gobblers._base import (
     write_tensors,
 )
 from gobblers.agents._nets import LATEST, SNAPSHOTS, Checkpoint, snapshots
-from gobblers.training._runs.settings import FIRST_SETTINGS, Settings, share_spent
+from gobblers.training._runs.first_release import FIRST_SETTINGS
+from gobblers.training._runs.settings import Settings, share_spent
 
 VERSION = 2
 _LOCK = ".lock"

@@ -8,6 +8,7 @@ from pathlib import Path
 from gobblers._base import GobblersError, described, notice, quote_path, require_extra, typed
 from gobblers.agents._nets import NEEDS_MODEL, Checkpoint, Model, as_model, model_name
 from gobblers.agents._players import NetPlayer, load_player
+from gobblers.training._runs.first_release import as_first_meant
 from gobblers.training._runs.folder import RunFolder, Stored
 from gobblers.training._runs.report import OnIteration, UnfinishedRunWarning
 from gobblers.training._runs.settings import Settings, differences, nearest_preset
@@ -105,6 +106,12 @@ def train(
         raise GobblersError(f"on_iteration must be a function, not {described(on_iteration)}")
     if stored:
         _check_origin(folder, stored, model, init)
+        if (
+            folder.has_results()
+            and (meant := as_first_meant(settings, stored.settings)) != settings
+        ):
+            notice("The run keeps the defaults of the release that started it.")
+            settings = meant
         if stored.init and folder.has_state():
             if init is not None:
                 notice("The run goes on from its saved state, so --init is not used again.")

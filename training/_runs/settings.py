@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from gobblers._base import GobblersError, Group, typed, unknown
 from gobblers.agents._nets import DEFAULT_SIMULATIONS, NetShape
-from gobblers.agents._search import FIRST_SEARCH, MAX_SIMULATIONS, SearchSettings
+from gobblers.agents._search import MAX_SIMULATIONS, SearchSettings
 from gobblers.training._learning import LearnerSettings
 from gobblers.training._selfplay import SelfPlaySettings
 
@@ -76,9 +76,10 @@ def differences(base: Settings, settings: Settings) -> dict[str, Any]:
     return {flag: value for flag, value in after.items() if value != before[flag]}
 
 
-def nearest_preset(settings: Settings) -> str:
+def nearest_preset(settings: Settings, presets: dict[str, Settings] | None = None) -> str:
     """The preset from which the fewest flags lead to these settings."""
-    return min(PRESETS, key=lambda name: len(differences(PRESETS[name], settings)))
+    among = presets or PRESETS
+    return min(among, key=lambda name: len(differences(among[name], settings)))
 
 
 def preset_named(name: object) -> str:
@@ -113,12 +114,11 @@ PRESETS = {
     "long": Settings(
         iterations=1000,
         play_simulations=1024,
-        average_symmetries=True,
-        net=NetShape(width=320, blocks=3),
-        selfplay=SelfPlaySettings(games=4096, plies=3, simulations=96),
-        learner=LearnerSettings(
-            steps=12, batch=4096, replay=500_000, learning_rate=0.008, averaging=0.95
+        net=NetShape(width=384, blocks=3),
+        selfplay=SelfPlaySettings(
+            games=4096, plies=24, simulations=64, keep=0.1, random_boards=0.4
         ),
+        learner=LearnerSettings(steps=32, batch=4096, replay=1_000_000, learning_rate=0.008),
     ),
     # The textbook method (Silver et al., 2018), on our net and with AdamW for SGD.
     "alphazero": Settings(
@@ -134,15 +134,27 @@ PRESETS = {
             exploration=1.25,
         ),
         selfplay=SelfPlaySettings(
+            games=2048,
+            plies=6,
             sampling_plies=30,
             random_moves=0,
             blunders=0,
             blunder_iterations=0,
             restarts=0,
+            end_at_proof=0,
+            canonical=False,
+            inner_visits=0,
             keep=1,
             value_target="result",
         ),
-        learner=LearnerSettings(optimiser="adamw", learning_rate=0.004, averaging=0, augment=False),
+        learner=LearnerSettings(
+            steps=14,
+            optimiser="adamw",
+            learning_rate=0.004,
+            value_weight=1,
+            averaging=0,
+            augment=False,
+        ),
     ),
     "gpu": Settings(
         net=NetShape(width=512, blocks=4),
@@ -150,45 +162,3 @@ PRESETS = {
         learner=LearnerSettings(steps=32, batch=8192, replay=1_000_000, learning_rate=0.008),
     ),
 }
-
-
-# What a stored run means by a missing key, whatever the defaults have become.
-FIRST_SETTINGS = Settings(
-    minutes=5,
-    iterations=None,
-    seed=0,
-    device="auto",
-    engine="auto",
-    exam=False,
-    actors=0,
-    ray_address=None,
-    play_simulations=256,
-    average_symmetries=False,
-    net=NetShape(192, 2),
-    search=FIRST_SEARCH,
-    selfplay=SelfPlaySettings(
-        games=2048,
-        plies=6,
-        simulations=32,
-        batch=512,
-        sampling_plies=60,
-        random_moves=0.5,
-        blunders=0.02,
-        blunder_iterations=12,
-        restarts=0.25,
-        keep=0.05,
-        value_target="search",
-        later_values=0,
-    ),
-    learner=LearnerSettings(
-        steps=14,
-        batch=2048,
-        replay=200_000,
-        optimiser="muon",
-        learning_rate=0.012,
-        weight_decay=0.02,
-        value_weight=1,
-        averaging=0.85,
-        augment=True,
-    ),
-)

@@ -18,7 +18,7 @@ from gobblers.training._runs.report import OnIteration
 from gobblers.training._runs.settings import Settings, nearest_preset
 from gobblers.training._runs.state import RunState
 from gobblers.training._runs.stop import StopRequest
-from gobblers.training._selfplay import Engine, ThreadEngine, new_games, open_device_engine, step
+from gobblers.training._selfplay import Engine, ThreadEngine, first_games, open_device_engine, step
 from gobblers.training.evaluation._measures import exam_positions
 
 
@@ -27,16 +27,16 @@ def _open_engine(state: RunState, games: Tensors, threads: int) -> Engine:
     if settings.actors:
         from gobblers.training._selfplay import RayEngine  # noqa: PLC0415 - an extra
 
-        return RayEngine(games, settings.selfplay, net, settings.actors, settings.ray_address)
+        return RayEngine(games, state.selfplay, net, settings.actors, settings.ray_address)
     required = settings.engine == "device"
     if required or (settings.engine == "auto" and device.type == "cuda"):
         seed = (settings.seed, state.counters.iteration)
         if engine := open_device_engine(
-            games, settings.selfplay, net, device, seed, required=required
+            games, state.selfplay, net, device, seed, required=required
         ):
             return engine
     # With MPS a user's model plays on the CPU, so that one thread alone drives the GPU.
-    return ThreadEngine(games, settings.selfplay, net, threads, str(device).replace("mps", "cpu"))
+    return ThreadEngine(games, state.selfplay, net, threads, str(device).replace("mps", "cpu"))
 
 
 def train_in(
@@ -53,7 +53,10 @@ def train_in(
         notice(f"The GPU is not used: {cuda_trouble()}")
     learner_threads, self_play_threads = share_cores(device)
     with using_torch(device, learner_threads):
-        state, games = RunState(settings, first, device), new_games(settings.selfplay.games)
+        state, games = (
+            RunState(settings, first, device),
+            first_games(settings.selfplay, settings.seed),
+        )
         if saved := folder.read_state():
             try:
                 games = state.restore(*saved)

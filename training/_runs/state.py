@@ -33,12 +33,17 @@ class RunState:
     def __init__(self, settings: Settings, first: Checkpoint, device: torch.device) -> None:
         """`first` has the weights to start from. If it has a history, the run has a warm start."""
         self.settings, self.device, self._is_model = settings, device, first.shape is None
+        canonical = settings.selfplay.canonical and not self._is_model
+        self.selfplay = dataclasses.replace(settings.selfplay, canonical=canonical)
+        learning = dataclasses.replace(
+            settings.learner, augment=settings.learner.augment and not canonical
+        )
         self._init = {
             k: first.training[k] for k in ("command", "iteration", "init") if k in first.training
         }
         with memory_for("the net", "net.width"):
             self.learner = Learner(
-                dataclasses.replace(first, search=settings.search), settings.learner, device
+                dataclasses.replace(first, search=settings.search), learning, device
             )
         with memory_for("the replay buffer", "learner.replay"):
             self.replay = Replay(settings.learner.replay, device)
@@ -68,6 +73,7 @@ class RunState:
             training={"command": command, **history} | ({"init": self._init} if self._init else {}),
             simulations=settings.play_simulations,
             average_symmetries=settings.average_symmetries,
+            canonical=self.selfplay.canonical,
         )
 
     def report(self, scalars: dict[str, float]) -> Report:

@@ -9,6 +9,7 @@ from gobblers._base import import_on_use
 from gobblers.training._selfplay.arrays import Totals, new_games
 from gobblers.training._selfplay.engine import Engine, Order, check_totals
 from gobblers.training._selfplay.game_step import step
+from gobblers.training._selfplay.restarts import first_games
 from gobblers.training._selfplay.settings import SelfPlaySettings, blunders_in
 from gobblers.training._selfplay.share import Job, play_share
 from gobblers.training._selfplay.threads import ThreadEngine
@@ -37,6 +38,7 @@ __all__ = [
     "check_device",
     "check_totals",
     "failure",
+    "first_games",
     "new_games",
     "open_device_engine",
     "play_share",

@@ -13,6 +13,7 @@ from gobblers.training._selfplay.chance import new_streams
 from gobblers.training._selfplay.settings import SelfPlaySettings
 
 T = TypeVar("T")
+_INNER_SAMPLES = 8  # the most that there is room for, on average over the searches
 
 
 class Trails(NamedTuple):
@@ -29,7 +30,7 @@ class Games(NamedTuple):
     """The games under way, one in each row. They last from one iteration to the next."""
 
     states: np.ndarray
-    revisits: np.ndarray  # a recent position, drawn by its surprise, to restart from
+    revisits: np.ndarray  # a recent position, to restart from
     revisit_weights: np.ndarray  # the sum of the weights that it was drawn from
     lengths: np.ndarray  # of the trails
     trails: Trails
@@ -52,6 +53,11 @@ class Conduct(NamedTuple):
     sampling_plies: int
     endless: bool  # a slot goes round its games again and again
     until_result: bool
+    end_at_proof: float
+    by_doubt: bool
+    scatter: int
+    random_boards: float
+    inner_visits: int
     random_moves: float
     restarts: float
     keep: float
@@ -147,14 +153,21 @@ def allocate(
     until_result = settings.value_target == "result"
     games = _unpack(stored, PLY_LIMIT if until_result else settings.plies)
     count, slots = len(games.states), min(slots, len(games.states))
-    # Without an end the count varies, so the room is generous; what does not fit is dropped.
-    room = count * settings.plies + int(games.lengths.sum())
-    room = 3 * room + 16 * count * until_result + 4096 if endless else room
+    inner_visits = 0 if until_result else settings.inner_visits
+    # With inner nodes or without an end, the count varies. What does not fit is dropped.
+    each = 4 if endless else 1 + min(settings.simulations // 4, _INNER_SAMPLES) * bool(inner_visits)
+    room = each * (count * settings.plies + int(games.lengths.sum()))
+    room += (16 * count * until_result + 4096) * endless
     conduct = Conduct(
         plies=settings.plies,
         sampling_plies=settings.sampling_plies,
         endless=endless,
         until_result=until_result,
+        end_at_proof=settings.end_at_proof,
+        by_doubt=settings.revisit == "doubt",
+        scatter=settings.scatter,
+        random_boards=settings.random_boards,
+        inner_visits=inner_visits,
         random_moves=settings.random_moves,
         restarts=settings.restarts,
         keep=settings.keep,
@@ -165,7 +178,9 @@ def allocate(
     )
     numbers, zeros = np.arange(slots), np.zeros(slots, np.int64)
     return SelfPlay(
-        allocate_trees(slots, method_of(search, settings.simulations)),
+        allocate_trees(
+            slots, method_of(search, settings.simulations, canonical=settings.canonical)
+        ),
         games,
         new_streams(count, seed),
         Slots(numbers, zeros, zeros.copy(), numbers.copy(), games.states[:slots].copy()),

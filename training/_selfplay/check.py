@@ -24,7 +24,8 @@ from gobblers.env._game import (
     start,
     write_observations,
 )
-from gobblers.training._selfplay.arrays import map_arrays
+from gobblers.training._learning import Samples
+from gobblers.training._selfplay.arrays import SAMPLES, map_arrays
 from gobblers.training._selfplay.device import DeviceEngine, bind
 from gobblers.training._selfplay.settings import SelfPlaySettings
 from gobblers.training._selfplay.share import Job, play_share
@@ -71,12 +72,20 @@ def _check_inputs(device: torch.device, states: States) -> None:
             raise GobblersError("the net's inputs differ from the CPU's")
 
 
+def _have_equals(ours: Samples, theirs: Samples) -> np.ndarray:
+    """Which of our samples are among theirs, in any order and but for rounding."""
+    rows, others = np.nonzero(ours.states[:, None] == theirs.states)
+    gaps = np.abs(ours.policies[rows] - theirs.policies[others]).max(axis=1)
+    gaps += np.abs(ours.values[rows] - theirs.values[others])
+    return np.isin(np.arange(len(ours.states)), rows[gaps < 1e-3])
+
+
 def check_device(
     device: torch.device, settings: SelfPlaySettings, search: SearchSettings, *, graph: bool
 ) -> float:
     """Search some positions and move, there and on the CPU, with the same net outputs and noise.
 
-    Returns the share whose move and targets agree, and raises if that is too small.
+    Raises if too few of the moves or of the samples agree, and returns the latter's share.
     """
     states, net = trial_positions(), dataclasses.replace(checkpoint_of(_ExactNet), search=search)
     _check_inputs(device, states)
@@ -88,12 +97,13 @@ def check_device(
     if graph:
         engine.capture()
     engine.run(budget)
-    there = map_arrays(lambda tensor: tensor.cpu().numpy(), engine.collect().samples)
+    samples, totals, _ = engine.collect()
+    there = map_arrays(lambda tensor: tensor.cpu().numpy(), samples.first(int(totals[SAMPLES])))
     here = play_share(Job({"states": states}, settings, search, (0,)), evaluator_for(net))
-    same = engine.games()["states"] == here.games["states"]
-    for ours, theirs in zip(here.rollout.samples, there, strict=True):
-        gaps = ours[np.argsort(here.rollout.samples.states)] - theirs[np.argsort(there.states)]
-        same &= (np.abs(gaps) < 1e-3).reshape(len(states), -1).all(axis=1)
-    if same.mean() < _AGREEMENT:
-        raise GobblersError(f"only {same.sum()} of {len(same)} searches agree with the CPU's")
-    return float(same.mean())
+    for name, same in (
+        ("searches", engine.games()["states"] == here.games["states"]),
+        ("samples", matched := _have_equals(here.rollout.samples, there)),
+    ):
+        if same.mean() < _AGREEMENT:
+            raise GobblersError(f"only {same.sum()} of {len(same)} {name} agree with the CPU's")
+    return float(matched.mean())

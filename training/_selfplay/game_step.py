@@ -20,32 +20,27 @@ from gobblers.agents._search import (
 )
 from gobblers.env._game import (
     ACTIONS,
-    DRAWN,
     OPEN,
-    WON,
-    outcome,
+    canonical,
     play,
     plies,
-    start,
     successors,
     terminal_value,
     two_ply_value,
-    write_mask,
 )
 from gobblers.training._selfplay.arrays import (
     FAULTS,
     GAMES,
     PLIES,
     POSITIONS,
-    SAMPLES,
     SECOND_WINS,
     SIMULATIONS,
     STARTER_WINS,
     SelfPlay,
 )
 from gobblers.training._selfplay.chance import gumbel, log_gamma, uniform
-
-_START = start()
+from gobblers.training._selfplay.restarts import next_start, offer_revisit
+from gobblers.training._selfplay.targets import empty_trail, extend_trail, sample_inner_nodes
 
 
 @internal
@@ -87,73 +82,44 @@ def _explore(work: SelfPlay, slot: int, game: int, searched: int) -> int:
 
 
 @internal
-def _write_samples(work: SelfPlay, game: int, following: Any) -> None:
-    """Empty a game's trail into the samples. Its value targets are TD(lambda) returns, of which
-    `following` is the last move's, for the side that made it."""
-    trails, samples = work.games.trails, work.samples
-    for ply in range(work.games.lengths[game] - 1, -1, -1):
-        later = trails.td_lambdas[game, ply]
-        target = (np.float32(1) - later) * trails.values[game, ply] + later * following
-        following = -work.trees.method.discount * target
-        if trails.kept[game, ply]:
-            row = atomic_add(work.totals, SAMPLES, 1)
-            if row < len(samples.states):
-                samples.states[row], samples.values[row] = trails.states[game, ply], target
-                for action in range(ACTIONS):
-                    samples.policies[row, action] = trails.policies[game, ply, action]
-    work.games.lengths[game] = 0
-
-
-@internal
-def _restart(work: SelfPlay, game: int, ending: int) -> None:
-    """Count a game that has ended, and start another in its place."""
-    games, result = work.games, outcome(ending)
+def _count_game(work: SelfPlay, state: int, value: Any) -> None:
+    """Count a game that has ended with the move from `state`, which was worth `value`."""
     atomic_add(work.totals, GAMES, 1)
-    atomic_add(work.totals, PLIES, plies(ending))
-    if result != DRAWN:
-        starter_won = (result == WON) == (plies(ending) % 2 == 0)
+    atomic_add(work.totals, PLIES, plies(state) + 1)
+    if value != 0:
+        starter_won = (value > 0) == (plies(state) % 2 == 0)
         atomic_add(work.totals, STARTER_WINS if starter_won else SECOND_WINS, 1)
-    games.states[game] = _START
-    if uniform(work.streams, game) < work.conduct.restarts:
-        games.states[game], games.revisit_weights[game] = games.revisits[game], 0
 
 
 @internal
 def _move(work: SelfPlay, slot: int, game: int, last_ply: bool) -> None:
-    """The search has ended: add its position to the game's trail, and play a move."""
-    trees, games, trails, conduct = work.trees, work.games, work.games.trails, work.conduct
-    state, ply, root = games.states[game], games.lengths[game], root_of(trees, slot)
+    """The search has ended: take its samples, play a move, and replace a game that is over."""
+    trees, games, conduct, root = work.trees, work.games, work.conduct, root_of(work.trees, slot)
+    state, value = games.states[game], trees.nodes.value[root]
+    proven = trees.nodes.proof[root] != OPEN
     atomic_add(work.totals, POSITIONS, 1)
     atomic_add(work.totals, SIMULATIONS, widen(trees.roots.simulations[slot]))
 
-    policy = trails.policies[game, ply]
-    write_mask(state, policy)
-    for action in range(ACTIONS):
-        policy[action] -= np.float32(1)
-    choice, surprise = conclude(trees, slot, policy)
-    searched, value = widen(trees.edges.action[choice]), trees.nodes.value[root]
+    choice, surprise = conclude(trees, slot, root)
+    searched = widen(trees.edges.action[choice])
     action = _explore(work, slot, game, searched)
     # After a random move, what follows says nothing about the position; after a proof, no more.
-    trusted = action == searched and trees.nodes.proof[root] == OPEN
-    trails.td_lambdas[game, ply] = (
-        1.0 if conduct.until_result else conduct.td_lambda if trusted else 0.0
-    )
-    trails.states[game, ply], trails.values[game, ply] = state, value
-    trails.kept[game, ply] = 1 if uniform(work.streams, game) < conduct.keep + surprise else 0
-    games.lengths[game] += 1
+    extend_trail(work, slot, game, surprise, action == searched and not proven)
+    offer_revisit(work, game, value, surprise, proven)
+    if conduct.inner_visits:
+        sample_inner_nodes(work, slot, game)
 
-    weight = surprise * surprise + np.float32(1e-9)  # reservoir sampling
-    games.revisit_weights[game] += weight
-    if uniform(work.streams, game) * games.revisit_weights[game] < weight:
-        games.revisits[game] = state
-
-    games.states[game] = after = play(state, action)
-    reward = terminal_value(after)
-    full = ply + 1 == trails.states.shape[1]
-    if reward != OPEN or full or (last_ply and not conduct.until_result):
-        _write_samples(work, game, value if reward == OPEN else np.float32(reward))
-    if reward != OPEN:
-        _restart(work, game, after)
+    after = play(state, action)
+    over = proven and uniform(work.streams, game) < conduct.end_at_proof
+    if not over and terminal_value(after) != OPEN:
+        over, value = True, np.float32(terminal_value(after))
+    full = games.lengths[game] == games.trails.states.shape[1]
+    if over or full or (last_ply and not conduct.until_result):
+        empty_trail(work, game, value)
+    if over:
+        _count_game(work, state, value)
+        after = next_start(work, game)
+    games.states[game] = canonical(after) if trees.method.canonical else after
 
 
 @internal

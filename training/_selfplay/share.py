@@ -27,6 +27,7 @@ from gobblers.training._selfplay.game_step import step
 from gobblers.training._selfplay.settings import SelfPlaySettings
 
 _INT8_SLOTS = 64  # int8 gains nothing from a larger batch, and this many trees stay in the cache
+_TIMED = 8 * _INT8_SLOTS
 _STEPS_AT_ONCE = 400  # between which Python can cancel the work: some hundredths of a second
 
 
@@ -104,17 +105,20 @@ def play_share(job: Job, evaluator: Evaluator, cancelled: threading.Event | None
         job.games, settings, job.search, job.seed, slots_for(batch, settings.simulations)
     )
     count, net_seconds = len(work.slots.rows), 0.0
+    if int8:  # kernels have no clock, so a batch that is timed here stands for those within
+        asked = time.perf_counter()
+        answer = int8(np.resize(work.slots.leaves, _TIMED))
+        each = (time.perf_counter() - asked) / _TIMED
     while count and not work.totals[FAULTS] and not (cancelled and cancelled.is_set()):
         asked = time.perf_counter()
-        answer = evaluator(work.slots.leaves[:count])
-        spent, answer = time.perf_counter() - asked, checked(answer, count)
-        if int8:  # kernels have no clock, so the call above stands for those within
-            left, evaluations = _step_with_int8(work, *int8.arrays(), answer, count)
-            net_seconds += min(spent * evaluations / count, time.perf_counter() - asked)
-            count = left
+        if int8:
+            count, evaluations = _step_with_int8(work, *int8.arrays(), answer, count)
+            net_seconds += min(each * evaluations, time.perf_counter() - asked)
         else:
-            step(work, *answer)
-            count, net_seconds = _close_ranks(work.slots, count), net_seconds + spent
+            answer = evaluator(work.slots.leaves[:count])
+            net_seconds += time.perf_counter() - asked
+            step(work, *checked(answer, count))
+            count = _close_ranks(work.slots, count)
     seconds = {"net": net_seconds, "tree": time.perf_counter() - started - net_seconds}
     samples = work.samples.first(work.totals[SAMPLES])
     return Played(pack(work.games), Rollout(samples, work.totals, seconds))

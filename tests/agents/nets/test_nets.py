@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 import safetensors.numpy
 import torch
-from helpers import ROOT, START, random_states
+from helpers import ROOT, START, random_states, states
 
 from gobblers.agents import Checkpoint, load_player
 from gobblers.agents._nets.features import FEATURES, write_features
@@ -20,6 +20,8 @@ from gobblers.agents._nets.net import _Features
 from gobblers.agents._nets.simd import INSTRUCTIONS
 from gobblers.agents.network import Net
 from gobblers.env import ACTION_IMAGE, GobblersError, images, legal_masks, observe
+
+CANONICAL = ROOT / "benchmarks/default.safetensors"
 
 
 def torch_outputs(checkpoint, batch):
@@ -34,7 +36,7 @@ def test_the_kernels_features_are_the_torch_nets():
     assert (_Features()(torch.tensor(observe(batch)[:, :54])).numpy() == written).all()
 
 
-@pytest.mark.parametrize("spec", ["champion", "tier:6"])
+@pytest.mark.parametrize("spec", ["champion", "tier:6", CANONICAL], ids=["8", "1", "canonical"])
 def test_int8_inference_is_close_to_torch(spec):
     checkpoint, batch = load_player(spec).checkpoint, random_states(501)
     (logits, values), (exact, exact_values) = (
@@ -79,6 +81,15 @@ def test_averaging_makes_the_net_symmetric(untrained):
     assert np.ptp(values) < 1e-5 < np.ptp(Int8Evaluator(untrained)(turned)[1])
 
 
+def test_a_canonical_net_gives_all_images_one_answer_and_needs_version_2(untrained, tmp_path):
+    dataclasses.replace(untrained, canonical=True).save(tmp_path / "net")
+    net, turned = Checkpoint.load(tmp_path / "net"), images(states("L,m,./.,.,sM/.,.,S dark 5"))[0]
+    for logits, values in (Int8Evaluator(net)(turned), torch_outputs(net, turned)):
+        assert np.take_along_axis(logits, ACTION_IMAGE, 1) == pytest.approx(logits[[0] * 8])
+        assert np.ptp(values) < 1e-6
+    assert b'\\"version\\": 2' in (tmp_path / "net").read_bytes()  # so the first release refuses it
+
+
 def test_a_checkpoint_keeps_its_weights_shape_and_history(smoke_run, tmp_path):
     first = Checkpoint.load(smoke_run / "latest.safetensors")
     assert first.training["command"] == "gobblers train --out DIR --preset smoke --seed 0"
@@ -88,7 +99,7 @@ def test_a_checkpoint_keeps_its_weights_shape_and_history(smoke_run, tmp_path):
     np.testing.assert_equal(dataclasses.asdict(first), dataclasses.asdict(second))
 
 
-@pytest.mark.parametrize("spec", ["champion", "tier:1"])
+@pytest.mark.parametrize("spec", ["champion", "tier:1", CANONICAL], ids=["8", "1", "canonical"])
 def test_every_tensor_that_the_net_uses_moves_with_it(spec):
     class Watch(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):

@@ -43,6 +43,7 @@ def test_every_parameter_learns_and_buffers_are_saved(optimiser, tmp_path):
 
 
 @pytest.mark.parametrize("engine", ["threads", "device"])
+@pytest.mark.slow
 def test_the_module_sees_the_documented_observations(engine, tmp_path):
     seen = {True: [], False: []}
 
@@ -62,6 +63,7 @@ def test_the_module_sees_the_documented_observations(engine, tmp_path):
         assert (observe(boards | played << 54) == observations.numpy()).all()
 
 
+@pytest.mark.slow
 def test_a_model_resumes_to_the_same_weights_and_spares_torchs_random_state(model_run, tmp_path):
     torch.manual_seed(5)
     before = torch.get_rng_state()

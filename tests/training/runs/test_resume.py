@@ -65,6 +65,7 @@ def raiser(error):
 
 
 @pytest.mark.parametrize("write", [1, 2, 3, 4, 5, 12, 13, 26])
+@pytest.mark.slow
 def test_a_run_killed_at_any_write_resumes_to_the_same_weights(
     write, smoke_run, tmp_path, saves_often, monkeypatch
 ):

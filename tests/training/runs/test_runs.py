@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from gobblers.agents import Checkpoint, NetPlayer
 from gobblers.training import PRESETS, LearnerSettings, read_curves, snapshots, train
@@ -66,8 +67,10 @@ def test_the_recorded_command_gives_the_same_settings(cli, tmp_path):
     assert stored == dataclasses.asdict(settings)
 
 
+@pytest.mark.slow
 def test_torchs_threads_are_set_in_one_place_and_put_back(tmp_path):
     program = f"""
+import pytest
 import torch
 torch.set_num_threads(3)
 from gobblers.training import PRESETS, train

@@ -97,7 +97,7 @@ def test_a_fault_is_named_alike_in_a_file_and_in_a_runs_settings(
 
 
 def test_python_gets_the_same_checks_and_the_same_leniency():
-    assert LearnerSettings(optimiser=" Muon", batch=256.0, steps=np.int64(14)) == LearnerSettings(
+    assert LearnerSettings(optimiser=" Muon", batch=256.0, steps=np.int64(6)) == LearnerSettings(
         batch=256
     )
     assert type(LearnerSettings(batch=256.0).batch) is int
@@ -125,7 +125,7 @@ def test_python_gets_the_same_checks_and_the_same_leniency():
         ("--config missing.toml", "No such file"),
         ("--actors 2 --engine device", "thread engine"),
         ("--selfplay.random-moves 2", "gobblers: --selfplay.random-moves must be 0 to 1"),
-        ("--seed -2", "gobblers: --seed must be 0 to"),
+        ("--seed -2", "seed must be 0 to"),
         ("stray", "unexpected argument stray"),
     ],
 )

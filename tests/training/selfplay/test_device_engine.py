@@ -103,6 +103,7 @@ def test_auto_means_threads_unless_the_learner_is_on_cuda(cli, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_iterations_average_games_times_plies_with_full_batches(tmp_path):
     selfplay = SelfPlaySettings(games=100, plies=4, simulations=16, batch=32)
     settings, sizes = dataclasses.replace(SMOKE, iterations=20, selfplay=selfplay), set()

@@ -10,7 +10,8 @@ from helpers import START, VECTORS, after, random_states, self_play, states, uni
 from gobblers.agents._nets.int8 import Int8Evaluator
 from gobblers.env import format_move, legal_masks, parse_move, parse_position, play_moves
 from gobblers.env._game.batch import outcomes, plies_played, two_ply_values
-from gobblers.env._game.rules import LOST
+from gobblers.env._game.rules import BOARD, LOST
+from gobblers.env._game.symmetry import symmetry_classes
 from gobblers.env._game.values import OPEN
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
 from gobblers.training._runs.scalars import self_play_scalars
@@ -19,7 +20,8 @@ from gobblers.training._selfplay.game_step import step
 from gobblers.training._selfplay.settings import blunders_in
 from gobblers.training._selfplay.share import Job, play_share
 
-QUIET = {"random_moves": 0, "blunders": 0, "restarts": 0, "keep": 1}
+QUIET = {"random_moves": 0, "blunders": 0, "restarts": 0, "keep": 1, "canonical": False}
+QUIET |= {"end_at_proof": 0, "inner_visits": 0, "scatter": 0, "random_boards": 0}
 THREATENED = "s,s,./.,.,./L,.,. dark 3"  # light threatens c3
 PLAIN = PRESETS["alphazero"].search
 
@@ -104,7 +106,7 @@ def test_results_wait_for_their_game_across_iterations_and_shares():
 def test_self_play_has_exact_targets_where_the_rules_decide():
     chosen = [next(v for v in VECTORS if v["value"] == value) for value in (1, -1, -2, 3)]
     games = states(*(v["position"] for v in chosen), START.replace("0", "59"))
-    samples = self_play(uniform, games, plies=1, simulations=256, keep=1, batch=1).samples
+    samples = self_play(uniform, games, plies=1, simulations=256, batch=1, **QUIET).samples
     assert samples.values == pytest.approx([1, -1, -0.96, 0.96**2, 0])
     assert ((samples.policies >= 0) == legal_masks(games)).all()
     winning = np.flatnonzero(samples.policies[0] > 0)
@@ -184,10 +186,82 @@ def test_a_share_of_new_games_restart_where_the_search_was_surprised():
 
     search = dataclasses.replace(PLAIN, dirichlet_weight=0)
     settings = QUIET | {"plies": 3, "simulations": 1, "sampling_plies": 0, "restarts": 0.25}
+    settings["revisit"] = "surprise"
     games = self_play(wrong_about_one, np.full(4000, first), search, **settings).games["states"]
     # The search moves the three values by 0.5, 1 and 0, and the weights are the squares.
     shares = [(games == state).mean() for state in (parse_position(START), first, surprising, last)]
     assert shares == pytest.approx([0.75, 0.25 * 0.2, 0.25 * 0.8, 0], abs=0.02)
+
+
+def test_doubt_draws_the_positions_that_look_even_and_never_a_proven_one():
+    evaluator, line = following(".,.,./.,.,./S,.,. dark 2", "S@b1 S@a3 M@c1", 0)
+
+    def sure_of_one(batch):
+        return evaluator(batch)[0], np.where(batch == line[0], 1, 0)
+
+    search = dataclasses.replace(PLAIN, dirichlet_weight=0, proofs=True)
+    settings = QUIET | {"plies": 3, "simulations": 1, "sampling_plies": 0, "restarts": 1}
+    games = self_play(sure_of_one, np.full(4000, line[0]), search, **settings).games["states"]
+    # The searched values are 0.5, 0 and a proven 1, and the weights are the squares of 1 - |value|.
+    assert [(games == state).mean() for state in line] == pytest.approx([0.2, 0.8, 0], abs=0.02)
+
+
+def restarted(**settings):
+    """Where games start after a win on the spot, and the position that they had to restart from."""
+    won, hard = states("S,S,./.,.,./s,.,. dark 4", "L,m,./.,sM,./l,.,S light 9")
+    games = {"states": np.full(4000, won), "revisits": np.full(4000, hard)}
+    settings = QUIET | {"plies": 1, "restarts": 1} | settings
+    return self_play(uniform, games, **settings).games["states"], hard
+
+
+@pytest.mark.parametrize("scatter", [1, 2])
+def test_a_restart_moves_so_many_pieces_and_gives_a_new_undecided_board(scatter):
+    games, hard = restarted(scatter=scatter)
+    assert set(np.bitwise_count(games ^ (hard & BOARD))) == set(range(1, 2 * scatter + 1))
+    assert not outcomes(games).any()  # which also refuses what is no state
+    assert len(set(games)) > 40**scatter / 2
+
+
+def test_a_share_of_restarts_are_random_boards():
+    games, hard = restarted(random_boards=0.25)
+    boards = games[games != hard]
+    assert len(boards) == len(set(boards)) == pytest.approx(1000, abs=100)
+    assert not outcomes(boards).any()
+    assert np.bitwise_count(boards).mean() > 9
+
+
+def test_a_share_of_games_end_at_a_proof_and_count_for_its_winner():
+    lost = states(next(v["position"] for v in VECTORS if v["value"] == -2)) & BOARD
+    played = self_play(uniform, lost.repeat(4000), plies=1, **QUIET | {"end_at_proof": 0.25})
+    ended = (played.games["states"] == parse_position(START)).sum()
+    assert ended == played.totals.games == played.totals.second_wins == pytest.approx(1000, abs=100)
+
+
+def test_inner_nodes_are_samples_with_their_own_targets(solver):
+    roots = states(*(v["position"] for v in VECTORS if v["value"] == 5)) & BOARD
+    settings = QUIET | {"plies": 1, "simulations": 2000, "inner_visits": 10**5}  # proven ones only
+    batch, policies, values = self_play(uniform, roots, **settings).samples
+    inner = ~np.isin(batch, roots)
+    exact, move_values = solver.look_up(batch[inner])
+    assert inner.sum() > len(roots) > 0
+    assert (np.sign(values[inner]) == np.sign(exact)).all()
+    assert (move_values[(policies[inner] > 0) & (exact > 0)[:, None]] > 0).all()
+    assert ((policies >= 0) == legal_masks(batch)).all()
+    assert policies.clip(0).sum(1) == pytest.approx(1, abs=1e-4)
+    for off in ({"inner_visits": 0}, {"value_target": "result"}):
+        assert np.isin(self_play(uniform, roots, **settings | off).samples.states, roots).all()
+
+
+def test_games_leaves_and_samples_all_stay_canonical():
+    def evaluator(batch):
+        seen.append(batch.copy())
+        return uniform(batch)
+
+    seen = []
+    played = self_play(evaluator, new_games(30), plies=12, simulations=16)
+    batch = np.concatenate([*seen, played.samples.states, played.games["states"]])
+    assert len(set(batch)) > 1000
+    assert (symmetry_classes(batch) == batch & BOARD).all()
 
 
 def test_a_position_is_kept_with_a_chance_that_surprise_raises():
