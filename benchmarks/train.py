@@ -65,7 +65,8 @@ def _shown(runs: list[Figures], key: str) -> str:
     if len(values) < len(runs):
         return "never"
     digits = ",.0f" if max(values) >= 100 else ".3g"
-    return f"{statistics.mean(values):{digits}} ({min(values):{digits}} to {max(values):{digits}})"
+    spread = f" ({min(values):{digits}} to {max(values):{digits}})" * (len(values) > 1)
+    return f"{statistics.mean(values):{digits}}{spread}"
 
 
 def _share(ours: list[Figures], theirs: list[Figures]) -> Figures:

@@ -28,7 +28,8 @@ class LearnerSettings(Group):
     averaging: float = 0.85
     """EMA decay for each iteration. The weights' exponential moving average is what plays."""
     augment: bool = True
-    """Data augmentation: show each sampled position in a random symmetry."""
+    """Data augmentation: show each sampled position in a random symmetry. It has no effect on our
+    own net, unless with --selfplay.no-canonical."""
 
     def _check(self) -> None:
         self._within(steps=(1, 100_000), batch=(1, 1 << 20), replay=(1, 100_000_000))

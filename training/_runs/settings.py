@@ -34,7 +34,8 @@ class Settings(Group):
     play_simulations: int = DEFAULT_SIMULATIONS
     """The search budget that the saved nets play with unless told otherwise."""
     average_symmetries: bool = False
-    """Have the saved nets average their outputs over the 8 symmetries: stronger, but slower."""
+    """Have the saved nets average their outputs over the 8 symmetries: stronger, but slower. It has
+    no effect on our own net, unless with --selfplay.no-canonical."""
     net: NetShape = dataclasses.field(default_factory=NetShape)
     search: SearchSettings = dataclasses.field(default_factory=SearchSettings)
     selfplay: SelfPlaySettings = dataclasses.field(default_factory=SelfPlaySettings)
