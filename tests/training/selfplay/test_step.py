@@ -217,7 +217,9 @@ def restarted(**settings):
 @pytest.mark.parametrize("scatter", [1, 2])
 def test_a_restart_moves_so_many_pieces_and_gives_a_new_undecided_board(scatter):
     games, hard = restarted(scatter=scatter)
-    assert set(np.bitwise_count(games ^ (hard & BOARD))) == set(range(1, 2 * scatter + 1))
+    changed = np.bitwise_count(games ^ (hard & BOARD))
+    assert set(changed) - {0} == set(range(1, 2 * scatter + 1))
+    assert (changed == 0).mean() < 0.002  # when every try fails
     assert not outcomes(games).any()  # which also refuses what is no state
     assert len(set(games)) > 40**scatter / 2
 
