@@ -4,13 +4,22 @@ Other rooms may use the names in `__all__`.
 """
 
 from gobblers.agents._players.exact import PerfectPlayer
-from gobblers.agents._players.ladder import SHIPPED, Ladder, Tier, check_unused
+from gobblers.agents._players.ladder import (
+    SHIPPED,
+    SHIPPED_LADDERS,
+    USUAL_HUMAN,
+    Ladder,
+    Tier,
+    check_unused,
+)
 from gobblers.agents._players.searching import NetPlayer, SearchPlayer, Style
 from gobblers.agents._players.specs import SPECS, as_player, load_player
 
 __all__ = [
     "SHIPPED",
+    "SHIPPED_LADDERS",
     "SPECS",
+    "USUAL_HUMAN",
     "Ladder",
     "NetPlayer",
     "PerfectPlayer",

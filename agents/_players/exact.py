@@ -4,7 +4,18 @@ import numpy as np
 
 from gobblers._base import GobblersError
 from gobblers.agents._exact import MAX_DEPTH, Solver, minimax_moves
-from gobblers.env._game import Actions, States, best_moves, pick, require_undecided
+from gobblers.env._game import (
+    ILLEGAL,
+    OPEN,
+    Actions,
+    States,
+    best_moves,
+    covered_pieces,
+    legal_masks,
+    pick,
+    require_undecided,
+    two_ply_values,
+)
 
 
 class LookaheadPlayer:
@@ -18,6 +29,24 @@ class LookaheadPlayer:
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
         """See `Player`. Ties fall at random."""
         return pick(minimax_moves(require_undecided(states), self._depth), rng)
+
+
+class CasualPlayer:
+    """`lookahead:2` with a person's lapses. It is a simulation, not fitted to any person's play.
+
+    For each move it forgets half of the covered pieces, and takes those to be in their trays. It
+    overlooks a fifth of its own moves, and a fifth of the wins that its moves would allow.
+    """
+
+    def choose(self, states: States, rng: np.random.Generator) -> Actions:
+        """See `Player`."""
+        states = require_undecided(states)
+        forgotten = covered_pieces(states) & rng.integers(1 << 62, size=len(states))
+        values = np.where(legal_masks(states), two_ply_values(states & ~forgotten), ILLEGAL)
+        values[(values == -2) & (rng.random(values.shape) < 0.2)] = OPEN
+        noticed = np.where(rng.random(values.shape) < 0.2, ILLEGAL, values)
+        blind = (noticed == ILLEGAL).all(axis=1, keepdims=True)
+        return pick(best_moves(np.where(blind, values, noticed)), rng)
 
 
 class PerfectPlayer:

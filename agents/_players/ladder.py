@@ -18,21 +18,24 @@ from gobblers._base import (
     read_toml,
     replacing,
     tidy_keys,
+    typed,
     unknown,
     user_path,
     writing,
 )
-from gobblers.agents._nets import Model, as_model, load_playable
+from gobblers.agents._nets import Checkpoint, Model, as_model, load_playable
 from gobblers.agents._players.searching import NetPlayer, Style
 
-VERSION = 1
+VERSION = 2  # adds `for`, `chance` and `avoid_threats`. A file that needs none is written as 1.
 SHIPPED = Path(__file__).resolve().parents[2] / "checkpoints"
+SHIPPED_LADDERS = {"default": SHIPPED, "gentle": SHIPPED / "gentle"}
 LADDER_FILE = "ladder.toml"
+USUAL_HUMAN = "lookahead:2"
 
 _LEFTOVERS = (f".{LADDER_FILE}.*{UNFINISHED}", f".tier*.safetensors.*{UNFINISHED}")
 _STREAKS = re.compile(r"([0-9]{1,6})(?:(\+)|[-\u2013]([0-9]{1,6}))?")
 _STYLE_KEYS = tuple(field.name for field in dataclasses.fields(Style))
-_TIER_KEYS = ("streaks", "net", "simulations", "temperature", *_STYLE_KEYS)
+_TIER_KEYS = ("streaks", "net", "simulations", "temperature", *_STYLE_KEYS, "chance")
 _PREAMBLE = """\
 # A Gobblers ladder: the tiers that a win streak meets, in order.
 #   streaks       "2", "3-4" or "8+"; together they cover every streak once
@@ -41,6 +44,10 @@ _PREAMBLE = """\
 #   temperature   0 always plays the top move; higher samples more loosely
 #   avoid_centre  style: logits taken off a first move to b2
 #   save_large    style: logits taken off bringing out the last large piece
+"""
+_PREAMBLE_2 = """\
+#   avoid_threats style: logits taken off a move that threatens to win with the next
+#   chance        the percentage of its rounds that the player named by `for` should win
 """
 
 
@@ -52,6 +59,12 @@ class Tier:
     last_streak: int | None
     """None on the top tier, which has no end."""
     player: NetPlayer
+    chance: float | None = None
+    """On a ladder made to order, the percentage of its rounds that `Ladder.human` should win."""
+
+    def __post_init__(self) -> None:
+        if self.chance is not None and not 1 <= typed("a chance", self.chance, float) <= 99:
+            raise GobblersError(f"a chance must be 1 to 99 percent, not {self.chance:g}")
 
     @property
     def streaks(self) -> str:
@@ -91,13 +104,19 @@ def _read_tier(table: Any, folder: Path, model: Model | None) -> Tier:
     style = Style(**{key: _number(keys[key]) for key in _STYLE_KEYS if key in keys})
     budget, temperature = _number(keys["simulations"]), _number(keys.get("temperature", 0.0))
     player = NetPlayer(checkpoint, budget, temperature, style)
-    return Tier(int(match[1]), None if match[2] else int(match[3] or match[1]), player)
+    return Tier(
+        int(match[1]),
+        None if match[2] else int(match[3] or match[1]),
+        player,
+        _number(keys.get("chance")),
+    )
 
 
-def _read_tiers(path: Path, model: Model | None) -> tuple[Tier, ...]:
+def _read_tiers(path: Path, model: Model | None) -> tuple[tuple[Tier, ...], str]:
     document = read_toml(path)
     check_version(_number({k.lower(): v for k, v in document.items()}.get("version")), VERSION)
-    tables = _known_keys(document, ("version", "tier")).get("tier")
+    keys = _known_keys(document, ("version", "tier", "for"))
+    tables = keys.get("tier")
     if not isinstance(tables, list):
         raise GobblersError("it has no [[tier]] table")
     tiers = []
@@ -106,7 +125,14 @@ def _read_tiers(path: Path, model: Model | None) -> tuple[Tier, ...]:
             tiers.append(_read_tier(table, path.parent, model))
         except GobblersError as error:
             raise GobblersError(f"tier {number}: {error}") from None
-    return tuple(tiers)
+    return tuple(tiers), typed("for", keys.get("for", USUAL_HUMAN), str)
+
+
+def _file_of(path: str | os.PathLike[str] | None) -> Path:
+    file = user_path(path or SHIPPED)
+    if not os.path.lexists(file):
+        file = SHIPPED_LADDERS.get(str(file).strip().lower(), file)
+    return file / LADDER_FILE if os.path.isdir(file) else file
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,6 +140,10 @@ class Ladder:
     """Tiers, numbered from 1, that cover every streak once."""
 
     tiers: tuple[Tier, ...]
+    human: str = USUAL_HUMAN
+    """The SPEC of the player that the tiers' chances are for. Loading a ladder never loads it."""
+    name: str = dataclasses.field(default="", compare=False)
+    """`default` or `gentle`, if it was loaded from a shipped file."""
 
     def __post_init__(self) -> None:
         expected: int | None = 0
@@ -125,6 +155,8 @@ class Ladder:
             expected = None if tier.last_streak is None else tier.last_streak + 1
         if expected is not None:
             raise GobblersError(f'no tier covers streak {expected}; end the last one with "+"')
+        if len({tier.chance is None for tier in self.tiers}) > 1:
+            raise GobblersError("either every tier has a chance, or none")
 
     def tier_number(self, streak: int) -> int:
         """The tier that a player with this streak meets."""
@@ -138,14 +170,14 @@ class Ladder:
     def load(
         cls, path: str | os.PathLike[str] | None = None, *, model: Model | str | None = None
     ) -> "Ladder":
-        """Read a ladder file, or the one in a folder; by default, the shipped one.
+        """Read a ladder file, or the one in a folder; `default` and `gentle` name the shipped ones.
 
         `model` is what its nets were trained with, if that was a model of the user's own.
         """
-        file = user_path(path or SHIPPED)
-        file = file / LADDER_FILE if os.path.isdir(file) else file
+        file = _file_of(path)
+        names = {(folder / LADDER_FILE).resolve(): n for n, folder in SHIPPED_LADDERS.items()}
         try:
-            return cls(_read_tiers(file, as_model(model)))
+            return cls(*_read_tiers(file, as_model(model)), names.get(file.resolve(), ""))
         except GobblersError as error:
             raise GobblersError(f"cannot load the ladder {quote_path(file)}: {error}") from None
 
@@ -154,33 +186,37 @@ class Ladder:
 
         A failure takes the new nets away again. A kill leaves a mark for `check_unused`.
         """
-        folder, lines = user_path(folder), [_PREAMBLE + f"version = {VERSION}"]
+        folder, nets = user_path(folder), dict[Checkpoint, str]()
         with writing(folder), contextlib.ExitStack() as undo:
             folder.mkdir(parents=True, exist_ok=True)
             with replacing(folder / LADDER_FILE) as file:  # whose unfinished form is that mark
                 for number, tier in enumerate(self.tiers, 1):
-                    player, net = tier.player, folder / f"tier{number}.safetensors"
-                    if not net.exists():
-                        undo.callback(net.unlink, missing_ok=True)
-                    player.checkpoint.save(net)
-                    style = dataclasses.astuple(player.style)
-                    values = (
-                        tier.streaks,
-                        net.name,
-                        player.simulations,
-                        player.temperature,
-                        *style,
-                    )
-                    lines += ["", f"[[tier]]  # {number}"]
-                    lines += [
-                        f"{k} = {json.dumps(v)}" for k, v in zip(_TIER_KEYS, values, strict=True)
-                    ]
-                file.write("\n".join([*lines, ""]).encode())
+                    checkpoint, net = tier.player.checkpoint, folder / f"tier{number}.safetensors"
+                    if nets.setdefault(checkpoint, net.name) == net.name:  # tiers may share one
+                        if not net.exists():
+                            undo.callback(net.unlink, missing_ok=True)
+                        checkpoint.save(net)
+                file.write(_as_toml(self, nets).encode())
             undo.pop_all()
             for pattern in _LEFTOVERS:
                 for leftover in folder.glob(pattern):
                     leftover.unlink()
         return folder / LADDER_FILE
+
+
+def _as_toml(ladder: Ladder, nets: dict[Checkpoint, str]) -> str:
+    ordered = ladder.tiers[0].chance is not None
+    newer = ordered or any(tier.player.style.avoid_threats for tier in ladder.tiers)
+    lines = [_PREAMBLE + _PREAMBLE_2 * newer + f"version = {VERSION if newer else 1}"]
+    lines += [f"for = {json.dumps(ladder.human, ensure_ascii=False)}"] * ordered
+    for number, tier in enumerate(ladder.tiers, 1):
+        player, style = tier.player, dataclasses.astuple(tier.player.style)
+        values = (tier.streaks, nets[player.checkpoint], player.simulations, player.temperature)
+        table = dict(zip(_TIER_KEYS, (*values, *style, tier.chance), strict=True))
+        table["avoid_threats"] = table["avoid_threats"] if newer else None
+        lines += ["", f"[[tier]]  # {number}"]
+        lines += [f"{k} = {json.dumps(v)}" for k, v in table.items() if v is not None]
+    return "\n".join([*lines, ""])
 
 
 def check_unused(folder: Path) -> None:

@@ -24,11 +24,17 @@ from gobblers.env._game import (
     CENTRE,
     LARGE,
     MOVER,
+    UNDECIDED,
     Actions,
     States,
     as_states,
     in_tray,
+    is_legal,
+    other_side,
+    outcome,
+    play,
     plies,
+    wins_at_once,
 )
 
 _BATCH = 256  # trees that stay in a core's cache
@@ -51,6 +57,8 @@ class Style:
     """Against taking b2 with the player's first move."""
     save_large: float = 0.0
     """Against bringing out the last large piece."""
+    avoid_threats: float = 0.0
+    """Against a move that threatens to win with the next."""
 
     def __post_init__(self) -> None:
         for name, value in dataclasses.asdict(self).items():
@@ -65,6 +73,16 @@ def _apply_style(states: States, avoid_centre: float, save_large: float, out: np
                 out[row, action] -= avoid_centre
             if action // CELLS == CELLS + LARGE and in_tray(states[row], MOVER, LARGE) == 1:
                 out[row, action] -= save_large
+
+
+@kernel
+def _avoid_threats(states: States, amount: float, out: np.ndarray) -> None:
+    for row in range(len(states)):
+        for action in range(ACTIONS):
+            if is_legal(states[row], action):
+                after = play(states[row], action)
+                if outcome(after) == UNDECIDED and wins_at_once(other_side(after)):
+                    out[row, action] -= amount
 
 
 class SearchPlayer:
@@ -100,6 +118,8 @@ class SearchPlayer:
         if self.temperature:
             biases += np.float32(self.temperature) * gumbel_noise(rng, len(states))
         _apply_style(states, float(self.style.avoid_centre), float(self.style.save_large), biases)
+        if self.style.avoid_threats:
+            _avoid_threats(states, float(self.style.avoid_threats), biases)
         return biases
 
     def _search(

@@ -17,13 +17,16 @@ from gobblers._base import (
     users_code,
 )
 from gobblers.agents._nets import LATEST, Checkpoint, Model, OnnxEvaluator, as_model, load_playable
-from gobblers.agents._players.exact import LookaheadPlayer, PerfectPlayer
+from gobblers.agents._players.exact import CasualPlayer, LookaheadPlayer, PerfectPlayer
 from gobblers.agents._players.ladder import SHIPPED, Ladder
 from gobblers.agents._players.searching import NetPlayer, SearchPlayer
 from gobblers.agents._search import check_simulations
 from gobblers.env._game import Player, RandomPlayer, check_player
 
-SPECS = "random, perfect, champion, tier:N, lookahead:N, a checkpoint, FILE.onnx or py:MODULE:NAME"
+SPECS = (
+    "random, casual, perfect, champion, tier:N, lookahead:N, a checkpoint, FILE.onnx "
+    "or py:MODULE:NAME"
+)
 
 
 def _tier(number: int, simulations: int | None, ladder: Ladder) -> NetPlayer:
@@ -79,6 +82,8 @@ def _load(
         return RandomPlayer()
     if name == "perfect":
         return PerfectPlayer()
+    if name == "casual" and not os.path.exists(spec):  # a run of that name was there first
+        return CasualPlayer()
     if match := re.fullmatch(r"(lookahead|tier):(-?[0-9]{1,9})", name):
         if match[1] == "lookahead":
             return LookaheadPlayer(int(match[2]))
@@ -106,8 +111,8 @@ def load_player(
     *,
     model: Model | str | None = None,
 ) -> Player:
-    """The player that a SPEC names: `random`, `perfect`, `champion`, `tier:N`, `lookahead:N`,
-    a checkpoint's path, a run folder for its latest net, `FILE.onnx` or `py:MODULE:NAME`.
+    """The player that a SPEC names: `random`, `casual`, `perfect`, `champion`, `tier:N`,
+    `lookahead:N`, a checkpoint, a run folder for its latest net, `FILE.onnx` or `py:MODULE:NAME`.
 
     `simulations` overrides a net's search budget; the other players have none. `ladder` is the
     file that `tier:N` refers to, by default the shipped one. `model` is what a net was trained

@@ -7,6 +7,7 @@ Other rooms may use the names in `__all__`.
 """
 
 from gobblers.env._game.batch import (
+    covered_pieces,
     illegal_action,
     legal_masks,
     outcomes,
@@ -177,6 +178,7 @@ __all__ = [
     "check_player",
     "check_rng",
     "colour",
+    "covered_pieces",
     "format_move",
     "format_position",
     "illegal_action",

@@ -13,6 +13,8 @@ from gobblers.env._game.rules import (
     BOARD_BITS,
     CELLS,
     MAX_MOVES,
+    ONE_SIDE,
+    SIDE_BITS,
     SOURCES,
     UNDECIDED,
     is_legal,
@@ -144,3 +146,10 @@ def pick(masks: NDArray[np.bool_], rng: np.random.Generator) -> Actions:
     actions = np.empty(len(masks), np.int64)
     _write_picks(masks, rng.random(len(masks)), actions)
     return actions
+
+
+def covered_pieces(states: States) -> States:
+    """Of each state, only the bits of the pieces that lie under another."""
+    both = (states | states >> SIDE_BITS) & ONE_SIDE
+    under = both >> CELLS | both >> 2 * CELLS
+    return np.asarray(states & (under | under << SIDE_BITS))

@@ -22,7 +22,8 @@ Simulations = Annotated[
     tyro.conf.arg(metavar="N", help="Override a net's search budget; 0 is the bare net."),
 ]
 LadderFile = Annotated[
-    Path | None, tyro.conf.arg(metavar="FILE", help="A ladder to use instead of the shipped one.")
+    Path | None,
+    tyro.conf.arg(metavar="FILE", help="A ladder file, or a shipped ladder: default or gentle."),
 ]
 ModelName = Annotated[
     str | None,

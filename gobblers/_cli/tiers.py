@@ -1,6 +1,7 @@
 """`gobblers tiers`."""
 
 import dataclasses
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -11,12 +12,14 @@ from gobblers._base import (
     check_output,
     command_line,
     notice,
+    quote,
     replacing,
     require_extra,
 )
 from gobblers._cli.options import Json, LadderFile, ModelName, parse
 from gobblers._cli.tables import print_json, print_table
-from gobblers.agents._players import Ladder, check_unused
+from gobblers.agents._players import USUAL_HUMAN, Ladder, check_unused, load_player
+from gobblers.env._game import Player
 from gobblers.training.evaluation._measures import EXAM_SIZE, check_count, check_games
 from gobblers.training.evaluation._tiers import LadderReport, calibrate, ladder_report
 
@@ -31,6 +34,11 @@ class Options:
     """The run to calibrate a ladder from."""
     out: Annotated[Path | None, tyro.conf.arg(metavar="DIR")] = None
     """The folder for the new ladder; by default RUN_DIR/ladder. No ladder is overwritten."""
+    chances: Annotated[str | None, tyro.conf.arg(metavar="95,90,...")] = None
+    """Make a tier for each percentage: how often the player of --for should win the round at streak
+    0, 1 and so on. The last is for all higher streaks."""
+    human: Annotated[str | None, tyro.conf.arg(name="for", metavar="SPEC")] = None
+    """The player that the chances are for; by default lookahead:2. It joins the report."""
     minutes: float = 5
     """The most time that calibration spends on improving the ladder."""
     ladder: LadderFile = None
@@ -53,6 +61,8 @@ def _check(options: Options) -> None:
         raise GobblersError("give RUN_DIR to calibrate or --ladder to report, not both")
     if options.out and not options.run:
         raise GobblersError("--out needs a RUN_DIR to calibrate from")
+    if options.chances is not None and not options.run:
+        raise GobblersError("--chances needs a RUN_DIR to calibrate from")
     if options.plot:
         require_extra("plot", "matplotlib")
         if options.plot.suffix.lower() not in _PLOT_TYPES:
@@ -60,12 +70,23 @@ def _check(options: Options) -> None:
         check_output(options.plot)
 
 
-def _new_ladder(run: Path, options: Options) -> Ladder:
+def _percentages(text: str) -> list[float]:
+    try:
+        return [float(word) for word in re.split(r"[,;%\s]+", text) if word]
+    except ValueError:
+        raise GobblersError(f"--chances takes numbers, like 95,90,80, not {quote(text)}") from None
+
+
+def _new_ladder(run: Path, human: Player | None, options: Options) -> Ladder:
     folder = options.out or run / "ladder"
+    chances = None if options.chances is None else _percentages(options.chances)
     check_unused(folder)
-    path = calibrate(run, options.games, options.seed, options.minutes, model=options.model).save(
-        folder
-    )
+    path = calibrate(
+        *(run, options.games, options.seed, options.minutes),
+        model=options.model,
+        chances=chances,
+        human=human or USUAL_HUMAN,
+    ).save(folder)
     model = ["--model", options.model] if options.model else []
     notice(f"Play the new ladder: {command_line('gobblers', 'play', '--ladder', path, *model)}")
     return Ladder.load(path, model=options.model)
@@ -111,13 +132,14 @@ def main(arguments: list[str]) -> None:
     """Run the command."""
     options = parse(Options, "tiers", arguments)
     _check(options)
+    human = None if options.human is None else load_player(options.human, model=options.model)
     ladder = (
-        _new_ladder(options.run, options)
+        _new_ladder(options.run, human, options)
         if options.run
         else Ladder.load(options.ladder, model=options.model)
     )
     notice("Measuring the ladder")
-    report = ladder_report(ladder, options.games, options.seed, options.positions)
+    report = ladder_report(ladder, options.games, options.seed, options.positions, human=human)
     if options.json:
         print_json({"version": 1, **dataclasses.asdict(report)})
     else:

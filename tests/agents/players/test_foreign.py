@@ -14,7 +14,8 @@ from helpers import OWN, START, random_states
 from onnx import TensorProto, helper, numpy_helper
 
 from gobblers._play.best_streak import BestStreak
-from gobblers._play.session import Session, Setup
+from gobblers._play.session import Session
+from gobblers._play.setup import Setup
 from gobblers.agents import load_player
 from gobblers.env import GobblersError, legal_masks, parse_move
 from gobblers.env._game.streak import OneOpponent

@@ -54,7 +54,7 @@ def test_a_ladder_saved_by_a_windows_editor_loads(file, encoding):
         ('"3-4"', '"4"', "no tier covers streak 3"),
         ('"8+"\n', '"8-9"\n', "no tier covers streak 10"),
         ('"5-7"', '"7-5"', "streaks must be like"),
-        ("version = 1", "version = 2", "version 2"),
+        ("version = 1", "version = 3", "version 3"),
         ("version = 1", "", "version"),
         ("temperature =", "temprature =", "unknown key 'temprature'"),
         ("simulations = 0", "simulations = -3", "simulations must be"),

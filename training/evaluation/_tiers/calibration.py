@@ -9,7 +9,7 @@ import functools
 import itertools
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,10 +23,12 @@ from gobblers._base import (
     typed,
 )
 from gobblers.agents._nets import Model, as_model, load_playable, snapshots
-from gobblers.agents._players import Ladder, NetPlayer, Style, Tier
+from gobblers.agents._players import USUAL_HUMAN, Ladder, NetPlayer, Style, Tier, as_player
+from gobblers.env._game import Player
 from gobblers.training.evaluation._measures import check_games
 from gobblers.training.evaluation._tiers.gauge import Gauge
 from gobblers.training.evaluation._tiers.goals import Goal, TightGoal, bottom_goals, goals
+from gobblers.training.evaluation._tiers.to_order import Order, check_chances, ladder_to_order
 
 _STREAKS = ((0, 0), (1, 1), (2, 2), (3, 4), (5, 7), (8, None))
 _SIMULATIONS = (0, 2, 8, 24, 64, 256)  # the last tries every move, so no win in 3 escapes it
@@ -126,21 +128,31 @@ def calibrate(
     minutes: float = 5,
     *,
     model: Model | str | None = None,
+    chances: Sequence[float] | None = None,
+    human: Player | str = USUAL_HUMAN,
 ) -> Ladder:
     """The best ladder found among a run's snapshots. `ladder_report` says what it meets.
 
     The games are never those of a report, even on the same seed. The search ends when nothing
     improves, or after `minutes`. `model` is the run's, if it trained a model of the user's own.
+
+    With `chances` it has a tier for each: `human` should win that percentage of the rounds at
+    streak 0, 1 and so on, the last for all higher streaks. Without, it has the default's targets.
     """
     games, seed = check_games(games), check_seed(seed)
     paths = snapshots(run)
-    if len(paths) < len(_STREAKS):
+    fewest = len(_STREAKS) if chances is None else 1
+    if len(paths) < fewest:
         raise GobblersError(
-            f"a ladder needs a run with at least {len(_STREAKS)} snapshots, "
+            f"a ladder needs a run with at least {fewest} snapshots, "
             f"and {quote_path(run)} has {len(paths)}"
         )
     if not 0 <= typed("minutes", minutes, float) <= 10_000:
         raise GobblersError("minutes must be 0 to 10,000")
+    if chances is not None:
+        chances, model = check_chances(chances), as_model(model)
+        order = Order(chances, as_player(human, model), games, seed + _SEED_OFFSET, minutes)
+        return ladder_to_order(paths, model, order)
     search = _Search(paths, Gauge(games, seed + _SEED_OFFSET), as_model(model))
     started = time.monotonic()
     load_playable(paths[0], as_model(model))  # refuses a missing model before any work

@@ -32,7 +32,7 @@ from gobblers.training.evaluation._measures import (
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-SIMULATED_PLAYERS = ("random", "lookahead:2", "lookahead:4", "perfect")
+SIMULATED_PLAYERS = ("random", "casual", "lookahead:2", "lookahead:4", "perfect")
 SCRIPTS = 200
 _SUBTLE = 7  # a slip is subtle if the win that it throws away is at least this many plies off
 _ROUNDS, _REPLAY = range(2)  # streams of random numbers
@@ -61,9 +61,10 @@ class Slips(NamedTuple):
 class Gauge:
     """Measures players on one seed. Every round starts on the empty board."""
 
-    def __init__(self, games: int, seed: int) -> None:
+    def __init__(self, games: int, seed: int, humans: dict[str, Player] | None = None) -> None:
+        """`humans` are further simulated players, by name."""
         self.games, self.seed = games, seed
-        self.simulated = {name: load_player(name) for name in SIMULATED_PLAYERS}
+        self.simulated = {name: load_player(name) for name in SIMULATED_PLAYERS} | (humans or {})
         self.memory: dict[tuple[Any, ...], Any] = {}
 
     @_remembered

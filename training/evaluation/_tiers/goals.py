@@ -12,6 +12,8 @@ from gobblers.training.evaluation._tiers.gauge import SIMULATED_PLAYERS, Gauge
 
 _FIRST_UNSCRIPTABLE = 3  # from this tier up, no memorised line may win
 _JUST_UNDER_HALF = 0.4999
+TOLERANCE = 0.06  # of a chance that was ordered
+FEWEST_WINS_TAKEN = 0.6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +63,7 @@ def bottom_goals(gauge: Gauge, tier: Player) -> Iterator[Goal]:
     yield Goal("tier 1 scores against random", score, low=0.75)
     yield Goal("tier 1 takes the centre", gauge.habit(tier, "takes_centre").rate, high=0.25)
     yield Goal("tier 1 defends", gauge.habit(tier, "defends").rate, high=0.6)
-    yield Goal("tier 1 takes wins", gauge.habit(tier, "takes_wins").rate, low=0.6)
+    yield Goal("tier 1 takes wins", gauge.habit(tier, "takes_wins").rate, low=FEWEST_WINS_TAKEN)
 
 
 def top_goals(gauge: Gauge, tier: Player) -> Iterator[Goal]:
@@ -96,8 +98,26 @@ def _never_easier(gauge: Gauge, ladder: Ladder, human: str) -> Goal:
     return TightGoal(f"largest rise in {human}'s chance over two streaks", rise, high=error)
 
 
+def chance_bounds(percent: float) -> tuple[float, float]:
+    """The shares of won rounds that meet an ordered chance. No round is certain either way."""
+    return max(percent / 100 - TOLERANCE, 0.01), min(percent / 100 + TOLERANCE, 0.99)
+
+
+def _ordered_goals(gauge: Gauge, ladder: Ladder) -> Iterator[Goal]:
+    for streak in streaks_to_show(ladder):
+        wanted = ladder.tiers[ladder.tier_number(streak) - 1].chance
+        assert wanted is not None
+        chance = chance_at(gauge, ladder, ladder.human, streak).rate
+        yield Goal(f"{ladder.human} wins at streak {streak}", chance, *chance_bounds(wanted))
+    for number, tier in enumerate(ladder.tiers, 1):
+        taken = gauge.habit(tier.player, "takes_wins").rate
+        yield Goal(f"tier {number} takes wins", taken, low=FEWEST_WINS_TAKEN)
+
+
 def goals(gauge: Gauge, ladder: Ladder) -> list[Goal]:
-    """Every goal of a ladder."""
+    """Every goal of a ladder: the chances that it was made for, or else the default ladder's."""
+    if ladder.tiers[0].chance is not None:
+        return list(_ordered_goals(gauge, ladder))
     tiers: list[Player] = [tier.player for tier in ladder.tiers]
     first, last = (gauge.habit(tier, "wastes_large").rate for tier in (tiers[0], tiers[-1]))
     return [

@@ -4,8 +4,9 @@ import dataclasses
 import itertools
 import operator
 
-from gobblers._base import check_seed, typed
-from gobblers.agents._players import Ladder, Style
+from gobblers._base import GobblersError, check_seed, is_code, quote_path, typed
+from gobblers.agents._players import Ladder, Style, as_player
+from gobblers.env._game import Player, name_of
 from gobblers.training.evaluation._measures import (
     EXAM_SIZE,
     HABITS,
@@ -16,7 +17,7 @@ from gobblers.training.evaluation._measures import (
     exam,
     tournament,
 )
-from gobblers.training.evaluation._tiers.gauge import SIMULATED_PLAYERS, Gauge
+from gobblers.training.evaluation._tiers.gauge import Gauge
 from gobblers.training.evaluation._tiers.goals import Goal, chance_at, goals, streaks_to_show
 
 
@@ -74,12 +75,27 @@ def streak_report(chances: list[float]) -> StreakReport:
 
 
 def ladder_report(
-    ladder: Ladder | None = None, games: int = 1000, seed: int = 0, positions: int = EXAM_SIZE
+    ladder: Ladder | None = None,
+    games: int = 1000,
+    seed: int = 0,
+    positions: int = EXAM_SIZE,
+    *,
+    human: Player | str | None = None,
 ) -> LadderReport:
-    """Measure a ladder, by default the shipped one, with `games` in each match and each seat."""
+    """Measure a ladder, by default the shipped one, with `games` in each match and each seat.
+
+    `human` joins the simulated players, and stands for the one that the ladder's chances are for.
+    It must be given if that one is code, which no file can have run.
+    """
     games, seed = check_games(games), check_seed(seed)
     ladder = typed("ladder", ladder or Ladder.load(), Ladder)
-    gauge = Gauge(games, seed)
+    if human is None and is_code(ladder.human):
+        raise GobblersError(
+            f"the ladder was made for {quote_path(ladder.human)}; name that player with --for"
+        )
+    simulated = as_player(human or ladder.human)
+    ladder = dataclasses.replace(ladder, human=name_of(simulated))
+    gauge = Gauge(games, seed, {ladder.human: simulated})
     players = [gauge.simulated["random"], *(tier.player for tier in ladder.tiers)]
     names = ["random", *(f"tier:{number}" for number in range(1, len(players)))]
     arena = tournament(names, lambda a, b: gauge.match(players[a], players[b]), seed)
@@ -106,9 +122,9 @@ def ladder_report(
         )
     scores = {a: {b: m.score for b, m in row.items()} for a, row in arena.matches.items()}
     streaks = {
-        human: streak_report(
-            [chance_at(gauge, ladder, human, streak).rate for streak in streaks_to_show(ladder)]
+        name: streak_report(
+            [chance_at(gauge, ladder, name, streak).rate for streak in streaks_to_show(ladder)]
         )
-        for human in SIMULATED_PLAYERS
+        for name in gauge.simulated
     }
     return LadderReport(games, seed, tiers, scores, streaks, goals(gauge, ladder))

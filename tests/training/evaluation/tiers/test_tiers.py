@@ -1,8 +1,15 @@
 import json
 
-from gobblers.agents import Ladder, NetPlayer, load_player
+import numpy as np
+import pytest
+from helpers import states
+
+from gobblers.agents import Ladder, NetPlayer, Style, load_player
+from gobblers.env import format_move, play_moves
+from gobblers.env._game import other_side, two_ply_values, wins_at_once
 from gobblers.training.evaluation import ladder_report
 from gobblers.training.evaluation._tiers.gauge import Gauge
+from gobblers.training.evaluation._tiers.goals import goals
 
 
 def test_the_shipped_ladder_is_in_order_and_meets_its_targets(solver):
@@ -26,6 +33,56 @@ def test_calibration_writes_a_ladder_and_says_what_it_could_not_meet(
     assert len({net.training["iteration"] for net in nets}) == 6
     assert "in use" in refused("tiers", smoke_run, *flags)
     assert "NOT MET" in cli("tiers", "--ladder", tmp_path / "new", *flags[2:6]).out
+
+
+def test_the_gentle_ladder_meets_its_chances(solver):
+    ladder = Ladder.load("gentle")
+    assert [tier.chance for tier in ladder.tiers] == [95, 90, 84, 76, 66, 54, 40, 26, 14, 4]
+    targets = goals(Gauge(1000, 77), ladder)
+    assert (len(targets), [target for target in targets if not target.met]) == (21, [])
+
+
+def test_a_ladder_to_order_has_its_own_targets(smoke_run, solver, cli, refused, tmp_path):
+    small = ("--games", 40, "--positions", 100)
+    order = ("--chances", "99, 50%;1", "--for", "random", "--minutes", 0.05)
+    done = cli("tiers", smoke_run, "--out", tmp_path / "new", *order, *small, "--json")
+    targets = json.loads(done.out)["targets"]
+    assert [(t["low"], t["high"]) for t in targets[:4]] == [
+        pytest.approx(b) for b in [(0.93, 0.99), (0.44, 0.56), (0.01, 0.07), (0.01, 0.07)]
+    ]
+    assert "not met: random wins at streak 0" in done.err
+    ladder = Ladder.load(tmp_path / "new")
+    assert ([tier.streaks for tier in ladder.tiers], ladder.human) == (["0", "1", "2+"], "random")
+    for chances, cause in [("90,x", "takes numbers"), ("100", "1 to 99"), ("", "from 1 to 30")]:
+        assert cause in refused("tiers", smoke_run, "--out", tmp_path / "no", "--chances", chances)
+
+    file, code = tmp_path / "new/ladder.toml", tmp_path / "code.py"
+    code.write_text("raise SystemExit('it ran')")
+    file.write_text(file.read_text().replace('"random"', json.dumps(f"py:{code}:Player")))
+    assert "name that player with --for" in cli("tiers", "--ladder", file, *small).err
+
+
+def test_the_casual_player_overlooks_moves_and_forgets_what_is_covered():
+    def moves(spec, position):
+        chosen = load_player(spec).choose(states(position).repeat(4000), np.random.default_rng(0))
+        return two_ply_values(states(position))[0, chosen]
+
+    covered = "l,l,mL/.,.,./.,.,. dark 7"  # lifting the large piece uncovers a line
+    assert not (moves("lookahead:2", covered) == -1).any()
+    assert 0.02 < (moves("casual", covered) == -1).mean() < 0.5
+    one_win = "S,S,./.,.,./.,.,. dark 4"  # a medium or a large piece to c3
+    assert (moves("casual", one_win) == 1).mean() == pytest.approx(1 - 0.2**2, abs=0.015)
+
+
+def test_a_style_against_threats_spares_the_winning_move():
+    net, rng = load_player("tier:3").checkpoint, np.random.default_rng(0)
+    quiet, won = states("L,.,./.,.,./.,s,. dark 2", "L,L,./.,.,./.,s,s dark 4")
+    timid = NetPlayer(net, 0, style=Style(avoid_threats=50))
+    assert format_move(timid.choose([won], rng)[0]).endswith("@c3")
+    after = play_moves(quiet, timid.choose([quiet], rng))
+    assert not wins_at_once(other_side(after[0]))
+    bold = NetPlayer(net, 0, style=Style(avoid_threats=-50))
+    assert wins_at_once(other_side(play_moves(quiet, bold.choose([quiet], rng))[0]))
 
 
 def test_a_deterministic_tier_falls_to_a_memorised_line(solver):
