@@ -6,6 +6,6 @@ Other rooms may use the names in `__all__`.
 """
 
 from gobblers.agents._exact.minimax import MAX_DEPTH, minimax_moves
-from gobblers.agents._exact.solver import Solver, boards_worth, table_path
+from gobblers.agents._exact.solver import Solver, boards_worth, build_table, table_path
 
-__all__ = ["MAX_DEPTH", "Solver", "boards_worth", "minimax_moves", "table_path"]
+__all__ = ["MAX_DEPTH", "Solver", "boards_worth", "build_table", "minimax_moves", "table_path"]

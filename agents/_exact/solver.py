@@ -1,9 +1,11 @@
 """The exact solver: its table on disk, built on first use, and look-ups in it."""
 
+import errno
 import functools
 import json
 import shutil
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import filelock
@@ -49,39 +51,57 @@ def _open_table(path: Path) -> np.ndarray | None:
     return table if mapped[:_HEADER_BYTES].tobytes() == _header(table) else None
 
 
-def _build_table(path: Path) -> None:
+def _solve_aloud(path: Path) -> np.ndarray:
+    notice(f"Solving the game once; the table is kept in {path}")
+    with progress_bar("Solving") as update:
+        return _solve(update)
+
+
+def _solve(report: Callable[[float], None]) -> np.ndarray:
+    # Each sweep takes about three quarters of the time of the one before.
+    table = solve(lambda sweeps: report(1 - 0.75**sweeps))
+    report(1)
+    return table
+
+
+def _write_table(path: Path, report: Callable[[float], None] | None) -> None:
     remove_unfinished(path.parent, path.name)
-    if path.exists():
+    if path.exists() and not report:
         notice("The table of exact values is incomplete or outdated, so it is built again.")
-        path.unlink()
+    path.unlink(missing_ok=True)
     free = shutil.disk_usage(path.parent).free
     if free < _HEADER_BYTES + ENTRIES:
         raise GobblersError(
             f"the disk is too full: the table of exact values needs {ENTRIES // 10**6 + 1} MB in "
             f"{quote_path(path.parent)} and {free // 10**6} MB are free; "
             "GOBBLERS_HOME chooses another folder"
-        )
-    notice(f"Solving the game once; the table is kept in {path}")
-    # Each sweep takes about three quarters of the time of the one before.
-    with progress_bar("Solving") as update:
-        table = solve(lambda sweeps: update(1 - 0.75**sweeps))
-        update(1)
+        ) from OSError(errno.ENOSPC, "")
+    table = _solve(report) if report else _solve_aloud(path)
     with replacing(path) as file:
         file.write(_header(table))
         file.write(table.data)
+
+
+def _ensure_table(path: Path, report: Callable[[float], None] | None) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(path.with_suffix(".lock")):
+            if _open_table(path) is None:  # else another process built it meanwhile
+                _write_table(path, report)
+    except OSError as error:
+        raise GobblersError(f"cannot write {quote_path(path)}: {error.strerror}") from error
+
+
+def build_table(report: Callable[[float], None]) -> None:
+    """Build the table if it is missing, in silence: `report` hears what share is done."""
+    _ensure_table(table_path(), report)
 
 
 @functools.cache
 def _table(path: Path) -> np.ndarray:
     table = _open_table(path)
     if table is None:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(path.with_suffix(".lock")):
-                if _open_table(path) is None:  # else another process built it meanwhile
-                    _build_table(path)
-        except OSError as error:
-            raise GobblersError(f"cannot write {quote_path(path)}: {error.strerror}") from error
+        _ensure_table(path, None)
         table = _open_table(path)
     if table is None:
         raise GobblersError(f"cannot read back {quote_path(path)}")

@@ -14,6 +14,7 @@ from gobblers._play import (
     Session,
     Setup,
     Terminal,
+    ladder_key,
     language_named,
     locale_language,
 )
@@ -72,7 +73,9 @@ def main(arguments: list[str]) -> None:
     chosen = None if options.lang is None else language_named(options.lang)
     language, opponents = chosen or locale_language(), _opponents(options)
     recorder = Recorder(options.record) if options.record else None
-    setup = Setup(opponents, BestStreak(), options.practice, options.seed, recorder)
+    setup = Setup(
+        opponents, BestStreak(ladder_key(opponents)), options.practice, options.seed, recorder
+    )
     if options.web:
         require_extra("web", "flask", "waitress")
         from gobblers._play import listen, serve  # noqa: PLC0415 - an extra

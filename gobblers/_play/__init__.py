@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from gobblers._base import import_on_use
 from gobblers._play.best_streak import BestStreak
-from gobblers._play.session import Session, Setup
+from gobblers._play.session import Session
+from gobblers._play.setup import Setup, ladder_key
 from gobblers._play.terminal import Terminal
 from gobblers._play.texts import Message, language_named, locale_language
 
@@ -22,6 +23,7 @@ __all__ = [
     "Session",
     "Setup",
     "Terminal",
+    "ladder_key",
     "language_named",
     "listen",
     "locale_language",

@@ -1,11 +1,9 @@
-"""Why a move is illegal, how a round ended, and where it was lost."""
+"""Moves and endings in words, and why a move is illegal."""
 
-from typing import NamedTuple
+from pathlib import PurePath
 
-import numpy as np
-
+from gobblers._base import printable
 from gobblers._play.texts import Message, RefusedError
-from gobblers.agents._exact import Solver
 from gobblers.env._game import (
     CELL_NAMES,
     CELLS,
@@ -13,17 +11,15 @@ from gobblers.env._game import (
     DARK,
     LINES,
     SIZES,
-    best_moves,
     colour,
     format_move,
     is_legal,
-    plies,
     stacks,
     tray,
     winner,
 )
 
-_ALTERNATIVES = 3
+_NAME_LENGTH = 20
 
 
 def _size(letter: str) -> int:
@@ -78,34 +74,18 @@ def ending(state: int) -> Message:
     return Message(key + "_by_uncovering" * uncovered, line=line)
 
 
-class Review(NamedTuple):
-    """The turning point of a round. Without one, it has only messages."""
+def in_words(state: int, action: int) -> Message:
+    """A move's notation, and what it does."""
+    source, target = divmod(action, CELLS)
+    fields = {"move": format_move(action), "target": CELL_NAMES[target]}
+    if source >= CELLS:
+        return Message("from_tray", size=Message(SIZES[source - CELLS]), **fields)
+    size = Message(SIZES[_size(stacks(state)[source][-1])])
+    return Message("from_cell", size=size, source=CELL_NAMES[source], **fields)
 
-    messages: list[Message]
-    state: int | None = None  # before the move
-    played: int | None = None
-    better: int | None = None
 
-
-def review(states: list[int], actions: list[int]) -> Review:
-    """The loser's last move that gave a win away, or failing that a draw. After a drawn round,
-    the human counts as the loser. It builds the solver's table if that is missing."""
-    result, solver = winner(states[-1]), Solver()
-    loser = int(result == "dark")
-    values, move_values = solver.look_up(states[:-1])
-    slips = [
-        (values[ply], ply)
-        for ply, action in enumerate(actions)
-        if colour(states[ply]) == loser and np.sign(move_values[ply, action]) < np.sign(values[ply])
-    ]
-    if not slips:
-        return Review([Message("review_no_chance" if loser == DARK else "review_flawless")])
-    ply = max(slips, key=lambda slip: (slip[0] > 0, slip[1]))[1]
-    best = np.flatnonzero(best_moves(move_values[ply]))[:_ALTERNATIVES].tolist()
-    blame = {"light": "review_you", "draw": "review_you_drew", "dark": "review_ai"}[result]
-    remedy = {0: "review_draw", 1: "review_win_now"}.get(values[ply], "review_win")
-    messages = [
-        Message(blame, move=format_move(actions[ply]), ply=plies(states[ply]) + 1),
-        Message(remedy, better=" / ".join(map(format_move, best)), plies=values[ply]),
-    ]
-    return Review(messages, states[ply], actions[ply], best[0])
+def short_name(spec: str) -> str:
+    """A player's SPEC, cut to fit beside the board."""
+    name = printable(PurePath(spec.removesuffix("latest.safetensors")).name or spec)
+    name = name.removesuffix(".safetensors")
+    return name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 3] + "..."

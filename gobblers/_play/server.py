@@ -8,7 +8,7 @@ import socket
 import waitress
 
 from gobblers._base import GobblersError, notice, quote
-from gobblers._play.session import Setup
+from gobblers._play.setup import Setup
 from gobblers._play.texts import Message, locale_language
 from gobblers._play.web import MAX_BODY, create_app
 

@@ -2,21 +2,21 @@
 
 import collections
 import copy
-import dataclasses
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from gobblers._base import GobblersError, notice
+from gobblers._base import GobblersError, notice, printable, quote
 from gobblers._play import explain
-from gobblers._play.best_streak import BestStreak
+from gobblers._play.setup import Setup
+from gobblers._play.stored import count_in
 from gobblers._play.texts import Message, RefusedError
 from gobblers.agents._players import Ladder, load_player
 from gobblers.env._game import (
     LIGHT,
     PLY_LIMIT,
-    Opponents,
     Player,
     Recorder,
     Round,
@@ -24,21 +24,13 @@ from gobblers.env._game import (
     as_states,
     colour,
     format_move,
+    format_position,
     legal_masks,
     name_of,
+    parse_move,
+    parse_position,
     plies,
 )
-
-
-@dataclasses.dataclass(frozen=True)
-class Setup:
-    """What the command line chose."""
-
-    opponents: Opponents
-    best: BestStreak
-    practice: bool = False
-    seed: int | None = None
-    recorder: Recorder | None = None
 
 
 @functools.cache
@@ -46,16 +38,26 @@ def _adviser() -> Player:
     return load_player("champion")
 
 
+def _written(states: list[int], actions: list[int]) -> dict[str, Any]:
+    return {"start": format_position(states[0]), "moves": list(map(format_move, actions))}
+
+
+def _read(stored: dict[str, Any]) -> tuple[list[int], list[int]]:
+    actions = list(map(parse_move, stored["moves"]))
+    return Round(parse_position(stored["start"]), actions, "", "").states(), actions
+
+
 class Session:
     """A streak against a ladder, which a loss ends, or endless rounds against one player."""
 
     def __init__(self, setup: Setup) -> None:
-        self._ladder = setup.opponents if isinstance(setup.opponents, Ladder) else None
-        self.best, self.practice = setup.best, setup.practice
-        self._opponents, self._recorder = setup.opponents, setup.recorder
-        self._begin(setup.seed, np.random.default_rng())
+        self.setup, self.practice = setup, setup.practice
+        self._begin(next(iter(setup.ladders()), None), setup.seed, np.random.default_rng())
 
-    def _begin(self, seed: int | None, rng: np.random.Generator) -> None:
+    def _begin(self, ladder: str | None, seed: int | None, rng: np.random.Generator) -> None:
+        self._opponents, self.best = self.setup.challenge(ladder)
+        self._ladder = self._opponents if isinstance(self._opponents, Ladder) else None
+        self.ladder_name = ladder
         self.seed = int(rng.integers(10**6)) if seed is None else seed
         self._rng = np.random.default_rng(self.seed)
         self.streak = Streak(self._opponents)
@@ -63,10 +65,55 @@ class Session:
         self._last_round: tuple[list[int], list[int]] | None = None
         self._new_best = False
 
-    def new_streak(self, practice: bool) -> None:
-        """Start again from a streak of 0."""
+    def new_streak(self, practice: bool, ladder: str | None = None) -> None:
+        """Start again from a streak of 0, on the same ladder or another of the setup's."""
+        if ladder not in {None, *self.setup.ladders()}:
+            raise RefusedError("unknown_ladder", text=quote(ladder))
+        self._begin(ladder or self.ladder_name, None, self._rng)
         self.practice = practice
-        self._begin(None, self._rng)
+
+    def stored(self) -> dict[str, Any]:
+        """All that `restore` needs, for JSON."""
+        streak = self.streak
+        return {
+            "ladder": self.ladder_name,
+            "practice": self.practice,
+            "seed": self.seed,
+            "random": self._rng.bit_generator.state,
+            "round_number": streak.round_number,
+            "earlier_wins": streak.earlier_wins,
+            "earlier_results": dict(self._earlier_results),
+            "new_best": self._new_best,
+            "round": _written(streak.states, streak.actions),
+            "last_round": self._last_round and _written(*self._last_round),
+        }
+
+    @classmethod
+    def restore(cls, setup: Setup, stored: dict[str, Any]) -> "Session":
+        """The session that was stored. What is damaged raises an error of Python's own."""
+        session = cls(setup)
+        ladder = stored["ladder"] or session.ladder_name
+        session._begin(ladder, count_in(stored, "seed"), session._rng)
+        session._rng.bit_generator.state = stored["random"]
+        session.practice, session._new_best = bool(stored["practice"]), bool(stored["new_best"])
+        results, streak = stored["earlier_results"], session.streak
+        session._earlier_results.update({key: count_in(results, key) for key in results})
+        streak.round_number = count_in(stored, "round_number")
+        streak.earlier_wins = count_in(stored, "earlier_wins")
+        streak.states, streak.actions = _read(stored["round"])
+        streak.reply(session._rng)
+        session._last_round = _read(stored["last_round"]) if stored["last_round"] else None
+        return session
+
+    @property
+    def at_stake(self) -> bool:
+        """Whether starting again would end a run under way, or erase a score."""
+        return not self.streak_over and bool(self.streak.round_number or self.streak.actions)
+
+    @property
+    def opponent_name(self) -> str:
+        """The one player that is met, if there is no ladder."""
+        return "" if self._ladder else name_of(self._opponents.opponent(0))
 
     @property
     def streak_over(self) -> bool:
@@ -87,8 +134,8 @@ class Session:
         self._advance(lambda streak: streak.play(action))
         if self._ladder and not self.practice:
             self._new_best = self.best.record(self.streak.wins)
-        if self._recorder and self.streak.winner:
-            self._record(self._recorder)
+        if self.setup.recorder and self.streak.winner:
+            self._record(self.setup.recorder)
 
     def _record(self, recorder: Recorder) -> None:
         streak, wins = self.streak, self.streak.earlier_wins
@@ -127,6 +174,11 @@ class Session:
             raise RefusedError("round_over")
         return int(_adviser().choose(as_states(self.streak.state), np.random.default_rng(0))[0])
 
+    @property
+    def can_review(self) -> bool:
+        """Whether a round has ended."""
+        return bool(self.streak.winner or self._last_round)
+
     def finished_round(self) -> tuple[list[int], list[int]]:
         """The states and actions of the latest round that has ended, for a review."""
         finished = (
@@ -149,22 +201,30 @@ class Session:
         played = zip(self.streak.states, self.streak.actions, strict=False)
         return next((a for state, a in reversed([*played]) if colour(state) == LIGHT), None)
 
-    def figures(self) -> dict[str, str]:
-        """The numbers to show, by the key of their label."""
+    def figures(self, language: str = "en") -> dict[str, str]:
+        """What stands beside the board, by the key of their label."""
         streak, action = self.streak, self.ai_action()
         shown: dict[str, object] = {"streak": streak.wins}
         if self._ladder:
             shown |= {
                 "best": self.best.value,
+                "ladder": Message(f"ladder_{self.ladder_name}").say(language),
                 "tier": self._ladder.tier_number(streak.earlier_wins),
             }
         else:
             results = self._earlier_results + collections.Counter([streak.winner])
+            shown["opponent"] = explain.short_name(self.opponent_name)
             shown["score"] = "{dark}-{draw}-{light}".format_map(results)
         shown["round"] = streak.round_number + 1
         shown["plies_left"] = PLY_LIMIT - plies(streak.state)
         shown["last_move"] = "-" if action is None else format_move(action)
         return {key: str(value) for key, value in shown.items()}
+
+    def rules(self) -> list[Message]:
+        """How to play."""
+        name = self.opponent_name
+        aim = Message("aim_rounds", name=printable(name)) if name else Message("aim_streak")
+        return [Message("how_to"), aim]
 
     def news(self) -> list[Message]:
         """What has just happened, and whose turn it is."""

@@ -1,5 +1,6 @@
 """The game in a terminal, or through a pipe."""
 
+import functools
 import itertools
 import signal
 import sys
@@ -8,12 +9,21 @@ import textwrap
 from gobblers._base import GobblersError, notice, quote, waiting_lines
 from gobblers._play import explain
 from gobblers._play.board_text import BoardText
+from gobblers._play.review import review
+from gobblers._play.saved_runs import run_file
 from gobblers._play.session import Session
-from gobblers._play.texts import Message, RefusedError, command_named
-from gobblers.agents._exact import Solver
+from gobblers._play.stored import StoredFile
+from gobblers._play.table_build import table_failure
+from gobblers._play.texts import Message, RefusedError, cause_of, command_named
+from gobblers.agents._exact import Solver, build_table
 from gobblers.env._game import CELL_NAMES, DARK, LIGHT, format_move, parse_move, tray
 
 _COLUMNS = 79
+
+
+def is_typed() -> bool:
+    """Whether the lines come from a keyboard."""
+    return sys.stdin is not None and sys.stdin.isatty()
 
 
 class Terminal:
@@ -23,7 +33,10 @@ class Terminal:
         self._session, self._language = session, language
         self._drawing = BoardText(sys.stdout)
         self._lines = itertools.chain.from_iterable(waiting_lines())
-        self._typed = sys.stdin is not None and sys.stdin.isatty()
+        self._typed = is_typed()
+        # A replay or a script neither goes on with the saved run nor replaces it.
+        keeps = self._typed and session.setup.seed is None
+        self._file = run_file(session.setup) if keeps else None
 
     def _text(self, key: str, **fields: object) -> str:
         return Message(key, **fields).say(self._language)
@@ -56,21 +69,71 @@ class Terminal:
 
     def _show(self) -> None:
         session = self._session
-        panel = [f"{self._text(key)}: {value}" for key, value in session.figures().items()]
+        panel = [
+            f"{self._text(key)}: {value}" for key, value in session.figures(self._language).items()
+        ]
         panel += ["", self._text("practice")] * session.practice
         self._draw(session.streak.state, session.visible_stacks(session.streak.state), panel)
         self._say(*session.news())
 
+    def _agrees(self, question: Message) -> bool:
+        self._say(question)
+        return command_named(self._ask("prompt_yes")) == "yes"
+
+    def _build_table(self) -> None:
+        def report(share: float) -> None:
+            if sys.stdout.isatty():
+                print(f"\r{self._text('building', percent=int(100 * share))}", end="", flush=True)
+
+        try:
+            build_table(report)
+        except (GobblersError, MemoryError) as error:
+            raise table_failure(error) from None
+        print()
+
     def _review(self) -> None:
         finished = self._session.finished_round()
         if not Solver.is_built():
-            self._say(Message("review_ask"))
-            if command_named(self._ask("prompt_yes")) != "yes":
+            if not self._agrees(Message("review_ask")):
                 return
-        review = explain.review(*finished)
-        if review.state is not None:
-            self._draw(review.state, explain.whole_stacks(review.state), [])
-        self._say(*review.messages)
+            self._build_table()
+        steps, at = review(*finished)
+        while at < len(steps):
+            self._draw(steps[at].state, explain.whole_stacks(steps[at].state), [])
+            self._say(*steps[at].messages)
+            if not self._typed:
+                return
+            line = self._ask("prompt_review")
+            command = command_named(line) if line else "new"
+            at = {"back": max(at - 1, 0), "new": at + 1}.get(command or "", len(steps))
+        self._show()
+
+    def _give_up(self) -> None:
+        session, ladders = self._session, self._session.setup.ladders()
+        if session.at_stake and not self._agrees(Message("give_up" if ladders else "erase_score")):
+            return
+        names = {self._text(f"ladder_{name}").lower(): name for name in ladders}
+        choices = names | {name: name for name in ladders}
+        choices |= {str(number): name for number, name in enumerate(ladders, 1)}
+        listed, answer = ", ".join(f"{n} {name}" for n, name in enumerate(names, 1)), ""
+        while ladders:
+            self._say(Message("ladder_ask", ladders=listed))
+            if (answer := self._ask("prompt_ladder").lower()) in {"", *choices}:
+                break
+            if command_named(answer) == "quit":
+                return
+        session.new_streak(session.practice, choices.get(answer))
+        self._show()
+
+    def _offer_saved_run(self, file: StoredFile) -> None:
+        saved = None
+        with file.noting_failure():
+            saved = file.read(functools.partial(Session.restore, self._session.setup))
+        if saved and saved.at_stake:
+            key = "go_on_streak" if saved.ladder_name else "go_on_rounds"
+            self._say(Message(key, **saved.figures(self._language)))
+            if command_named(self._ask("prompt_no")) not in {"no", "new"}:  # "n" is the latter
+                self._session = saved
 
     def _move(self, line: str) -> None:
         session = self._session
@@ -88,7 +151,8 @@ class Terminal:
         session = self._session
         match command:
             case "help":
-                self._say(Message("how_to"))
+                for rule in session.rules():
+                    self._say(rule)
                 self._say(Message("commands"))
             case "moves" if session.streak.winner:
                 raise RefusedError("round_over")
@@ -97,6 +161,8 @@ class Terminal:
                 self._say(Message("legal_moves", moves=moves))
             case "review":
                 self._review()
+            case "give_up":
+                self._give_up()
             case "hint":
                 self._say(Message("hint_is", move=format_move(session.hint())))
             case "undo" | "new":
@@ -107,8 +173,10 @@ class Terminal:
 
     def _turn(self) -> bool:
         session = self._session
-        for message in session.best.take_notices():
+        notices = session.best.take_notices() + (self._file.take_notices() if self._file else [])
+        for message in notices:
             notice(message.say(self._language))
+        before = session.stored()
         paused = bool(session.streak.winner) and not session.streak_over
         if paused and not self._typed and not (session.practice and session.streak.over):
             line, command = "", "new"
@@ -120,15 +188,20 @@ class Terminal:
                 self._obey(command, line)
         except RefusedError as refusal:
             self._say(refusal.message)
-        except GobblersError as error:  # such as a full disk under the review: play goes on
-            notice(str(error))
+        except GobblersError as error:  # such as a user's player that fails: play goes on
+            notice(self._text("failed", cause=cause_of(error)))
+        if self._file and session.stored() != before:
+            with self._file.noting_failure():
+                self._file.write(session.stored())
         return command != "quit"
 
     def play(self) -> None:
-        """Play until `quit`, the end of input or Ctrl-C. The best streak is saved as it is set."""
+        """Play until `quit`, the end of input or Ctrl-C. Every change is saved as it is made."""
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             self._say(Message("welcome"))
+            if self._file:
+                self._offer_saved_run(self._file)
             self._say(*[Message("practice_note")] * self._session.practice)
             self._show()
             while self._turn():

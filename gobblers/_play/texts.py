@@ -1,5 +1,6 @@
 """What the game says, in each language."""
 
+import errno
 import functools
 import locale
 import os
@@ -10,6 +11,9 @@ from typing import Any
 from gobblers._base import GobblersError, quote
 
 LANGUAGES = ("en", "pt")
+_CAUSES = {errno.ENOSPC: "disk_full"}
+_CAUSES |= dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "no_permission")
+_CAUSES |= dict.fromkeys((errno.ENOTDIR, errno.EEXIST), "not_a_folder")
 
 
 class Message:
@@ -30,9 +34,20 @@ class Message:
 class RefusedError(Exception):
     """The player asked for something that the game does not allow now. Nothing has changed."""
 
-    def __init__(self, key: str, **fields: object) -> None:
+    def __init__(self, key: str, status: int = 422, **fields: object) -> None:
+        """`status` is what the server answers with."""
         super().__init__(key)
-        self.message = Message(key, **fields)
+        self.message, self.status = Message(key, **fields), status
+
+
+def cause_of(error: Exception) -> Message | str:
+    """Why something failed: in the player's language, if it is one of the usual causes."""
+    if isinstance(error, MemoryError):
+        return Message("no_memory")
+    system = error if isinstance(error, OSError) else error.__cause__
+    if key := _CAUSES.get(getattr(system, "errno", None) or 0):
+        return Message(key)
+    return str(getattr(system, "strerror", None) or error)
 
 
 @functools.cache

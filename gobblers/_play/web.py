@@ -8,20 +8,28 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from flask import Flask, Response, jsonify, request, send_file
-from werkzeug.exceptions import BadRequest, Conflict, Forbidden, HTTPException, NotFound
+from flask import Flask, Response, g, jsonify, request, send_file
+from werkzeug.exceptions import BadRequest, HTTPException
 
-from gobblers._base import GobblersError
-from gobblers._play import explain
-from gobblers._play.session import Setup
-from gobblers._play.texts import LANGUAGES, Message, RefusedError, language_named, locale_language
+from gobblers._base import GobblersError, quote
+from gobblers._play.review import review
+from gobblers._play.saved_runs import KEPT_SECONDS
+from gobblers._play.setup import Setup
+from gobblers._play.table_build import TableBuild
+from gobblers._play.texts import (
+    LANGUAGES,
+    Message,
+    RefusedError,
+    cause_of,
+    language_named,
+    locale_language,
+)
 from gobblers._play.web_games import Game, Games
 from gobblers._play.web_view import Json, game_view, hint_view, review_view, steps_view
 from gobblers.agents._exact import Solver
 from gobblers.env._game import parse_move
 
 MAX_BODY = 1024
-_COOKIE_SECONDS = 30 * 24 * 3600
 _TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -46,11 +54,13 @@ def _is_our_name(header: str, bound: str) -> bool:
         return False
 
 
-def _field(name: str, kind: type) -> Any:
+def _field(name: str, kind: type, *default: object) -> Any:
     try:
         body = request.get_json()
     except RecursionError:
         body = None
+    if default and isinstance(body, dict) and name not in body:
+        return default[0]
     if not isinstance(body, dict) or type(body.get(name)) is not kind:
         raise BadRequest(f"The body must be a JSON object with '{name}' ({kind.__name__}).")
     return body[name]
@@ -58,7 +68,12 @@ def _field(name: str, kind: type) -> Any:
 
 def _move(game: Game) -> int:
     first = len(game.session.streak.actions)
-    game.session.move(parse_move(_field("move", str)))
+    text = _field("move", str)
+    try:
+        action = parse_move(text)
+    except GobblersError:
+        raise RefusedError("not_a_move", status=400, text=quote(text)) from None
+    game.session.move(action)
     return first
 
 
@@ -68,7 +83,7 @@ def _go_on(game: Game) -> int:
 
 
 def _new_streak(game: Game) -> int:
-    game.session.new_streak(_field("practice", bool))
+    game.session.new_streak(_field("practice", bool), _field("ladder", str, None))
     return 0
 
 
@@ -89,40 +104,51 @@ _CHANGES: dict[str, Callable[[Game], int]] = {
 class _Routes:
     def __init__(self, setup: Setup, language: str | None, host: str) -> None:
         self._games, self._language, self._host = Games(setup), language, host
+        self._build = TableBuild()
         self._lock = threading.Lock()  # the games share their players and the best streak
 
     def check_caller(self) -> None:
         if not _is_our_name(request.host, self._host):
-            raise Forbidden("The Host header is not this server's.")
-        if request.origin not in {None, f"{request.scheme}://{request.host}"}:
-            raise Forbidden("Requests from other sites are refused.")
-        if request.path != "/" and request.headers.get("Sec-Fetch-Site") == "cross-site":
-            raise Forbidden("Requests from other sites are refused.")
+            raise RefusedError("other_host", status=403)
+        foreign = request.path != "/" and request.headers.get("Sec-Fetch-Site") == "cross-site"
+        if foreign or request.origin not in {None, f"{request.scheme}://{request.host}"}:
+            raise RefusedError("other_site", status=403)
 
     def _cookie(self) -> str:
         return f"gobblers-{request.environ['SERVER_PORT']}"  # cookies do not tell ports apart
 
-    def _find(self) -> Game | None:
-        return self._games.find(request.cookies.get(self._cookie(), ""))
+    def _wished_language(self) -> str:
+        asked = (name[:2].lower() for name in request.accept_languages.values())
+        wished = {locale_language(), next((name for name in asked if name in LANGUAGES), "en")}
+        return self._language or ("pt" if "pt" in wished else "en")
+
+    def _open(self) -> tuple[str, Game, bool]:
+        opened = self._games.open(request.cookies.get(self._cookie(), ""), self._wished_language())
+        g.language = opened[1].language
+        return opened
 
     def _game(self) -> Game:
-        if game := self._find():
-            return game
-        raise NotFound("This browser has no game; load the page again.")
+        """The game that the request means. A tab may still show one that is gone."""
+        if self._cookie() in request.cookies:
+            _, game, new = self._open()
+            meant = _field("game", str, game.identity) if request.is_json else game.identity
+            if not new and meant == game.identity:
+                return game
+        raise RefusedError("no_game", status=404)
 
     def _view(self, game: Game) -> Json:
-        return game_view(game.session, game.language) | {"revision": game.revision}
+        view = game_view(game.session, game.language)
+        view["notices"] += [notice.say(game.language) for notice in game.file.take_notices()]
+        own = {"revision": game.revision, "game": game.identity}
+        return view | own | {"building": self._build.progress}
 
     def game(self) -> Response:
         with self._lock:
-            if game := self._find():
-                return jsonify(self._view(game))
-            asked = (name[:2].lower() for name in request.accept_languages.values())
-            wished = {locale_language(), next((name for name in asked if name in LANGUAGES), "en")}
-            token, game = self._games.create(self._language or ("pt" if "pt" in wished else "en"))
+            token, game, _ = self._open()
+            game.save()  # so that the file lasts as long as the cookie
             response = jsonify(self._view(game))
         response.set_cookie(
-            self._cookie(), token, max_age=_COOKIE_SECONDS, httponly=True, samesite="Strict"
+            self._cookie(), token, max_age=KEPT_SECONDS, httponly=True, samesite="Strict"
         )
         return response
 
@@ -130,15 +156,17 @@ class _Routes:
         with self._lock:
             game = self._game()
             if _field("revision", int) != game.revision:
-                raise Conflict(Message("stale").say(game.language))
+                raise RefusedError("stale", status=409)
             first = _CHANGES[name](game)
             game.revision += 1
+            game.save()
             return self._view(game) | {"steps": steps_view(game.session, first)}
 
     def language(self) -> Json:
         with self._lock:
             game = self._game()
             game.language = language_named(_field("language", str))
+            game.save()
             return self._view(game)
 
     def hint(self) -> Json:
@@ -147,19 +175,33 @@ class _Routes:
             return hint_view(game.session.hint(), game.language)
 
     def review(self) -> Json:
+        built = Solver.is_built()
         with self._lock:
             game = self._game()
             states, actions = map(list, game.session.finished_round())
-        if not _field("build", bool) and not Solver.is_built():
-            return {"needs_table": True}
-        return review_view(explain.review(states, actions), game.language)
+            if (build := _field("build", bool)) and not built:
+                self._build.start()
+        if not built:
+            if not (build and _field("wait", bool, True)):
+                return {"needs_table": True, "building": self._build.progress}
+            self._build.wait()
+            if self._build.failure:
+                raise self._build.failure
+        return review_view(review(states, actions), game.language)
+
+    def table(self) -> Json:
+        with self._lock:
+            language = self._game().language
+        progress, failure = self._build.progress, self._build.failure
+        return {"building": progress, "failure": failure and failure.message.say(language)}
 
     def refuse(self, error: Exception) -> tuple[Json, int]:
+        language = g.get("language") or self._wished_language()
         if isinstance(error, RefusedError):
-            return {"error": error.message.say(self._game().language)}, 422
-        if isinstance(error, HTTPException):
+            return {"error": error.message.say(language)}, error.status
+        if isinstance(error, HTTPException):  # which the page never causes
             return {"error": error.description}, error.code or 400
-        return {"error": str(error)}, 400
+        return {"error": Message("failed", cause=cause_of(error)).say(language)}, 400
 
 
 def _add_headers(response: Response) -> Response:
@@ -181,6 +223,6 @@ def create_app(setup: Setup, language: str | None, host: str) -> Flask:
             app.add_url_rule(url, file.name, functools.partial(send_file, file, media_type))
     app.get("/api/game")(routes.game)
     app.post(f"/api/<any({', '.join(_CHANGES)}):name>")(routes.change)
-    for route in (routes.language, routes.hint, routes.review):
+    for route in (routes.language, routes.hint, routes.review, routes.table):
         app.post(f"/api/{route.__name__}")(route)
     return app

@@ -1,15 +1,20 @@
 """The games of the browsers that are connected, up to a limit."""
 
 import dataclasses
+import re
 import secrets
 import time
+from typing import Any
 
-from werkzeug.exceptions import TooManyRequests
-
-from gobblers._play.session import Session, Setup
+from gobblers._play.saved_runs import forget_old_browsers, run_file
+from gobblers._play.session import Session
+from gobblers._play.setup import Setup
+from gobblers._play.stored import StoredFile, count_in
+from gobblers._play.texts import RefusedError, language_named
 
 MAX_GAMES = 200
 _IDLE_SECONDS = 6 * 3600
+_TOKEN = re.compile(r"[\w-]{32}", re.ASCII)
 
 
 @dataclasses.dataclass
@@ -17,10 +22,19 @@ class Game:
     """One browser's session."""
 
     session: Session
+    file: StoredFile
     language: str
     revision: int = 0
     """Rises with each change. A request that names another is stale, so a double tap plays once."""
+    identity: str = dataclasses.field(default_factory=lambda: secrets.token_hex(8))
+    """Tells it from another game of the same browser, which an old tab may still show."""
     last_seen: float = 0.0
+
+    def save(self) -> None:
+        """So that it goes on after a restart."""
+        own = {"language": self.language, "revision": self.revision, "identity": self.identity}
+        with self.file.noting_failure():
+            self.file.write(own | self.session.stored())
 
 
 class Games:
@@ -29,25 +43,41 @@ class Games:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._games: dict[str, Game] = {}
+        forget_old_browsers()
 
-    def find(self, token: str) -> Game | None:
-        """The game of a token, if there still is one."""
-        if game := self._games.get(token):
-            game.last_seen = time.monotonic()
-        return game
-
-    def create(self, language: str) -> tuple[str, Game]:
-        """A new game. At the limit it replaces an untouched or long idle one, or is refused."""
-        now = time.monotonic()
+    def _add(self, token: str, game: Game) -> Game:
+        """At the limit it replaces an untouched or long idle game, or is refused."""
+        game.last_seen = now = time.monotonic()
         if len(self._games) >= MAX_GAMES:
             spare = [
-                (game.last_seen, token)
-                for token, game in self._games.items()
-                if not game.revision or now - game.last_seen > _IDLE_SECONDS
+                (other.last_seen, key)
+                for key, other in self._games.items()
+                if not other.revision or now - other.last_seen > _IDLE_SECONDS
             ]
             if not spare:
-                raise TooManyRequests(f"{MAX_GAMES} games are under way, which is the limit.")
-            del self._games[min(spare)[1]]
-        token = secrets.token_urlsafe(24)
-        self._games[token] = Game(Session(self._setup), language, last_seen=now)
-        return token, self._games[token]
+                raise RefusedError("too_many_games", status=429, count=MAX_GAMES)
+            dropped = self._games.pop(min(spare)[1])
+            if not dropped.revision:
+                dropped.file.delete()
+        self._games[token] = game
+        return game
+
+    def open(self, token: str, language: str) -> tuple[str, Game, bool]:
+        """A token, its game from memory or from its file or else a new one, and whether it is new.
+
+        A browser keeps its token, which may also lead to its runs under other options.
+        """
+        if game := self._games.get(token):
+            game.last_seen = time.monotonic()
+            return token, game, False
+        token = token if _TOKEN.fullmatch(token) else secrets.token_urlsafe(24)
+        file = run_file(self._setup, token)
+
+        def restore(stored: dict[str, Any]) -> Game:
+            session, spoken = Session.restore(self._setup, stored), str(stored["language"])
+            revision, identity = count_in(stored, "revision"), str(stored["identity"])
+            return Game(session, file, language_named(spoken), revision, identity)
+
+        with file.noting_failure():
+            game = file.read(restore)
+        return token, self._add(token, game or Game(Session(self._setup), file, language)), not game

@@ -3,9 +3,10 @@
 from typing import Any
 
 from gobblers._play import explain
+from gobblers._play.review import Review, Step
 from gobblers._play.session import Session
 from gobblers._play.texts import Message, catalogue
-from gobblers.env._game import CELLS, DARK, LIGHT, colour, format_move, tray
+from gobblers.env._game import CELLS, COLOURS, DARK, LIGHT, colour, format_move, tray
 
 Json = dict[str, Any]
 
@@ -42,25 +43,41 @@ def game_view(session: Session, language: str) -> Json:
         "table": _table(state, session.visible_stacks(state)),
         "moves": [move_view(action) for action in session.legal_actions()],
         "ai_move": move_view(session.ai_action()),
-        "figures": [{"key": key, "value": value} for key, value in session.figures().items()],
+        "figures": [
+            {"key": key, "value": value} for key, value in session.figures(language).items()
+        ],
         "news": [message.say(language) for message in session.news()],
         "notices": [message.say(language) for message in session.best.take_notices()],
         "winner": session.streak.winner,
         "line": explain.winning_line(state),
         "run_over": session.streak_over,
-        "at_stake": not session.streak_over and bool(session.streak.wins or session.streak.actions),
+        "at_stake": session.at_stake,
+        "can_review": session.can_review,
+        "ladder": session.ladder_name,
+        "ladders": session.setup.ladders(),
+        "rules": [line for rule in session.rules() for line in rule.say(language).splitlines()],
         "practice": session.practice,
         "language": language,
         "texts": catalogue(language),
     }
 
 
-def review_view(review: explain.Review, language: str) -> Json:
-    """A review, with the position before the losing move."""
-    view: Json = {"news": [message.say(language) for message in review.messages], "table": None}
-    if review.state is not None:
-        view["table"] = _table(review.state, explain.whole_stacks(review.state))
-    return view | {"played": move_view(review.played), "better": move_view(review.better)}
+def _step_view(step: Step, language: str) -> Json:
+    return {
+        "news": [message.say(language) for message in step.messages],
+        "table": _table(step.state, explain.whole_stacks(step.state)),
+        "side": COLOURS[colour(step.state)],
+        "line": explain.winning_line(step.state),
+        "played": move_view(step.played),
+        "better": move_view(step.better),
+    }
+
+
+def review_view(review: Review, language: str) -> Json:
+    """The step that a review leads with (without a table, if it is no slip), and all the steps."""
+    steps = [_step_view(step, language) for step in review.steps]
+    lead = steps[review.lead]
+    return lead | {"table": lead["played"] and lead["table"], "steps": steps, "lead": review.lead}
 
 
 def hint_view(action: int, language: str) -> Json:

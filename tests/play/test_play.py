@@ -12,11 +12,12 @@ from helpers import ROOT, START, Scripted, after, run
 
 from gobblers._play import explain
 from gobblers._play.best_streak import BestStreak
-from gobblers._play.session import Session, Setup
+from gobblers._play.review import review
+from gobblers._play.session import Session
+from gobblers._play.setup import Setup, ladder_key
 from gobblers._play.texts import RefusedError, catalogue
-from gobblers.agents import Ladder, load_player
+from gobblers.agents import Ladder, Tier, load_player
 from gobblers.env import format_move, parse_move, parse_position
-from gobblers.env._game.rules import DARK, colour, plies
 from gobblers.env._game.streak import OneOpponent
 
 
@@ -31,21 +32,7 @@ def recorded_run(seed, wins):
         moves.append(format_move(human.choose(np.array([session.streak.state]), rng)[0]))
         session.move(parse_move(moves[-1]))
     assert session.streak.wins == wins
-    return session, "\n".join(moves) + "\n"
-
-
-def turns_with_a_win(session, solver):
-    played = zip(session.streak.states, session.streak.actions, strict=False)
-    return [(s, a) for s, a in played if colour(s) == DARK and solver.values(s)[0] > 0]
-
-
-def test_the_review_names_the_last_move_that_let_a_win_go(solver, cli):
-    session, moves = recorded_run(seed=5, wins=2)
-    text = " ".join(cli("play", "--seed", 5, stdin=moves + "review\nquit\n").out.split())
-    state, action = turns_with_a_win(session, solver)[-1]
-    assert f"Your move {format_move(action)} on ply {plies(state) + 1} lost the round." in text
-    better = re.search(r"(\S+) would have won", text)[1]
-    assert solver.move_values(state)[0, parse_move(better)] == solver.values(state)[0]
+    return "\n".join(moves) + "\n"
 
 
 def scripted(ai, human, practice=False):
@@ -60,14 +47,13 @@ def news(session):
 
 
 def test_a_seed_replays_a_run_whose_best_streak_is_kept(solver, cli, home):
-    session, moves = recorded_run(seed=5, wins=3)
+    moves = recorded_run(seed=5, wins=3)
     assert not (home / "best-streak.json").exists()  # that was practice
     text = cli("play", "--seed", 5, stdin=moves + "review\nquit\n").out
     assert list(dict.fromkeys(re.findall(r"Tier: (\d)", text))) == ["1", "2", "3", "4"]
     assert text.count("You start.") == 2
-    review = " ".join(text.split()).partition("The run ends with a streak of 3.")[2]
-    assert turns_with_a_win(session, solver) == []
-    assert "You never had a win" in review
+    last = " ".join(text.split()).partition("The run ends with a streak of 3.")[2]
+    assert re.search(r"Your move \d+: .* would have held out longer", last)
     assert json.loads((home / "best-streak.json").read_text()) == {"version": 1, "best": 3}
     assert "Best: 3" in cli("play").out
     assert max(len(line) for line in text.splitlines()) <= 80
@@ -128,12 +114,108 @@ def test_covered_pieces_undo_and_hints_are_for_practice_only():
     assert practice.hint() in practice.legal_actions()
 
 
-def test_the_review_finds_the_move_that_lost(solver):
-    session = scripted("S@a3 S@b3 M@c3", "L@b2 L@a1 S@c1")
-    review = explain.review(*session.finished_round())
-    assert (review.state, format_move(review.played)) == (session.streak.states[4], "S@c1")
-    assert solver.move_values(review.state)[0, review.better] == 1
-    assert "M@c3" in review.messages[1].say("en")
+@pytest.mark.parametrize(
+    ("ai", "human", "lead"),
+    [
+        (
+            "S@a3 S@b3 M@c3",
+            "L@b2 L@a1 S@c1",
+            "Your move 3: S@c1 .* missed a win on the spot. [SM]@c3 ",
+        ),
+        ("S@a3 S@b3 M@c3", "S@a1 S@c2 M@b1", "Your move 3: M@b1 .* win with its next move"),
+        (
+            "S@a3 S@b3 M@c3",
+            "S@c2 L@a3 S@b1 a3-c1",
+            r"4: a3-c1 \(large piece from a3 to c1.* uncovered",
+        ),
+        ("S@a3 S@b3", "L@a1 L@b1 M@c1", "The AI's move 2: S@b3 .* win with its next move"),
+    ],
+)
+def test_the_review_leads_with_the_last_slip_that_could_be_seen(ai, human, lead, solver):
+    session = scripted(ai, human)
+    steps, at = review(*session.finished_round())
+    assert re.search(lead, " ".join(message.say("en") for message in steps[at].messages))
+    assert solver.move_values(steps[at].state)[0, steps[at].better] == solver.values(
+        steps[at].state
+    )
+    assert [step.state for step in steps] == session.streak.states
+
+
+def test_perfect_play_has_no_slip(solver):
+    session, perfect = (
+        Session(Setup(OneOpponent(load_player("perfect")), BestStreak())),
+        load_player("perfect"),
+    )
+    while not session.streak.winner:
+        session.move(perfect.choose([session.streak.state], np.random.default_rng(0))[0])
+    steps, at = review(*session.finished_round())
+    assert [step.better for step in steps] == [None] * 14
+    assert steps[at].messages[-1].key == "review_flawless"
+
+
+@pytest.fixture
+def typed(cli, monkeypatch):
+    """`gobblers play`, with lines that it takes to come from a keyboard."""
+
+    def play(lines, *flags):
+        with monkeypatch.context() as patch:
+            patch.setattr("gobblers._play.terminal.is_typed", lambda: True)
+            return cli("play", *flags, stdin=lines)
+
+    return play
+
+
+def test_the_terminal_offers_its_run_again_unless_seeded_or_piped(typed, cli, home):
+    assert "unfinished" not in typed("ladder\ngentle\nL@b2\n").out
+    [file] = home.glob("unfinished/*.json")
+    saved = file.read_bytes()
+    for done in (cli("play", stdin="L@a1\n"), typed("L@a1\n", "--seed", 1), typed("n\n")):
+        assert ("Plies left: 60" in done.out, file.read_bytes()) == (True, saved)
+    text = typed("\n").out
+    assert ("(ladder: Gentle)" in text, "Plies left: 60" in text) == (True, False)
+    assert "Plies left: 60" not in typed("\ngive up\nno\n").out
+    assert "Ladder: Standard" in typed("\nGiveUp\ny\nwhat\n1\n").out
+    assert "unfinished" not in typed("").out
+    file.write_bytes(saved.replace(b"L@b2", b"a1-b2"))
+    assert "set aside" in typed("").err
+
+
+def test_a_restored_run_gets_the_answers_that_it_would_have_got():
+    setup = Setup(Ladder.load(), BestStreak())
+    first = Session(setup)
+    first.move(parse_move("L@b2"))
+    second = Session.restore(setup, json.loads(json.dumps(first.stored())))
+    while not first.streak.winner:
+        for session in (first, second):
+            session.move(session.legal_actions()[-1])
+    assert first.stored() == second.stored()
+
+
+def test_a_version_1_run_goes_on():
+    stored = json.loads((ROOT / "tests/formats/v1/unfinished-run.json").read_text())
+    session = Session.restore(Setup(Ladder.load(), BestStreak()), stored)
+    assert (session.ladder_name, session.streak.wins, len(session.streak.actions)) == (
+        "gentle",
+        1,
+        1,
+    )
+
+
+def test_the_terminals_review_steps_both_ways(solver, typed):
+    text = typed("M@c1\nM@b2\nL@a1\nb2-c3\nL@a3\nreview\n" + "b\n" * 9 + "\nq\n", "--seed", 12).out
+    shown = re.findall(r"(Your|AI's) move (\d):", text)
+    assert shown[-2:] == [("Your", "1"), ("AI's", "1")]
+
+
+def test_each_ladder_has_its_own_best_streak(tmp_path, cli):
+    shipped = Ladder.load()
+    easy = Ladder((Tier(0, None, shipped.tiers[0].player),))
+    moved = [Ladder.load(easy.save(tmp_path / name)) for name in "ab"]
+    keys = [ladder_key(ladder) for ladder in (shipped, Ladder.load(" Gentle"), *moved)]
+    assert keys[:2] == ["default", "gentle"] != keys[2:] == [keys[2]] * 2
+    BestStreak(keys[2]).record(7)
+    shown = [cli("play", "--ladder", name).out for name in ("default", "gentle", tmp_path / "b")]
+    assert ["Best: 7" in text for text in shown] == [False, False, True]
 
 
 def test_the_terminal_forgives_and_explains(cli):

@@ -1,3 +1,4 @@
+import shutil
 import socket
 
 import pytest
@@ -5,7 +6,7 @@ from helpers import Scripted
 
 from gobblers._play import web_games
 from gobblers._play.best_streak import BestStreak
-from gobblers._play.session import Setup
+from gobblers._play.setup import Setup
 from gobblers._play.web import create_app
 from gobblers.env._game.streak import OneOpponent
 
@@ -114,3 +115,13 @@ def test_the_browsers_language_is_followed(app):
 def test_a_busy_port_gets_a_clear_message(refused):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         assert "already in use" in refused("play", "--web", "--port", busy.getsockname()[1])
+
+
+def test_errors_come_in_the_games_language(app, browser, home):
+    browser.post("/api/language", json={"language": "pt"})
+    assert "não é um lance" in move(browser, "<b>").json["error"]
+    stranger = move(app.test_client(), "L@b2", headers={"Accept-Language": "pt"})
+    assert "não está mais" in stranger.json["error"]
+    shutil.rmtree(home)
+    home.write_text("a file where the folder should be")
+    assert "no lugar de uma pasta" in move(browser, "L@b2").json["notices"][0]

@@ -10,7 +10,7 @@ import pytest
 from released import interface
 
 from gobblers._play.best_streak import BestStreak
-from gobblers._play.session import Setup
+from gobblers._play.setup import Setup
 from gobblers._play.web import create_app
 from gobblers.env._game.streak import OneOpponent
 

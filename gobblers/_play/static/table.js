@@ -5,8 +5,10 @@ const SIZES = { s: "small", m: "medium", l: "large" };
 const CELL_ORDER = [6, 7, 8, 3, 4, 5, 0, 1, 2];
 const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
+export const $ = (id) => document.getElementById(id);
 const isDark = (letter) => letter < "a";
-const cellName = (cell) => "abc"[cell % 3] + (Math.floor(cell / 3) + 1);
+export const sizeOf = (letter, texts) => texts[SIZES[letter.toLowerCase()]];
+export const cellName = (cell) => "abc"[cell % 3] + (Math.floor(cell / 3) + 1);
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -15,14 +17,13 @@ export function element(tag, properties = {}, ...children) {
 }
 
 function piece(letter) {
-  const drawn = document.getElementById("piece").content.firstElementChild.cloneNode(true);
+  const drawn = $("piece").content.firstElementChild.cloneNode(true);
   drawn.classList.add(letter.toLowerCase(), isDark(letter) ? "dark" : "light");
   return drawn;
 }
 
 function describe(letter, texts) {
-  const size = texts[SIZES[letter.toLowerCase()]];
-  return texts[isDark(letter) ? "yours" : "theirs"].replace("{size}", size);
+  return texts[isDark(letter) ? "yours" : "theirs"].replace("{size}", sizeOf(letter, texts));
 }
 
 function place(tag, className, source) {
@@ -44,7 +45,13 @@ export function buildTray(tray, tag) {
 
 export const placeIn = (parent, source) => parent.querySelector(`[data-source="${source}"]`);
 
-export function drawBoard(board, stacks, texts) {
+export function mark(className, sources, places) {
+  for (const one of places) {
+    one.classList.toggle(className, sources.includes(Number(one.dataset.source)));
+  }
+}
+
+function drawBoard(board, stacks, texts) {
   stacks.forEach((stack, index) => {
     const [top, ...under] = [...stack].reverse();
     const cell = placeIn(board, index);
@@ -59,8 +66,8 @@ export function drawBoard(board, stacks, texts) {
   });
 }
 
-export function drawTray(tray, letters, texts) {
-  [...(tray.id === "dark" ? "SML" : "sml")].forEach((letter, size) => {
+function drawTray(tray, kinds, letters, texts) {
+  [...kinds].forEach((letter, size) => {
     const held = [...letters].filter((other) => other === letter);
     const slot = placeIn(tray, 9 + size);
     slot.replaceChildren(...held.map(piece));
@@ -68,12 +75,18 @@ export function drawTray(tray, letters, texts) {
   });
 }
 
+export function drawTable({ board, dark, light }, table, texts) {
+  drawBoard(board, table.stacks, texts);
+  drawTray(dark, "SML", table.dark, texts);
+  drawTray(light, "sml", table.light, texts);
+}
+
 // Lifts the piece, so that what it covered shows, and lands it on whatever it covers next.
 export async function animateMove({ move, side, before, after }, draw) {
   if (calm.matches) return;
   draw(before);
-  const board = document.getElementById("board");
-  const origin = placeIn(move.source < 9 ? board : document.getElementById(side), move.source);
+  const board = $("board");
+  const origin = placeIn(move.source < 9 ? board : $(side), move.source);
   const from = origin.lastElementChild.getBoundingClientRect();
   const to = placeIn(board, move.target).getBoundingClientRect();
   draw({ ...after, stacks: after.stacks.with(move.target, before.stacks[move.target]) });
