@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gobblers._base import GobblersError, described, typed
-from gobblers.agents._search.evaluator import Answer, Evaluator, checked
+from gobblers.agents._search.evaluator import Answer, Evaluator, as_floats, checked
 from gobblers.agents._search.layout import allocate_trees
 from gobblers.agents._search.lockstep import (
     MAX_LINE,
@@ -91,7 +91,7 @@ def search(
         raise GobblersError(f"an evaluator must be a function, not {described(evaluator)}")
     offsets = np.zeros(ACTIONS) if biases is None else biases
     try:
-        offsets = np.require(np.atleast_2d(offsets), np.float32, ["C", "W"])
+        offsets = as_floats(np.atleast_2d(offsets))
     except (TypeError, ValueError, OverflowError):
         raise GobblersError(
             f"biases must be an array of numbers, not {described(biases)}"

@@ -1,6 +1,7 @@
 """What the search asks of an evaluator."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +16,17 @@ Evaluator = Callable[[States], Answer]
 A logit may be minus infinity."""
 
 
+def as_floats(numbers: Any) -> np.ndarray:
+    """An array as kernels take it. What is not real numbers raises an error of Python's own."""
+    if np.iscomplexobj(numbers):
+        raise TypeError("complex numbers")
+    return np.require(numbers, np.float32, ["C", "W"])
+
+
 def checked(answer: Answer, count: int) -> Answer:
     """An answer about `count` states as kernels take it, or an error that says what is wrong."""
     try:
-        logits, values = (np.require(part, np.float32, ["C", "W"]) for part in answer)
+        logits, values = map(as_floats, answer)
     except (TypeError, ValueError):
         logits = values = np.empty(())
     if logits.shape != (count, ACTIONS) or values.shape != (count,):

@@ -181,7 +181,7 @@ def test_the_terminal_offers_its_run_again_unless_seeded_or_piped(typed, cli, ho
 
 
 def test_a_restored_run_gets_the_answers_that_it_would_have_got():
-    setup = Setup(Ladder.load(), BestStreak())
+    setup = Setup(Ladder.load(), BestStreak(), practice=True, seed=3)
     first = Session(setup)
     first.move(parse_move("L@b2"))
     second = Session.restore(setup, json.loads(json.dumps(first.stored())))

@@ -27,7 +27,7 @@ def test_a_run_leaves_curves_and_snapshots_that_are_dense_early(smoke_run):
 
 def test_a_short_run_learns(tmp_path, solver):
     net = Checkpoint.load(
-        train(tmp_path / "run", dataclasses.replace(PRESETS["default"], iterations=12))
+        train(tmp_path / "run", dataclasses.replace(PRESETS["default"], iterations=28))
     )
     result = exam(NetPlayer(net, 32), 2000)
     assert result.mistakes.high < result.untrained.low / 2

@@ -208,7 +208,7 @@ def test_doubt_draws_the_positions_that_look_even_and_never_a_proven_one():
 
 def restarted(**settings):
     """Where games start after a win on the spot, and the position that they had to restart from."""
-    won, hard = states("S,S,./.,.,./s,.,. dark 4", "L,m,./.,sM,./l,.,S light 9")
+    won, hard = states("S,S,./.,.,./s,.,. dark 4", "L,m,./.,sM,S/l,.,. light 9")
     games = {"states": np.full(4000, won), "revisits": np.full(4000, hard)}
     settings = QUIET | {"plies": 1, "restarts": 1} | settings
     return self_play(uniform, games, **settings).games["states"], hard
@@ -217,9 +217,7 @@ def restarted(**settings):
 @pytest.mark.parametrize("scatter", [1, 2])
 def test_a_restart_moves_so_many_pieces_and_gives_a_new_undecided_board(scatter):
     games, hard = restarted(scatter=scatter)
-    changed = np.bitwise_count(games ^ (hard & BOARD))
-    assert set(changed) - {0} == set(range(1, 2 * scatter + 1))
-    assert (changed == 0).mean() < 0.002  # when every try fails
+    assert set(np.bitwise_count(games ^ (hard & BOARD))) == set(range(1, 2 * scatter + 1))
     assert not outcomes(games).any()  # which also refuses what is no state
     assert len(set(games)) > 40**scatter / 2
 
