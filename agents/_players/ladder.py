@@ -179,7 +179,9 @@ class Ladder:
         try:
             return cls(*_read_tiers(file, as_model(model)), names.get(file.resolve(), ""))
         except GobblersError as error:
-            raise GobblersError(f"cannot load the ladder {quote_path(file)}: {error}") from None
+            shipped = "" if os.path.lexists(file) else f"; shipped: {', '.join(SHIPPED_LADDERS)}"
+            message = f"cannot load the ladder {quote_path(file)}: {error}{shipped}"
+            raise GobblersError(message) from None
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the nets and the ladder file into a folder, and return the file's path.

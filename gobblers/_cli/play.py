@@ -1,6 +1,7 @@
 """`gobblers play`."""
 
 import dataclasses
+import os
 from typing import Annotated
 
 import numpy as np
@@ -14,11 +15,13 @@ from gobblers._play import (
     Session,
     Setup,
     Terminal,
+    cause_of,
     ladder_key,
+    ladder_named,
     language_named,
     locale_language,
 )
-from gobblers.agents._players import Ladder, load_player
+from gobblers.agents._players import SHIPPED_LADDERS, Ladder, load_player
 from gobblers.agents._search import advance
 from gobblers.env._game import OneOpponent, Opponents, Recorder, as_states, start
 
@@ -67,10 +70,7 @@ def _warm_up(opponents: Opponents, language: str) -> None:
         player.choose(as_states(start()), rng)
 
 
-def main(arguments: list[str]) -> None:
-    """Run the command."""
-    options = parse(Options, "play", arguments)
-    chosen = None if options.lang is None else language_named(options.lang)
+def _play(options: Options, chosen: str | None) -> None:
     language, opponents = chosen or locale_language(), _opponents(options)
     recorder = Recorder(options.record) if options.record else None
     setup = Setup(
@@ -86,3 +86,17 @@ def main(arguments: list[str]) -> None:
     else:
         _warm_up(opponents, language)
         Terminal(Session(setup), language).play()
+
+
+def main(arguments: list[str]) -> None:
+    """Run the command."""
+    options = parse(Options, "play", arguments)
+    chosen = None if options.lang is None else language_named(options.lang)
+    if (shipped := ladder_named(str(options.ladder))) and not os.path.lexists(str(options.ladder)):
+        options.ladder = SHIPPED_LADDERS[shipped]
+    try:
+        _play(options, chosen)
+    except GobblersError as error:
+        if (language := chosen or locale_language()) == "en":
+            raise
+        raise GobblersError(Message("failed", cause=cause_of(error)).say(language)) from None

@@ -10,7 +10,7 @@ from gobblers._play.best_streak import BestStreak
 from gobblers._play.session import Session
 from gobblers._play.setup import Setup, ladder_key
 from gobblers._play.terminal import Terminal
-from gobblers._play.texts import Message, language_named, locale_language
+from gobblers._play.texts import Message, cause_of, ladder_named, language_named, locale_language
 
 if TYPE_CHECKING:
     from gobblers._play.server import listen, serve
@@ -23,7 +23,9 @@ __all__ = [
     "Session",
     "Setup",
     "Terminal",
+    "cause_of",
     "ladder_key",
+    "ladder_named",
     "language_named",
     "listen",
     "locale_language",

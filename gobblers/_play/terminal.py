@@ -105,7 +105,9 @@ class Terminal:
                 return
             line = self._ask("prompt_review")
             command = command_named(line) if line else "new"
-            at = {"back": max(at - 1, 0), "new": at + 1}.get(command or "", len(steps))
+            if command not in {"back", "new", "quit"}:
+                self._say(Message("not_understood", text=quote(line)))
+            at = {"back": max(at - 1, 0), "new": at + 1, "quit": len(steps)}.get(command or "", at)
         self._show()
 
     def _give_up(self) -> None:
@@ -208,4 +210,7 @@ class Terminal:
                 pass
         except (EOFError, KeyboardInterrupt):
             print()
-        self._say(Message("goodbye", best=self._session.best.value, seed=self._session.seed))
+        session, ladder = self._session, self._session.ladder_name
+        changed = ladder in session.setup.ladders()[1:]
+        flags = f"--seed {session.seed}" + f" --ladder {ladder}" * changed
+        self._say(Message("goodbye", best=session.best.value, flags=flags))

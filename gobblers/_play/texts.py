@@ -2,16 +2,18 @@
 
 import errno
 import functools
+import itertools
 import locale
 import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from gobblers._base import GobblersError, quote
+from gobblers._base import GobblersError, quote, quote_path
+from gobblers.agents._players import SHIPPED_LADDERS
 
 LANGUAGES = ("en", "pt")
-_CAUSES = {errno.ENOSPC: "disk_full"}
+_CAUSES = {errno.ENOSPC: "disk_full", errno.ENOENT: "not_found", errno.EADDRINUSE: "port_in_use"}
 _CAUSES |= dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "no_permission")
 _CAUSES |= dict.fromkeys((errno.ENOTDIR, errno.EEXIST), "not_a_folder")
 
@@ -44,10 +46,12 @@ def cause_of(error: Exception) -> Message | str:
     """Why something failed: in the player's language, if it is one of the usual causes."""
     if isinstance(error, MemoryError):
         return Message("no_memory")
-    system = error if isinstance(error, OSError) else error.__cause__
-    if key := _CAUSES.get(getattr(system, "errno", None) or 0):
-        return Message(key)
-    return str(getattr(system, "strerror", None) or error)
+    system: BaseException | None = error
+    while system and not isinstance(system, OSError):
+        system = system.__context__
+    if isinstance(system, OSError) and (key := _CAUSES.get(system.errno or 0)):
+        return Message(key, path=quote_path(system.filename or ""))
+    return str(getattr(error, "strerror", None) or error)
 
 
 @functools.cache
@@ -63,6 +67,14 @@ def command_named(word: str) -> str | None:
         for command, words in catalogue(language)["words"].items():
             if word.strip().lower() in words:
                 return str(command)
+    return None
+
+
+def ladder_named(word: str) -> str | None:
+    """The shipped ladder that the game shows under a name, in any of the languages."""
+    for language, ladder in itertools.product(LANGUAGES, SHIPPED_LADDERS):
+        if word.strip().lower() in {ladder, catalogue(language)[f"ladder_{ladder}"].lower()}:
+            return ladder
     return None
 
 

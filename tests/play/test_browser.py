@@ -204,7 +204,7 @@ def test_a_run_outlives_the_server_and_an_old_tab_plays_into_no_other_game(open_
     play(other, "L@b2")
     place(page, 11).click()
     page.locator(".target").first.click()
-    expect(page.locator("#news")).to_contain_text("não está mais no servidor")
+    expect(page.locator("#news")).to_contain_text("não está aberto")
     expect(figure(page, "plies_left")).to_have_text("58")
 
     server.start("--seed", SEED)
@@ -240,7 +240,7 @@ def overflowing(page, selector):
 
 
 @pytest.mark.parametrize("locale", ["en-GB", "pt-BR"])
-def test_everything_fits_every_screen(locale, solver, open_page):
+def test_everything_fits_every_screen(locale, solver, open_page, server):
     def check(selector):
         for width, height in SCREENS:
             page.set_viewport_size({"width": width, "height": height})
@@ -254,6 +254,12 @@ def test_everything_fits_every_screen(locale, solver, open_page):
     page.locator("#review").click()
     expect(page.locator("dialog .legend")).to_be_visible()
     check("dialog, dialog .tray, dialog p, dialog button")
+
+    server.start("--player", "champion", "--practice")
+    page.reload()
+    expect(figure(page, "opponent")).to_have_text("champion")
+    play(page, "L@b2")
+    check(main)
 
 
 def test_the_review_steps_through_the_round_and_marks_both_moves(solver, open_page):

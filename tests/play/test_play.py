@@ -2,6 +2,7 @@ import json
 import os
 import re
 import signal
+import socket
 import string
 import subprocess
 import sys
@@ -320,3 +321,24 @@ def test_only_the_first_launch_says_that_it_is_compiling(tmp_path):
     first, second = (run("play", env={"NUMBA_CACHE_DIR": str(tmp_path)}) for _ in range(2))
     assert "Compiling" in first.stderr
     assert (second.returncode, second.stderr) == (0, "")
+
+
+def test_a_typo_does_not_end_the_review(solver, typed):
+    text = typed("M@c1\nM@b2\nL@a1\nb2-c3\nL@a3\nreview\nxx\nq\nmoves\n", "--seed", 12).out
+    assert "'xx' is not one of those" in text
+    assert "This round is over" in text
+
+
+def test_the_replay_hint_names_a_ladder_that_was_changed_to(typed):
+    assert re.search(r"--seed \d+ --ladder gentle$", typed("ladder\n2\n").out)
+    assert "--ladder" not in typed("", "--ladder", "gentle").out
+
+
+def test_ladders_go_by_their_shown_names_and_failing_to_start_is_translated(cli, refused):
+    assert "Ladder: Gentle" in cli("play", "--ladder", "Suave").out
+    assert "Ladder: Standard" in cli("play", "--ladder", "standard").out
+    assert "shipped: default, gentle" in refused("play", "--ladder", "easy")
+    assert "'easy' não existe" in refused("play", "--ladder", "easy", "--lang", "pt")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        flags = ("--web", "--port", taken.getsockname()[1], "--lang", "pt")
+        assert "a porta já está em uso" in refused("play", *flags)

@@ -121,7 +121,7 @@ def test_errors_come_in_the_games_language(app, browser, home):
     browser.post("/api/language", json={"language": "pt"})
     assert "não é um lance" in move(browser, "<b>").json["error"]
     stranger = move(app.test_client(), "L@b2", headers={"Accept-Language": "pt"})
-    assert "não está mais" in stranger.json["error"]
+    assert "não está aberto" in stranger.json["error"]
     shutil.rmtree(home)
     home.write_text("a file where the folder should be")
     assert "no lugar de uma pasta" in move(browser, "L@b2").json["notices"][0]

@@ -47,8 +47,9 @@ function showButtons({ texts }) {
   $("review").hidden = !game.can_review;
   $("hint").hidden = !game.practice || Boolean(game.winner);
   $("undo").hidden = !game.practice;
-  $("give-up").hidden = !game.ladders.length;
-  $("give-up").textContent = game.at_stake ? texts.give_up_title : texts.ladder;
+  const restart = game.at_stake ? texts.give_up_title : texts.ladder;
+  $("give-up").textContent = game.ladders.length ? restart : texts.start_again;
+  $("give-up").hidden = false;
   $("practice").setAttribute("aria-pressed", game.practice);
   $("practice").title = texts.practice_note;
 }
@@ -185,18 +186,20 @@ async function hint() {
   $("news").textContent = found.news.join(" ");
 }
 
-async function switchPractice() {
+async function startAgain(title, practice) {
   const { texts } = game;
   const [question, yes] = game.ladders.length
     ? [texts.give_up, texts.new_run]
     : [texts.erase_score, texts.start_again];
-  if (game.at_stake && !(await dialog(texts, texts.practice, [question], yes))) return;
-  await change("new", { practice: !game.practice });
-  if (game.practice) $("news").append(` ${texts.practice_note}`);
+  if (game.at_stake && !(await dialog(texts, title, [question], yes))) return;
+  await change("new", { practice });
+  if (practice) $("news").append(` ${texts.practice_note}`);
 }
 
 async function giveUp() {
-  const ladder = await askLadder(game, $("give-up").textContent);
+  const title = $("give-up").textContent;
+  if (!game.ladders.length) return startAgain(title, game.practice);
+  const ladder = await askLadder(game, title);
   if (ladder) await change("new", { practice: game.practice, ladder });
 }
 
@@ -214,11 +217,14 @@ places().forEach((place, index) => {
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && game && !busy) select(null);
 });
+$("light").onclick = () => {
+  if (game && !busy && !game.winner) $("news").textContent = game.texts.not_your_tray;
+};
 $("next").onclick = () => act(() => change("next"));
 $("undo").onclick = () => act(() => change("undo"));
 $("hint").onclick = () => act(hint);
 $("review").onclick = () => act(review);
-$("practice").onclick = () => act(switchPractice);
+$("practice").onclick = () => act(() => startAgain(game.texts.practice, !game.practice));
 $("give-up").onclick = () => act(giveUp);
 $("help").onclick = () =>
   dialog(game.texts, game.texts.how_to_title, [element("ul", {}, ...rules())]);
