@@ -268,6 +268,7 @@ def test_an_ascii_console_gets_ascii_shapes():
 
 
 @pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
+@pytest.mark.slow
 def test_play_py_on_a_real_terminal_ends_cleanly_on_ctrl_c(variables, coloured):
     ours, theirs = os.openpty()
     command, env = [sys.executable, ROOT / "play.py"], os.environ | {"TERM": "xterm"} | variables

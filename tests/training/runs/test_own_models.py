@@ -31,6 +31,7 @@ def weights(folder):
 
 
 @pytest.mark.parametrize("optimiser", ["muon", "adamw"])
+@pytest.mark.slow
 def test_every_parameter_learns_and_buffers_are_saved(optimiser, tmp_path):
     learner = dataclasses.replace(SMOKE.learner, optimiser=optimiser, weight_decay=0)
     train(tmp_path, dataclasses.replace(SMOKE, iterations=3, learner=learner), model=own_nets.Conv)
@@ -73,6 +74,7 @@ def test_a_model_resumes_to_the_same_weights_and_spares_torchs_random_state(mode
     assert (torch.get_rng_state() == before).all()
 
 
+@pytest.mark.slow
 def test_whatever_needs_the_model_says_so(model_run, refused, tmp_path):
     for command in [
         ("train", "--out", model_run, "--resume"),
@@ -108,6 +110,7 @@ def test_a_run_of_our_net_refuses_a_model(smoke_run, refused):
     assert "our own net" in refused("train", "--out", smoke_run, "--resume", "--model", CONV)
 
 
+@pytest.mark.slow
 def test_a_model_can_be_averaged_over_the_symmetries(model_run):
     net = dataclasses.replace(
         load_player(model_run, model=CONV).checkpoint, average_symmetries=True
@@ -146,6 +149,7 @@ def test_a_model_exports_and_calibrates(model_run, solver, cli, tmp_path):
     assert env.reset(seed=0)[1]["streak"] == 0
 
 
+@pytest.mark.slow
 def test_init_starts_from_a_nets_weights_and_shape_without_the_early_blunders(
     cli, tmp_path, monkeypatch
 ):
@@ -222,6 +226,7 @@ def test_after_ctrl_c_train_warns_or_raises_and_has_saved(tmp_path):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["script", "weight_norm", "the same one"])
+@pytest.mark.slow
 def test_modules_that_torch_cannot_copy_and_ones_that_are_shared_train(kind, tmp_path, capsys):
     class Plain(torch.nn.Module):
         def __init__(self):

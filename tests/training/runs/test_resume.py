@@ -77,6 +77,7 @@ def test_a_run_killed_at_any_write_resumes_to_the_same_weights(
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.slow
 def test_a_signal_saves_and_exits_cleanly(number, smoke_run, tmp_path, cli, monkeypatch):
     with monkeypatch.context() as patch:
         fail_at(patch, loop, "self_play_scalars", 5, lambda: signal.raise_signal(number))
@@ -109,6 +110,7 @@ def test_a_real_kill_leaves_no_lock_and_the_time_kept_counts(tmp_path, refused, 
     assert not list(folder.rglob("*.unfinished"))
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_leaves_the_last_good_state(
     smoke_run, tmp_path, saves_often, monkeypatch
 ):
@@ -120,6 +122,7 @@ def test_a_full_disk_stops_the_run_and_leaves_the_last_good_state(
     assert_same_run(tmp_path / "run", smoke_run)
 
 
+@pytest.mark.slow
 def test_a_nan_loss_stops_the_run_and_leaves_the_last_good_state(
     smoke_run, tmp_path, saves_often, monkeypatch
 ):

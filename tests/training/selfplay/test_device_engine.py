@@ -124,6 +124,7 @@ def test_iterations_average_games_times_plies_with_full_batches(tmp_path):
     assert seen[14] == {(False, 32), (True, 256)}  # an iteration without a snapshot
 
 
+@pytest.mark.slow
 def test_the_host_waits_once_an_iteration(tmp_path):
     """On a GPU, each of these would wait. Iterations 14 and 16 have no snapshot and no save."""
     reads = {
@@ -193,6 +194,7 @@ def test_the_gpu_preset_leaves_half_of_a_4_gb_card_free():
 
 
 @pytest.mark.parametrize("preset", ["smoke", "alphazero"])
+@pytest.mark.slow
 def test_a_run_saved_under_one_engine_resumes_under_the_other(preset, cli, tmp_path):
     small = (
         "--selfplay.games",
