@@ -87,6 +87,7 @@ class Tuning:
     candidates: int = 16
     value_scale: float = 0.1
     rescale_values: bool = True
+    depth: int = 8  # a simulation costs the whole batch as much as its deepest path
 
 
 def make_search(
@@ -123,6 +124,7 @@ def make_search(
             expand,
             simulations,
             invalid_actions=~safe,
+            max_depth=tuning.depth,
             max_num_considered_actions=tuning.candidates,
             gumbel_scale=0.0,
             qtransform=functools.partial(

@@ -83,7 +83,8 @@ def mistake_rate(side: Side, states: States) -> float:
 
 
 def tune(checkpoint: Checkpoint, trial: States) -> "Tuning":
-    """mctx's fastest batch size and precision; then its best value transform and candidates."""
+    """mctx's fastest batch size and precision; its best value transform and candidates; and
+    the limit on its depth that gives the least product of mistakes and time."""
     from benchmarks.mctx_search import Tuning  # noqa: PLC0415
 
     def seconds(tuning: Tuning) -> float:
@@ -95,7 +96,7 @@ def tune(checkpoint: Checkpoint, trial: States) -> "Tuning":
         notice(f"mctx, {tuning}: {rate:.2%} mistakes")
         return rate
 
-    grid = [Tuning(batch, kind) for batch in (32, 128, 512) for kind in ("float32", "bfloat16")]
+    grid = [Tuning(batch, kind) for batch in (8, 32, 128) for kind in ("float32", "bfloat16")]
     best = min(grid, key=seconds)
     grid = [
         dataclasses.replace(best, value_scale=scale, rescale_values=rescale)
@@ -103,7 +104,9 @@ def tune(checkpoint: Checkpoint, trial: States) -> "Tuning":
         for rescale in (True, False)
     ]
     best = min(grid, key=mistakes)
-    return min((dataclasses.replace(best, candidates=n) for n in (4, 8, 16)), key=mistakes)
+    best = min((dataclasses.replace(best, candidates=n) for n in (4, 8, 16)), key=mistakes)
+    grid = [dataclasses.replace(best, depth=depth) for depth in (2, 3, 4, 6, 8, SIMULATIONS)]
+    return min(grid, key=lambda tuning: mistakes(tuning) * seconds(tuning))
 
 
 def equal_budget(rates: dict[int, float], wanted: float) -> int | None:

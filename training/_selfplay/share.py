@@ -27,7 +27,6 @@ from gobblers.training._selfplay.game_step import step
 from gobblers.training._selfplay.settings import SelfPlaySettings
 
 _INT8_SLOTS = 64  # int8 gains nothing from a larger batch, and this many trees stay in the cache
-_TIMED = 8 * _INT8_SLOTS
 _STEPS_AT_ONCE = 400  # between which Python can cancel the work: some hundredths of a second
 
 
@@ -96,6 +95,16 @@ def _step_with_int8(
     return count, evaluations
 
 
+def _seconds_to_evaluate(int8: Int8Evaluator, leaves: np.ndarray, answer: Answer) -> float:
+    """Kernels have no clock, so a batch that is timed here stands for those within. It is the
+    quickest of several, since any one may also wait for the GIL."""
+    arrays, times = int8.arrays(), [time.perf_counter()]
+    for _ in range(6):
+        evaluate_int8(*arrays, leaves, answer)
+        times.append(time.perf_counter())
+    return float(np.diff(times).min())
+
+
 def play_share(job: Job, evaluator: Evaluator, cancelled: threading.Event | None = None) -> Played:
     """Advance every game by exactly `plies`, starting a new one wherever one ends."""
     started, settings = time.perf_counter(), job.settings
@@ -105,10 +114,9 @@ def play_share(job: Job, evaluator: Evaluator, cancelled: threading.Event | None
         job.games, settings, job.search, job.seed, slots_for(batch, settings.simulations)
     )
     count, net_seconds = len(work.slots.rows), 0.0
-    if int8:  # kernels have no clock, so a batch that is timed here stands for those within
-        asked = time.perf_counter()
-        answer = int8(np.resize(work.slots.leaves, _TIMED))
-        each = (time.perf_counter() - asked) / _TIMED
+    if int8:
+        answer = int8(leaves := np.resize(work.slots.leaves, _INT8_SLOTS))
+        each = _seconds_to_evaluate(int8, leaves, answer) / _INT8_SLOTS
     while count and not work.totals[FAULTS] and not (cancelled and cancelled.is_set()):
         asked = time.perf_counter()
         if int8:
