@@ -10,6 +10,7 @@ from gobblers.agents._players.ladder import (
     USUAL_HUMAN,
     Ladder,
     Tier,
+    check_chance,
     check_unused,
 )
 from gobblers.agents._players.searching import NetPlayer, SearchPlayer, Style
@@ -27,6 +28,7 @@ __all__ = [
     "Style",
     "Tier",
     "as_player",
+    "check_chance",
     "check_unused",
     "load_player",
 ]

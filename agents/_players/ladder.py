@@ -51,6 +51,14 @@ _PREAMBLE_2 = """\
 """
 
 
+def check_chance(chance: float) -> float:
+    """A percentage of rounds that a tier can be made for."""
+    percent: float = typed("a chance", chance, float)
+    if not 1 <= percent <= 99:
+        raise GobblersError(f"a chance must be 1 to 99 percent, not {percent:g}")
+    return percent
+
+
 @dataclasses.dataclass(frozen=True)
 class Tier:
     """One rung: the streaks that meet it, and its player."""
@@ -63,8 +71,8 @@ class Tier:
     """On a ladder made to order, the percentage of its rounds that `Ladder.human` should win."""
 
     def __post_init__(self) -> None:
-        if self.chance is not None and not 1 <= typed("a chance", self.chance, float) <= 99:
-            raise GobblersError(f"a chance must be 1 to 99 percent, not {self.chance:g}")
+        if self.chance is not None:
+            check_chance(self.chance)
 
     @property
     def streaks(self) -> str:

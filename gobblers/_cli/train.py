@@ -56,10 +56,9 @@ def _peek(arguments: list[str]) -> argparse.Namespace:
 
 def _check_preset(preset: str, stored: Settings, asked: Settings) -> None:
     """Refuse a preset that the run cannot have started from. `asked` is it with the other flags."""
-    if (fixed := fixed_differences(stored, as_first_meant(asked, stored))) and preset_of(
-        stored
-    ) != preset:
-        own = differences(PRESETS[preset_of(stored)], PRESETS[preset])
+    fixed, likeliest = fixed_differences(stored, as_first_meant(asked, stored)), preset_of(stored)
+    if fixed and likeliest != preset:
+        own = differences(PRESETS[likeliest], PRESETS[preset])
         flag = min(fixed, key=lambda flag: flag not in own)
         raise GobblersError(
             f"a resumed run keeps its settings, and the preset {preset} would change --{flag}"

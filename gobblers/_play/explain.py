@@ -4,6 +4,7 @@ from pathlib import PurePath
 
 from gobblers._base import printable
 from gobblers._play.texts import Message, RefusedError
+from gobblers.agents._nets import LATEST
 from gobblers.env._game import (
     CELL_NAMES,
     CELLS,
@@ -86,6 +87,6 @@ def in_words(state: int, action: int) -> Message:
 
 def short_name(spec: str) -> str:
     """A player's SPEC, cut to fit beside the board."""
-    name = printable(PurePath(spec.removesuffix("latest.safetensors")).name or spec)
+    name = printable(PurePath(spec.removesuffix(LATEST)).name or spec)
     name = name.removesuffix(".safetensors")
     return name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 3] + "..."

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gobblers._base import GobblersError, described, progress_bar, typed
+from gobblers._base import GobblersError, described, progress_bar
 from gobblers.agents._nets import Model, load_playable
-from gobblers.agents._players import Ladder, NetPlayer, Style, Tier
+from gobblers.agents._players import Ladder, NetPlayer, Style, Tier, check_chance
 from gobblers.env._game import DARK, Player, name_of, starter
 from gobblers.training.evaluation._tiers.gauge import Gauge
 from gobblers.training.evaluation._tiers.goals import FEWEST_WINS_TAKEN, chance_bounds
@@ -42,12 +42,10 @@ def check_chances(chances: Iterable[float]) -> list[float]:
     """Percentages, one for each tier."""
     if not isinstance(chances, Iterable) or isinstance(chances, str):
         raise GobblersError(f"chances must be a list of percentages, not {described(chances)}")
-    found = [typed("a chance", c, float) for c in itertools.islice(chances, MAX_TIERS + 1)]
+    found = list(itertools.islice(chances, MAX_TIERS + 1))
     if not 1 <= len(found) <= MAX_TIERS:
         raise GobblersError(f"give from 1 to {MAX_TIERS} chances, one for each tier")
-    if strange := [chance for chance in found if not 1 <= chance <= 99]:
-        raise GobblersError(f"a chance must be 1 to 99 percent, not {strange[0]:g}")
-    return found
+    return list(map(check_chance, found))
 
 
 def _candidates(paths: list[Path], model: Model | None) -> list[NetPlayer]:
