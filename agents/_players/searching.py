@@ -66,23 +66,19 @@ class Style:
 
 
 @kernel
-def _apply_style(states: States, avoid_centre: float, save_large: float, out: np.ndarray) -> None:
+def _apply_style(
+    states: States, avoid_centre: float, save_large: float, avoid_threats: float, out: np.ndarray
+) -> None:
     for row in range(len(states)):
         for action in range(ACTIONS):
             if plies(states[row]) < 2 and action % CELLS == CENTRE:
                 out[row, action] -= avoid_centre
             if action // CELLS == CELLS + LARGE and in_tray(states[row], MOVER, LARGE) == 1:
                 out[row, action] -= save_large
-
-
-@kernel
-def _avoid_threats(states: States, amount: float, out: np.ndarray) -> None:
-    for row in range(len(states)):
-        for action in range(ACTIONS):
-            if is_legal(states[row], action):
+            if avoid_threats and is_legal(states[row], action):
                 after = play(states[row], action)
                 if outcome(after) == UNDECIDED and wins_at_once(other_side(after)):
-                    out[row, action] -= amount
+                    out[row, action] -= avoid_threats
 
 
 class SearchPlayer:
@@ -117,9 +113,8 @@ class SearchPlayer:
         biases = np.zeros((len(states), ACTIONS), np.float32)
         if self.temperature:
             biases += np.float32(self.temperature) * gumbel_noise(rng, len(states))
-        _apply_style(states, float(self.style.avoid_centre), float(self.style.save_large), biases)
-        if self.style.avoid_threats:
-            _avoid_threats(states, float(self.style.avoid_threats), biases)
+        centre, large, threats = map(float, dataclasses.astuple(self.style))
+        _apply_style(states, centre, large, threats, biases)
         return biases
 
     def _search(
