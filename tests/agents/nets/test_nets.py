@@ -24,6 +24,13 @@ from gobblers.env import ACTION_IMAGE, GobblersError, images, legal_masks, obser
 CANONICAL = ROOT / "benchmarks/default.safetensors"
 
 
+@pytest.fixture(params=["averaged", "plain", "canonical"])
+def checkpoint(request):
+    """A trained net for each way of treating the symmetries."""
+    net = load_player(CANONICAL if request.param == "canonical" else "tier:6").checkpoint
+    return dataclasses.replace(net, average_symmetries=request.param == "averaged")
+
+
 def torch_outputs(checkpoint, batch):
     with torch.no_grad():
         return [part.numpy() for part in Net(checkpoint)(torch.tensor(observe(batch)))]
@@ -36,9 +43,8 @@ def test_the_kernels_features_are_the_torch_nets():
     assert (_Features()(torch.tensor(observe(batch)[:, :54])).numpy() == written).all()
 
 
-@pytest.mark.parametrize("spec", ["champion", "tier:6", CANONICAL], ids=["8", "1", "canonical"])
-def test_int8_inference_is_close_to_torch(spec):
-    checkpoint, batch = load_player(spec).checkpoint, random_states(501)
+def test_int8_inference_is_close_to_torch(checkpoint):
+    batch = random_states(501)
     (logits, values), (exact, exact_values) = (
         Int8Evaluator(checkpoint)(batch),
         torch_outputs(checkpoint, batch),
@@ -99,15 +105,14 @@ def test_a_checkpoint_keeps_its_weights_shape_and_history(smoke_run, tmp_path):
     np.testing.assert_equal(dataclasses.asdict(first), dataclasses.asdict(second))
 
 
-@pytest.mark.parametrize("spec", ["champion", "tier:1", CANONICAL], ids=["8", "1", "canonical"])
-def test_every_tensor_that_the_net_uses_moves_with_it(spec):
+def test_every_tensor_that_the_net_uses_moves_with_it(checkpoint):
     class Watch(torch.overrides.TorchFunctionMode):
         def __torch_function__(self, function, types, args=(), kwargs=None):
             given = torch.utils._pytree.tree_leaves((args, kwargs))
             devices.update(item.device.type for item in given if isinstance(item, torch.Tensor))
             return function(*args, **kwargs or {})
 
-    net, devices = Net(load_player(spec).checkpoint).to("meta"), set()
+    net, devices = Net(checkpoint).to("meta"), set()
     with Watch():
         logits, values = net(torch.zeros(3, 61, device="meta"))
     assert (devices, logits.shape, values.shape) == ({"meta"}, (3, 108), (3,))
@@ -152,16 +157,14 @@ def test_weights_must_be_numbers(untrained):
         Checkpoint(untrained.shape, untrained.weights | {"head.bias": np.full(109, np.nan)})
 
 
-@pytest.mark.parametrize("spec", ["champion", "tier:3"])
 @pytest.mark.slow
-def test_onnx_runtime_matches_torch_at_any_batch_size(spec, cli, tmp_path):
-    assert cli("export", spec, "--onnx", tmp_path / "net.onnx").code == 0
+def test_onnx_runtime_matches_torch_at_any_batch_size(checkpoint, cli, tmp_path):
+    checkpoint.save(tmp_path / "net.safetensors")
+    assert cli("export", tmp_path / "net.safetensors", "--onnx", tmp_path / "net.onnx").code == 0
     assert str(ROOT).encode() not in (tmp_path / "net.onnx").read_bytes()
     session = onnxruntime.InferenceSession(tmp_path / "net.onnx")
     for size in (1, 37):
         batch = random_states(size)
         outputs = session.run(["logits", "values"], {"observations": observe(batch)})
-        for got, wanted in zip(
-            outputs, torch_outputs(load_player(spec).checkpoint, batch), strict=True
-        ):
+        for got, wanted in zip(outputs, torch_outputs(checkpoint, batch), strict=True):
             np.testing.assert_allclose(got, wanted, atol=1e-3)
