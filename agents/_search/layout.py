@@ -44,6 +44,7 @@ class Roots(NamedTuple):
 
     newest: np.ndarray  # the node that was added last
     simulations: np.ndarray  # run so far
+    horizon: np.ndarray  # the ply at which a node counts as won unless the look-ahead decides it
     width: np.ndarray  # candidates in this phase of sequential halving
     phase_visit: np.ndarray  # visits handed out in this phase
     phase_visits: np.ndarray  # visits that this phase has
@@ -79,7 +80,7 @@ def allocate_trees(slots: int, method: Method) -> Trees:
         Nodes(*_carve(nodes, "i8", "u4", "u4", "u4", "u4", "f4", "f4", "f4", "i1")),
         Edges(*_carve(nodes * MAX_MOVES, "u1", "f4", "f4", "i4", "u4", "i1")),
         Roots(
-            *(np.zeros(slots, kind) for kind in ("u4", "i4", "i4", "i4", "i4")),
+            *(np.zeros(slots, kind) for kind in ("u4", "i4", "i4", "i4", "i4", "i4")),
             *(np.empty((slots, MAX_MOVES), kind) for kind in ("u1", "f4", "f4", "f4", "i8")),
         ),
         method,

@@ -7,7 +7,7 @@ import numpy as np
 from gobblers._base import internal, kernel, widen
 from gobblers.agents._search.layout import Trees, edges_of, root_of
 from gobblers.agents._search.root import conclude, rank, write_policy
-from gobblers.agents._search.simulation import begin, leaf_of, resume, run_to_leaf
+from gobblers.agents._search.simulation import begin, begin_shorter, leaf_of, resume, run_to_leaf
 from gobblers.env._game import ACTIONS, OPEN, States, play, successors, terminal_value
 
 MAX_LINE = 12  # plies that a result shows of the searched line
@@ -80,25 +80,35 @@ def _write_line(trees: Trees, slot: int, edge: int, line: np.ndarray) -> None:
 
 @internal
 def _report(trees: Trees, slot: int, results: Results, row: int) -> None:
-    edges, root = trees.edges, root_of(trees, slot)
+    """Write what a search found. One for a faster win changes the move only if it succeeded."""
+    edges, root, detailed = trees.edges, root_of(trees, slot), len(results.visits) > 0
+    proof, shorter = trees.nodes.proof[root], results.proven[row]
+    first, last = edges_of(trees.nodes, root)
+    results.simulations[row] = trees.roots.simulations[slot]
+    for edge in range(first, last if detailed else first):
+        results.visits[row, edges.action[edge]] += edges.visits[edge]
+        known = edges.visits[edge] > 0 or edges.proof[edge] != OPEN
+        if 0 < edges.proof[edge] < OPEN if shorter else known:
+            results.move_values[row, edges.action[edge]] = edges.value[edge]
+    if shorter and not 0 < proof < OPEN:
+        return
     choice, results.surprises[row] = conclude(trees, slot, root)
     write_policy(trees, slot, root, results.policies[row])
-    results.actions[row], results.simulations[row] = (
-        edges.action[choice],
-        trees.roots.simulations[slot],
-    )
-    results.values[row], results.proven[row] = (
-        trees.nodes.value[root],
-        trees.nodes.proof[root] != OPEN,
-    )
-    if len(results.visits) == 0:
-        return
-    first, last = edges_of(trees.nodes, root)
-    for edge in range(first, last):
-        results.visits[row, edges.action[edge]] = edges.visits[edge]
-        if edges.visits[edge] or edges.proof[edge] != OPEN:
-            results.move_values[row, edges.action[edge]] = edges.value[edge]
-    _write_line(trees, slot, choice, results.lines[row])
+    results.actions[row], results.proven[row] = edges.action[choice], proof != OPEN
+    results.values[row] = trees.nodes.value[root]
+    if detailed:
+        results.lines[row] = -1
+        _write_line(trees, slot, choice, results.lines[row])
+
+
+@internal
+def _needs_net(trees: Trees, slot: int, results: Results, row: int) -> bool:
+    """Search on until a leaf needs the net, or else until the result is final."""
+    while not run_to_leaf(trees, slot):
+        _report(trees, slot, results, row)
+        if not (trees.method.shorten and begin_shorter(trees, slot)):
+            return False
+    return True
 
 
 @kernel
@@ -119,10 +129,9 @@ def advance(
             for edge in range(first, last):
                 trees.roots.biases[slot, edge - first] = biases[trees.edges.action[edge]]
         results.evaluations[row] += 1
-        if run_to_leaf(trees, slot):
+        if _needs_net(trees, slot, results, row):
             queue.leaves[count] = leaf_of(trees, slot)
         else:
-            _report(trees, slot, results, row)
             if queue.taken[0] == len(queue.states):
                 continue
             queue.rows[slot], queue.leaves[count] = queue.taken[0], queue.states[queue.taken[0]]

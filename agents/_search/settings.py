@@ -36,6 +36,8 @@ class SearchSettings(Group):
     """Look two plies ahead by the rules at each new node, and keep only the best moves by that."""
     proofs: bool = True
     """Back up proven results (MCTS-Solver), and stop at a proven root."""
+    shorten: bool = False
+    """After a proven win, spend the budget left on proving a faster one; never in self-play."""
     discount: float = 0.96
     """Of values, for each ply, so that a faster win and a longer defence are worth more."""
     backup: Literal["blend", "mean"] = "blend"
@@ -65,6 +67,7 @@ FIRST_SEARCH = SearchSettings(
     dirichlet_alpha=0.5,
     look_ahead=True,
     proofs=True,
+    shorten=False,
     discount=0.96,
     backup="blend",
     prediction_visits=4,
@@ -84,6 +87,7 @@ class Method(NamedTuple):
     visit_policy: bool
     look_ahead: bool
     proofs: bool
+    shorten: bool
     mean_backup: bool
     unvisited_draw: bool
     canonical: bool  # each new node is turned to that orientation, so a line is no line of play
@@ -105,6 +109,7 @@ def method_of(settings: SearchSettings, budget: int, *, canonical: bool = False)
         visit_policy=settings.policy_target == "visits",
         look_ahead=settings.look_ahead,
         proofs=settings.proofs,
+        shorten=settings.shorten,
         mean_backup=settings.backup == "mean",
         unvisited_draw=settings.unvisited == "draw",
         canonical=canonical,

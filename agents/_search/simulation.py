@@ -10,7 +10,7 @@ from gobblers._base import internal, widen
 from gobblers.agents._search.layout import Trees, edges_of, root_of
 from gobblers.agents._search.root import next_candidate
 from gobblers.agents._search.tree import MASKED, back_up, expand, select, set_prediction
-from gobblers.env._game import MAX_MOVES, OPEN, canonical, play, terminal_value
+from gobblers.env._game import MAX_MOVES, OPEN, PLY_LIMIT, canonical, play, plies, terminal_value
 
 
 @internal
@@ -22,8 +22,29 @@ def begin(trees: Trees, slot: int, state: int, logits: np.ndarray, value: float)
     first, last = edges_of(trees.nodes, root)
     for index in range(last - first):
         roots.logits[slot, index] = max(logits[trees.edges.action[first + index]], MASKED)
-    roots.newest[slot] = root
+    roots.newest[slot], roots.horizon[slot] = root, PLY_LIMIT
     roots.simulations[slot] = roots.phase_visit[slot] = roots.phase_visits[slot] = 0
+
+
+@internal
+def begin_shorter(trees: Trees, slot: int) -> bool:
+    """If the root is a proven win and budget is left, start again for a faster one.
+
+    An opponent who holds out too long counts as having won, so only a win is then a true proof.
+    """
+    nodes, edges, roots, root = trees.nodes, trees.edges, trees.roots, root_of(trees, slot)
+    length = nodes.proof[root]
+    if length == OPEN or length < 5 or roots.simulations[slot] >= trees.method.budget:
+        return False
+    last_reply = (length - 4) | 1  # odd, so the opponent's; the look-ahead sees two plies more
+    roots.newest[slot], roots.horizon[slot] = root, plies(nodes.state[root]) + last_reply
+    roots.phase_visits[slot], roots.width[slot] = 0, 2 * trees.method.candidates
+    nodes.proof[root], nodes.value[root] = OPEN, nodes.prediction[root]
+    first, last = edges_of(nodes, root)
+    for edge in range(first, last):
+        edges.proof[edge], edges.value[edge] = OPEN, nodes.prediction[root]
+        edges.visits[edge] = edges.child[edge] = 0
+    return True
 
 
 @internal
@@ -59,6 +80,8 @@ def _simulate(trees: Trees, slot: int) -> tuple[int, int]:
             nodes.parent[child], nodes.via[child] = node, edge
             after = canonical(after) if trees.method.canonical else after
             expand(trees, slot, child, widen(nodes.last[child - 1]), after)
+            if nodes.proof[child] == OPEN and plies(after) >= roots.horizon[slot]:
+                nodes.proof[child] = 1
     return node, edge
 
 

@@ -37,6 +37,7 @@ FIRST_SETTINGS = Settings(
         revisit="surprise",
         scatter=0,
         random_boards=0,
+        walkers=0,
         end_at_proof=0,
         canonical=False,
         inner_visits=0,

@@ -113,13 +113,20 @@ PRESETS = {
     ),
     "default": Settings(),
     "long": Settings(
-        iterations=1000,
-        play_simulations=1024,
-        net=NetShape(width=384, blocks=3),
+        minutes=115,
+        play_simulations=2048,
+        net=NetShape(width=320, blocks=4),
+        search=SearchSettings(shorten=True),
         selfplay=SelfPlaySettings(
-            games=4096, plies=24, simulations=64, keep=0.1, random_boards=0.4
+            games=2048,
+            plies=16,
+            simulations=48,
+            restarts=0.98,
+            random_boards=0.3,
+            walkers=0.6,
+            keep=0.1,
         ),
-        learner=LearnerSettings(steps=32, batch=4096, replay=1_000_000, learning_rate=0.008),
+        learner=LearnerSettings(steps=10, batch=4096, replay=600_000, learning_rate=0.008),
     ),
     # The textbook method (Silver et al., 2018), on our net and with AdamW for SGD.
     "alphazero": Settings(

@@ -57,6 +57,7 @@ class Conduct(NamedTuple):
     by_doubt: bool
     scatter: int
     random_boards: float
+    walkers: int  # how many of the games, from the first on
     inner_visits: int
     random_moves: float
     restarts: float
@@ -167,6 +168,7 @@ def allocate(
         by_doubt=settings.revisit == "doubt",
         scatter=settings.scatter,
         random_boards=settings.random_boards,
+        walkers=round(settings.walkers * count),
         inner_visits=inner_visits,
         random_moves=settings.random_moves,
         restarts=settings.restarts,

@@ -114,10 +114,12 @@ def _move(work: SelfPlay, slot: int, game: int, last_ply: bool) -> None:
     if not over and terminal_value(after) != OPEN:
         over, value = True, np.float32(terminal_value(after))
     full = games.lengths[game] == games.trails.states.shape[1]
-    if over or full or (last_ply and not conduct.until_result):
+    restart = over or game < conduct.walkers
+    if restart or full or (last_ply and not conduct.until_result):
         empty_trail(work, game, value)
     if over:
         _count_game(work, state, value)
+    if restart:
         after = next_start(work, game)
     games.states[game] = canonical(after) if trees.method.canonical else after
 

@@ -48,7 +48,7 @@ def _scattered(streams: np.ndarray, game: int, board: int, draws: int) -> int:
 @internal
 def next_start(work: SelfPlay, game: int) -> int:
     """The first position of the game that takes an ended one's place."""
-    if uniform(work.streams, game) >= work.conduct.restarts:
+    if game >= work.conduct.walkers and uniform(work.streams, game) >= work.conduct.restarts:
         return _START
     work.games.revisit_weights[game] = 0
     state: int = work.games.revisits[game]

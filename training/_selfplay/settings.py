@@ -38,6 +38,9 @@ class SelfPlaySettings(Group):
     """Pieces of that position that are put in a random place, so that the game is a new one."""
     random_boards: float = 0.7
     """The share of restarts in which all the pieces are. The net meets wins on the spot there."""
+    walkers: float = 0.0
+    """The share of the games under way that restart after every search, and never on the empty
+    board. Moves lead back to the same few boards; without them these games walk over all."""
     end_at_proof: float = 1.0
     """The chance that a game ends at a position whose result the search has proven."""
     canonical: bool = True
@@ -58,7 +61,7 @@ class SelfPlaySettings(Group):
         self._within(games=(1, 1 << 20), plies=(1, 1000), simulations=(1, MAX_SIMULATIONS))
         self._within(batch=(1, 1 << 20), random_moves=(0, 1), blunders=(0, 1), restarts=(0, 1))
         self._within(keep=(0.01, 1), later_values=(0, 1), blunder_iterations=(0, 10**9))
-        self._within(sampling_plies=(0, PLY_LIMIT), scatter=(0, 1000))
+        self._within(sampling_plies=(0, PLY_LIMIT), scatter=(0, 1000), walkers=(0, 1))
         self._within(inner_visits=(0, MAX_SIMULATIONS), end_at_proof=(0, 1), random_boards=(0, 1))
 
 

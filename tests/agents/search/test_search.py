@@ -3,6 +3,7 @@ import pytest
 from helpers import START, VECTORS, after, random_states, states, uniform
 
 from gobblers.agents import load_player, search
+from gobblers.agents._exact import boards_worth
 from gobblers.agents._nets.int8 import Int8Evaluator
 from gobblers.env import GobblersError, format_move, legal_masks, parse_move, parse_position, winner
 from gobblers.training import SearchSettings
@@ -35,6 +36,31 @@ def test_proofs_are_never_wrong(solver):
     played = solver.move_values(batch)[np.arange(3000), found.actions]
     assert (np.sign(found.values) == np.sign(solver.values(batch)))[found.proven].all()
     assert (np.sign(found.values) == np.sign(played))[found.proven].all()
+
+
+@pytest.mark.parametrize("root", ["gumbel", "puct"])
+def test_shortening_finds_the_fastest_win_where_the_first_proof_is_slower(solver, root):
+    evaluator = Int8Evaluator(load_player("tier:6").checkpoint)
+    batch = np.concatenate([boards_worth(3, 5)[::4000], *(boards_worth(n, n)[:99] for n in (4, 6))])
+    exact, move_values = solver.look_up(batch)
+    plain, short = (
+        search(evaluator, batch, 2000, settings=SearchSettings(root=root, shorten=on), details=True)
+        for on in (False, True)
+    )
+    assert plain.proven.mean() > 0.9
+    assert (short.proven == plain.proven).all()
+    before, now = (move_values[np.arange(len(batch)), each.actions] for each in (plain, short))
+    assert (before >= exact + 2)[plain.proven].any()
+    assert ((now == exact) | (now == exact | 1))[plain.proven].all()  # the rare even wins, too
+    assert (short.values <= 0.96 ** (exact - 1) + 1e-6)[plain.proven].all()
+
+    assert (short.visits.sum(axis=1) == short.simulations).all()
+    assert short.simulations.max() <= 2000
+    assert (short.lines[:, 0] == short.actions).all()
+    assert (short.policies.argmax(axis=1) == short.actions).all()
+    changed = np.nan_to_num(short.move_values) != np.nan_to_num(plain.move_values)
+    assert (move_values[changed] > 0).all()  # a win that is too slow is not shown as a loss
+    assert (short.move_values[changed] > 0).all()
 
 
 def test_a_node_sees_two_plies_and_no_more():

@@ -230,6 +230,15 @@ def test_a_share_of_restarts_are_random_boards():
     assert np.bitwise_count(boards).mean() > 9
 
 
+def test_walkers_restart_after_every_search_and_never_on_the_empty_board():
+    (even,) = states(".,.,./.,L,./.,.,. light 1")
+    played = self_play(uniform, np.full(400, even), plies=1, **QUIET | {"walkers": 0.25})
+    games = played.games["states"]
+    assert (games[:100] == even).all()
+    assert (plies_played(games[100:]) == 2).all()
+    assert (len(played.samples.states), played.totals.games) == (400, 0)
+
+
 def test_a_share_of_games_end_at_a_proof_and_count_for_its_winner():
     lost = states(next(v["position"] for v in VECTORS if v["value"] == -2)) & BOARD
     played = self_play(uniform, lost.repeat(4000), plies=1, **QUIET | {"end_at_proof": 0.25})
