@@ -101,25 +101,26 @@ def _move(work: SelfPlay, slot: int, game: int, last_ply: bool) -> None:
     atomic_add(work.totals, SIMULATIONS, widen(trees.roots.simulations[slot]))
 
     choice, surprise = conclude(trees, slot, root)
-    searched = widen(trees.edges.action[choice])
-    action = _explore(work, slot, game, searched)
+    searched, walker = widen(trees.edges.action[choice]), game < conduct.walkers
+    action = searched if walker else _explore(work, slot, game, searched)
     # After a random move, what follows says nothing about the position; after a proof, no more.
     extend_trail(work, slot, game, surprise, action == searched and not proven)
     offer_revisit(work, game, value, surprise, proven)
     if conduct.inner_visits:
         sample_inner_nodes(work, slot, game)
 
-    after = play(state, action)
-    over = proven and uniform(work.streams, game) < conduct.end_at_proof
-    if not over and terminal_value(after) != OPEN:
-        over, value = True, np.float32(terminal_value(after))
+    after, over = state, False
+    if not walker:
+        after = play(state, action)
+        over = proven and uniform(work.streams, game) < conduct.end_at_proof
+        if not over and terminal_value(after) != OPEN:
+            over, value = True, np.float32(terminal_value(after))
     full = games.lengths[game] == games.trails.states.shape[1]
-    restart = over or game < conduct.walkers
-    if restart or full or (last_ply and not conduct.until_result):
+    if over or walker or full or (last_ply and not conduct.until_result):
         empty_trail(work, game, value)
     if over:
         _count_game(work, state, value)
-    if restart:
+    if over or walker:
         after = next_start(work, game)
     games.states[game] = canonical(after) if trees.method.canonical else after
 
