@@ -113,8 +113,8 @@ class SearchPlayer:
         biases = np.zeros((len(states), ACTIONS), np.float32)
         if self.temperature:
             biases += np.float32(self.temperature) * gumbel_noise(rng, len(states))
-        centre, large, threats = map(float, dataclasses.astuple(self.style))
-        _apply_style(states, centre, large, threats, biases)
+        centre, large = float(self.style.avoid_centre), float(self.style.save_large)
+        _apply_style(states, centre, large, float(self.style.avoid_threats), biases)
         return biases
 
     def _search(

@@ -79,17 +79,26 @@ def _write_line(trees: Trees, slot: int, edge: int, line: np.ndarray) -> None:
 
 
 @internal
+def _write_moves(trees: Trees, slot: int, results: Results, row: int, wins_only: bool) -> None:
+    """Add a search's visits to those of the root's moves, and note the values that it found."""
+    edges = trees.edges
+    first, last = edges_of(trees.nodes, root_of(trees, slot))
+    for edge in range(first, last):
+        action, proof = edges.action[edge], edges.proof[edge]
+        results.visits[row, action] += edges.visits[edge]
+        tried = edges.visits[edge] > 0 or proof != OPEN
+        if 0 < proof < OPEN or (tried and not wins_only):
+            results.move_values[row, action] = edges.value[edge]
+
+
+@internal
 def _report(trees: Trees, slot: int, results: Results, row: int) -> None:
-    """Write what a search found. One for a faster win changes the move only if it succeeded."""
+    """Write what a search found. Of one for a faster win, only the proven wins are true."""
     edges, root, detailed = trees.edges, root_of(trees, slot), len(results.visits) > 0
     proof, shorter = trees.nodes.proof[root], results.proven[row]
-    first, last = edges_of(trees.nodes, root)
     results.simulations[row] = trees.roots.simulations[slot]
-    for edge in range(first, last if detailed else first):
-        results.visits[row, edges.action[edge]] += edges.visits[edge]
-        known = edges.visits[edge] > 0 or edges.proof[edge] != OPEN
-        if 0 < edges.proof[edge] < OPEN if shorter else known:
-            results.move_values[row, edges.action[edge]] = edges.value[edge]
+    if detailed:
+        _write_moves(trees, slot, results, row, shorter)
     if shorter and not 0 < proof < OPEN:
         return
     choice, results.surprises[row] = conclude(trees, slot, root)
