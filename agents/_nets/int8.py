@@ -94,16 +94,18 @@ def _apply(
     depth = FEATURES if layer == 0 else net.width
     for column in range(0, OUTPUTS if layer == len(net.weights) - 1 else net.width, COLUMNS):
         for row in range(0, rows, ROWS):
-            tile(
+            arrays = (
                 scratch.inputs[row:],
                 scratch.input_scales[row:],
                 net.weights[layer, column // COLUMNS],
                 net.scales[layer, column:],
                 net.biases[layer, column:],
                 out[row:, column:],
-                depth,
-                accumulate,
             )
+            if rows == 1:  # a search of one position, as in a game against a person
+                tile(arrays, depth, accumulate, 1)
+            else:
+                tile(arrays, depth, accumulate, ROWS)
 
 
 @inline

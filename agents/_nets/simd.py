@@ -77,7 +77,7 @@ def _add_dot_products(builder: Any, instructions: str, sums: Any, inputs: Any, w
 
 
 def emit_tile(
-    builder: Any, instructions: str, arrays: list[Any], depth: Any, accumulate: Any
+    builder: Any, instructions: str, rows: int, arrays: list[Any], depth: Any, accumulate: Any
 ) -> None:
     """The code of `tile`, for any CPU. Each array is a pointer and the bytes from row to row."""
     inputs, input_scales, weights, scales, biases, outputs = arrays
@@ -94,7 +94,7 @@ def emit_tile(
 
     sums = [
         [cgutils.alloca_once_value(builder, integers(None)) for _ in range(vectors)]
-        for _ in range(ROWS)
+        for _ in range(rows)
     ]
     with cgutils.for_range_slice(builder, _I64(0), depth, _I64(4)) as (at, _):
         first = builder.mul(at, _I64(lanes * vectors))
@@ -102,14 +102,14 @@ def emit_tile(
             load(weights, integers, builder.add(first, _I64(4 * lanes * vector)))
             for vector in range(vectors)
         ]
-        for row in range(ROWS):
+        for row in range(rows):
             four = _broadcast(builder, load(inputs, _I32, at, row), lanes)
             for total, column in zip(sums[row], columns, strict=True):
                 builder.store(
                     _add_dot_products(builder, instructions, builder.load(total), four, column),
                     total,
                 )
-    for row in range(ROWS):
+    for row in range(rows):
         row_scale = _broadcast(builder, load(input_scales, ir.FloatType(), _I64(row)), lanes)
         for vector, total in enumerate(sums[row]):
             at = _I64(lanes * vector)
@@ -122,33 +122,24 @@ def emit_tile(
 
 
 def _generate_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    values = cgutils.unpack_tuple(builder, arguments[0])
     views = (
         context.make_array(kind)(context, builder, value)
-        for kind, value in zip(signature.args[:6], arguments[:6], strict=True)
+        for kind, value in zip(signature.args[0], values, strict=True)
     )
     arrays = [(view.data, builder.extract_value(view.strides, 0)) for view in views]
-    emit_tile(builder, INSTRUCTIONS, arrays, *arguments[6:])
+    emit_tile(builder, INSTRUCTIONS, signature.args[3].literal_value, arrays, *arguments[1:3])
     return context.get_dummy_value()
 
 
-def _type_tile(
-    context: Any,
-    inputs: Any,
-    input_scales: Any,
-    weights: Any,
-    scales: Any,
-    biases: Any,
-    outputs: Any,
-    depth: Any,
-    accumulate: Any,
-) -> Any:
+def _type_tile(context: Any, arrays: Any, depth: Any, accumulate: Any, rows: Any) -> Any:
     """One tile of a layer: `outputs (+)= (inputs @ weights) * input_scales * scales + biases`.
 
-    Each array is a view that starts at the tile: uint8 `inputs[ROWS, depth]`, int8
-    `weights[depth / 4, COLUMNS, 4]` and float32 `outputs[ROWS, COLUMNS]`.
+    `arrays` are views that start at the tile: uint8 `inputs[rows, depth]`, `input_scales`, int8
+    `weights[depth / 4, COLUMNS, 4]`, `scales`, `biases` and float32 `outputs[rows, COLUMNS]`.
+    `rows` must be a constant.
     """
-    arrays = (inputs, input_scales, weights, scales, biases, outputs)
-    return types.void(*arrays, types.int64, types.boolean), _generate_tile
+    return types.void(arrays, types.int64, types.boolean, rows), _generate_tile
 
 
-tile: Any = intrinsic(_type_tile)
+tile: Any = intrinsic(prefer_literal=True)(_type_tile)

@@ -20,7 +20,8 @@ def as_floats(numbers: Any) -> np.ndarray:
     """An array as kernels take it. What is not real numbers raises an error of Python's own."""
     if np.iscomplexobj(numbers):
         raise TypeError("complex numbers")
-    return np.require(numbers, np.float32, ["C", "W"])
+    array = np.asarray(numbers, np.float32, order="C")
+    return array if array.flags.writeable else array.copy()
 
 
 def checked(answer: Answer, count: int) -> Answer:

@@ -33,7 +33,7 @@ def program(arrays):
         data.initializer, data.align = kind(bytearray(array.tobytes())), 16
         item = ir.FloatType() if array.dtype == np.float32 else ir.IntType(8)
         pointers.append((builder.bitcast(data, item.as_pointer()), long(array.strides[0])))
-    simd.emit_tile(builder, "sdot", pointers, long(DEPTH), ir.IntType(1)(1))
+    simd.emit_tile(builder, "sdot", simd.ROWS, pointers, long(DEPTH), ir.IntType(1)(1))
     builder.ret_void()
     return binding.parse_assembly(str(module))
 

@@ -54,6 +54,12 @@ def test_int8_inference_is_close_to_torch(checkpoint):
     assert np.abs(values - exact_values).mean() < 0.02
 
 
+def test_a_position_alone_gets_the_same_bits_as_in_a_batch(checkpoint):
+    evaluator, batch = Int8Evaluator(checkpoint), random_states(50)
+    alone = zip(*(evaluator(state) for state in batch[:, None]), strict=True)
+    np.testing.assert_equal([np.concatenate(part) for part in alone], list(evaluator(batch)))
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the CPUs named here are x86")
 @pytest.mark.slow
 def test_every_instruction_set_computes_the_same_bits(tmp_path):
@@ -63,8 +69,9 @@ from gobblers.agents import load_player
 from gobblers.agents._nets.int8 import Int8Evaluator
 from gobblers.agents._nets.simd import INSTRUCTIONS
 from helpers import random_states
-logits, values = Int8Evaluator(load_player("champion").checkpoint)(random_states(99))
-print(INSTRUCTIONS, zlib.crc32(logits.tobytes() + values.tobytes()))
+evaluator = Int8Evaluator(load_player("champion").checkpoint)
+answers = *evaluator(random_states(99)), *evaluator(random_states(1, seed=3))
+print(INSTRUCTIONS, zlib.crc32(b"".join(part.tobytes() for part in answers)))
 """
     cpus = [{}, {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ""}]
     if INSTRUCTIONS == "avx512vnni":
