@@ -6,7 +6,7 @@ import time
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gobblers._base import GobblersError, described, typed
+from gobblers._base import GobblersError, described, specialised, typed
 from gobblers.agents._search.evaluator import Answer, Evaluator, as_floats, checked
 from gobblers.agents._search.layout import allocate_trees
 from gobblers.agents._search.lockstep import (
@@ -21,6 +21,7 @@ from gobblers.agents._search.tree import MASKED
 from gobblers.env._game import ACTIONS, Actions, States, check_rng, legal_masks, require_undecided
 
 _MAX_NODES = 1 << 19  # in all the trees together: long searches run fewer games at a time
+_LONG = 256  # simulations, from which on it pays to look the kernel up only once
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,8 +117,12 @@ def search(
         trees = allocate_trees(count, method_of(settings, simulations))
         rows, waiting, leaves = np.arange(count), np.arange(count), states[:count].copy()
         queue = Queue(states, offsets, np.array([count]), rows, waiting, leaves)
+        step = advance
+        if simulations >= _LONG:
+            like_an_answer = results.policies, results.values
+            step = specialised(advance, trees, queue, results, *like_an_answer)
         while count:
-            count = advance(trees, queue, results, *ask(leaves[:count]))
+            count = step(trees, queue, results, *ask(leaves[:count]))
     return SearchResult(**results._asdict(), net_seconds=seconds)
 
 

@@ -37,6 +37,18 @@ def internal(function: Function) -> Function:
     return _compile(function, forceinline=True, no_cpython_wrapper=True)
 
 
+def specialised(function: Function, *examples: Any) -> Function:
+    """A kernel for arguments of exactly the examples' types, which it then no longer checks.
+
+    Finding it takes as long as about 30 such checks of large named tuples.
+    """
+    dispatcher: Any = function
+    types = tuple(map(numba.typeof, examples))
+    if types not in dispatcher.overloads:  # `compile` would wait for any thread that is compiling
+        dispatcher.compile(types)
+    return cast(Function, dispatcher.get_overload(types))
+
+
 @internal
 def widen(number: Any) -> int:
     """An array's entry as a signed 64-bit integer. `int` would keep its type."""
