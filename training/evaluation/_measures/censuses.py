@@ -106,7 +106,7 @@ def _answer(player: Player, states: States, seed: int) -> Answers:
             played = move_values[np.arange(len(part)), actions]
             columns[:, done : done + len(part)] = actions, values, played
             done += len(part)
-            update(done / len(states), f"{np.count_nonzero(columns[2, :done] <= 0):,} mistakes")
+            update(done / len(states), f"mistakes: {np.count_nonzero(columns[2, :done] <= 0):,}")
             if progress:
                 progress.note(columns[:, :done])
     if progress:
