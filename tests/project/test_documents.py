@@ -28,7 +28,7 @@ def test_python_snippets(page, solver, tmp_path):
 def test_the_settings_in_the_docs_and_the_ablations_are_valid(tmp_path):
     (text,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/training.md").read_text(), re.DOTALL)
     (tmp_path / "shown.toml").write_text(text)
-    files = [tmp_path / "shown.toml", *ROOT.glob("benchmarks/ablations/*.toml")]
+    files = [tmp_path / "shown.toml", *ROOT.glob("benchmarks/ablations/**/*.toml")]
     assert len(set(map(load_settings, files))) == len(files) > 10
 
 
