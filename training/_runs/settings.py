@@ -114,7 +114,7 @@ PRESETS = {
     "default": Settings(),
     "long": Settings(
         minutes=115,
-        play_simulations=2048,
+        play_simulations=3072,
         net=NetShape(width=320, blocks=4),
         search=SearchSettings(shorten=True),
         selfplay=SelfPlaySettings(

@@ -1,12 +1,12 @@
 import shutil
 
 import pytest
-from helpers import START
+from helpers import START, states
 
 from gobblers.agents import Checkpoint, Ladder, load_player
 from gobblers.agents._players.ladder import SHIPPED, check_unused
-from gobblers.env import GobblersError
-from gobblers.training.evaluation import certificate, exam
+from gobblers.env import GobblersError, format_move
+from gobblers.training.evaluation import census, certificate, exam, opening_certificates
 
 
 @pytest.fixture
@@ -21,10 +21,21 @@ def described(ladder):
     ]
 
 
-def test_the_champion_wins_from_the_start_by_ply_13(solver):
-    proof = certificate("champion")
-    assert (proof.holds, proof.last_ply) == (True, 13)
-    assert exam(load_player("champion", 0), seed=77, baseline=False).mistakes.rate <= 0.02
+def test_the_champion_holds_every_certificate_as_fast_as_perfect_play(solver):
+    assert certificate("champion").last_ply == solver.values(states(START))[0] == 13
+    values = solver.move_values(states(START))[0]
+    fastest = {format_move(action): abs(values[action]) for action in range(81, 108)}
+    proofs = opening_certificates("champion")
+    assert {move: proof.last_ply for move, proof in proofs.items()} == fastest
+
+
+@pytest.mark.parametrize(
+    ("simulations", "on_exam", "on_deep"), [(0, 25e-4, 0.07), (32, 2e-4, 4e-3)]
+)
+def test_the_champion_seldom_errs(solver, simulations, on_exam, on_deep):
+    champion = load_player("champion", simulations)
+    assert exam(champion, seed=77, baseline=False).mistakes.rate <= on_exam
+    assert census(champion, seed=77, deep=True, baseline=False).mistakes.rate <= on_deep
 
 
 def test_the_shipped_nets_are_distinct_small_and_say_how_they_were_made():
