@@ -100,11 +100,11 @@ def main(arguments: list[str]) -> None:
         positions=options.positions,
         simulations=options.simulations,
     )
-    if options.json:
-        print_json({"version": 1, **dataclasses.asdict(found)})
-    else:
-        _print_comparison(found)
     if can_plot:
         with replacing(options.out / _PLOT) as file:
             found.plot().savefig(file, format="png", dpi=120)
         notice(f"The plot is {options.out / _PLOT}")
+    if options.json:
+        print_json({"version": 1, **dataclasses.asdict(found)})
+    else:
+        _print_comparison(found)

@@ -125,10 +125,10 @@ def main(arguments: list[str]) -> None:
     for name, player in players.items():
         notice(f"Measuring {name}")
         report["players"][name] = _measure(player, options)
+        if options.mistakes:  # before any printing, which a closed pipe would end
+            write_mistakes(options.mistakes, report["players"])
         if not options.json:
             print_player(name, report["players"][name], options.census)
-    if options.mistakes:
-        write_mistakes(options.mistakes, report["players"])
     if "arena" in options.only:
         entrants = {name: load_player(name) for name in _ANCHORS} | players
         report["arena"] = round_robin(entrants, options.games, options.seed, record=options.record)

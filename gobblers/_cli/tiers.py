@@ -140,14 +140,14 @@ def main(arguments: list[str]) -> None:
     )
     notice("Measuring the ladder")
     report = ladder_report(ladder, options.games, options.seed, options.positions, human=human)
+    if options.plot:
+        from gobblers.training.evaluation.plots import plot_ladder  # noqa: PLC0415 - an extra
+
+        with replacing(options.plot) as file:
+            plot_ladder(report).savefig(file, format=options.plot.suffix[1:].lower())
     if options.json:
         print_json({"version": 1, **dataclasses.asdict(report)})
     else:
         _print_report(report)
     unmet = [target.name for target in report.targets if not target.met]
     notice(f"Targets not met: {'; '.join(unmet)}." if unmet else "Every target is met.")
-    if options.plot:
-        from gobblers.training.evaluation.plots import plot_ladder  # noqa: PLC0415 - an extra
-
-        with replacing(options.plot) as file:
-            plot_ladder(report).savefig(file, format=options.plot.suffix[1:].lower())
