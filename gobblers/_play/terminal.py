@@ -213,4 +213,4 @@ class Terminal:
         session, ladder = self._session, self._session.ladder_name
         changed = ladder in session.setup.ladders()[1:]
         flags = f"--seed {session.seed}" + f" --ladder {ladder}" * changed
-        self._say(Message("goodbye", best=session.best.value, flags=flags))
+        self._say(Message("goodbye" if ladder else "replay", best=session.best.value, flags=flags))

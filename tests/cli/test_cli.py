@@ -1,5 +1,6 @@
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -213,3 +214,26 @@ def test_control_characters_in_a_players_path_never_reach_the_terminal(untrained
     done = cli("evaluate", path, "--only", "arena", "--games", 2, "--simulations", 0)
     assert "a\\x1b[2J" in done.out
     assert not {"\x1b", "\x07"} & set(done.out + done.err)
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("evaluate tier:1 --only exam --positions 50 --mistakes wrong.txt", "wrong.txt"),
+        ("tiers --games 10 --positions 50 --plot tiers.png", "tiers.png"),
+        ("compare arm.toml --seeds 1 --positions 50 --out runs", "runs/compare.png"),
+    ],
+)
+def test_a_closed_pipe_costs_no_file(command, file, solver, tmp_path):
+    (tmp_path / "arm.toml").write_text('preset = "smoke"\niterations = 2')
+    program = [sys.executable, "-u", "-m", "gobblers", *command.split()]
+    with subprocess.Popen(program, stdout=subprocess.PIPE, cwd=tmp_path) as process:
+        process.stdout.close()
+    assert process.returncode
+    assert (tmp_path / file).stat().st_size
+
+
+def test_play_against_one_player_shows_no_best_streak(cli):
+    assert "Best streak" in cli("play", stdin="quit\n").out.splitlines()[-1]
+    last = cli("play", "--player", "random", "--seed", 3, stdin="quit\n").out.splitlines()[-1]
+    assert "streak" not in last and "--seed 3" in last
