@@ -22,7 +22,8 @@ class Rate:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.rate:.2%} ({self.low:.2%} to {self.high:.2%})"
+        places = max(2, 1 - math.floor(math.log10(100 * self.rate or 1)))  # two digits at least
+        return f"{self.rate:.{places}%} ({self.low:.{places}%} to {self.high:.{places}%})"
 
 
 def rate_of(happened: np.ndarray, independent: int | None = None) -> Rate:

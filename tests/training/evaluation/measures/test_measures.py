@@ -172,3 +172,11 @@ def test_analyse_speaks_plainly_and_shows_the_net(solver, cli):
     answer = json.loads(cli("analyse", START, "--player", "tier:6", "--json").out)
     assert answer["moves"] == VECTORS[0]["moves"]
     assert sum(answer["player"]["policy"].values()) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("count", "total", "shown"),
+    [(0, 100, "0.00% "), (1, 3, "33.33% "), (1, 500, "0.20% "), (15, 200_000, "0.0075% (0.0045% ")],
+)
+def test_a_small_rate_keeps_two_digits(count, total, shown):
+    assert str(rate_of(np.arange(total) < count)).startswith(shown)
