@@ -177,6 +177,7 @@ def test_a_warm_start_that_was_killed_before_its_first_save_is_still_warm(tmp_pa
     np.testing.assert_equal(weights(tmp_path), load_player("tier:6").checkpoint.weights)
 
 
+@pytest.mark.slow
 def test_a_model_starts_from_its_own_run(model_run, tmp_path):
     train(tmp_path, dataclasses.replace(SMOKE, iterations=1), model=CONV, init=model_run)
     np.testing.assert_equal(weights(tmp_path), weights(model_run))
