@@ -104,11 +104,11 @@ def python_with(*arguments, path, stdin="", **variables):
     return subprocess.check_output(command, input=stdin, text=True, env=env, cwd=path.parent)
 
 
-def self_play(evaluator, games, search=None, seed=0, **settings):
+def self_play(evaluator, games, search=None, seed=0, iteration=0, **settings):
     """An iteration of the thread engine's work. `games` are states, or games as they are stored."""
     stored = games if isinstance(games, dict) else {"states": np.asarray(games)}
     settings = SelfPlaySettings(**{"blunder_iterations": 0} | settings)
-    return play(Request(stored, settings, search or SearchSettings(), seed), evaluator)
+    return play(Request(stored, settings, search or SearchSettings(), seed, iteration), evaluator)
 
 
 def on_both_engines(target):

@@ -133,6 +133,19 @@ def test_a_failure_has_no_traceback_in_a_real_process():
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
 
 
+def test_a_file_that_a_users_code_left_open_is_written_at_exit(tmp_path):
+    (tmp_path / "logs.py").write_text(
+        "from gobblers.agents import load_player\n"
+        "log = open('log.txt', 'w')\n"
+        "log.write('asked')\n"
+        "def first():\n"
+        "    return load_player('random')\n"
+    )
+    command = [*GOBBLERS, "move", "--player", "py:logs.py:first"]
+    subprocess.run(command, input=START, text=True, cwd=tmp_path, check=True, capture_output=True)
+    assert (tmp_path / "log.txt").read_text() == "asked"
+
+
 def test_lists_of_positions_may_hold_comments_and_quotes(cli):
     flags = ("move", "--player", "lookahead:2", "--seed", 0)
     forms = ['"{}"', "'{}',", "\u201c{}\u201d", "# a note\n{}  # another", '"{}" # ' + "x" * 2000]

@@ -182,6 +182,11 @@ def test_blunders_fall_from_all_moves_to_their_share():
     assert [earliness(settings, n) for n in range(6)] == [1, 0.75, 0.5, 0.25, 0, 0]
     shares = moves_played(THREATENED, {"L@c3": 50}, blunder_iterations=4)
     assert shares["L@c3"] == pytest.approx(1 / len(shares), abs=0.015)
+    for blunders, share in ((0, 0.25), (0.5, 0.5)):
+        shares = moves_played(
+            THREATENED, {"L@c3": 50}, iteration=3, blunder_iterations=4, blunders=blunders
+        )
+        assert shares["L@c3"] == pytest.approx(1 - share + share / len(shares), abs=0.03)
 
 
 def test_a_share_of_new_games_restart_where_the_search_was_surprised():
@@ -256,6 +261,8 @@ def test_a_walker_makes_no_move_and_so_ends_no_game():
     won = states(next(v["position"] for v in VECTORS if v["value"] == 1)) & BOARD
     played = self_play(uniform, as_whole(won.repeat(400)), plies=1, **QUIET | {"walkers": 0.25})
     assert (played.totals.positions, played.totals.games) == (400, 300)
+    settings = QUIET | {"walkers": 0.25, "value_target": "result"}  # which a walker never has
+    assert self_play(uniform, as_whole(won.repeat(400)), plies=1, **settings).totals.games == 400
 
 
 def test_a_share_of_games_end_at_a_proof_and_count_for_its_winner():
