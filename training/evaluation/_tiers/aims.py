@@ -63,6 +63,14 @@ class Aim(abc.ABC):
         self._snapshots, self._player, self._gauge = snapshots, player, gauge
         self._rough, self._portable = Gauge(2 * max(gauge.games // 8, 1), gauge.seed + 1), portable
 
+    def _first_to_finish(self) -> int:
+        """The first snapshot that takes enough wins on the spot by its policy, or else 0."""
+        for snapshot in range(self._snapshots):
+            player = self._player(Choice(snapshot, _POLICY, 0.4))
+            if self._gauge.habit(player, "takes_wins").rate >= FEWEST_WINS_TAKEN:
+                return snapshot
+        return 0
+
     @abc.abstractmethod
     def start(self, update: Update, spent: Callable[[], float]) -> list[Choice]:
         """A first ladder. `spent()` is the share of the time that has gone."""
@@ -111,7 +119,9 @@ class Targets(Aim):
     )
 
     def _bottom(self, update: Update) -> Choice:
-        grid = list(itertools.product(range(min(self._snapshots - 5, 14)), self._TEMPERATURES[3:]))
+        first = min(self._first_to_finish(), self._snapshots - len(self.STREAKS))
+        snapshots = range(first, self._snapshots - 5)[:6]
+        grid = list(itertools.product(snapshots, self._TEMPERATURES[1:]))
         costs = {}
         for choice in (Choice(n, _POLICY, heat, style=self._STYLES[0]) for n, heat in grid):
             costs[choice] = sum(map(_cost, bottom_goals(self._gauge, self._player(choice))))
@@ -190,7 +200,7 @@ class Chances(Aim):
     Every candidate first plays a few rounds. Those nearest to a chance then play many.
     """
 
-    _EARLY, _LATE = 13, 3  # snapshots: the first, where strength changes, and a few of the rest
+    _EARLY, _LATE = 10, 3  # snapshots: those where strength changes, and a few of the rest
     _SEARCHES = ((Effort(2), 1.0), (Effort(8), 1.0), (Effort(64), 1.5))  # each with a temperature
     _LOOKS = ((_LOOK, 0.4), (_LOOK, 1.0), (_LOOK, 2.0))  # in their stead, on a portable ladder
     _STYLES = tuple(Style(avoid_threats=amount) for amount in (0, 1, 2, 4))
@@ -218,7 +228,8 @@ class Chances(Aim):
         return miss
 
     def start(self, update: Update, spent: Callable[[], float]) -> list[Choice]:
-        early, later = range(self._snapshots)[: self._EARLY], range(self._snapshots)[self._EARLY :]
+        usable = range(max(self._first_to_finish() - 1, 0), self._snapshots)
+        early, later = usable[: self._EARLY], usable[self._EARLY :]
         snapshots = [*early, *later[:: -max(1, -(-len(later) // self._LATE))]]
         ways = (_POLICY, 0.5), (_POLICY, 1.0), *(self._LOOKS if self._portable else self._SEARCHES)
         grid = itertools.product(snapshots, ways, self._STYLES)

@@ -8,6 +8,7 @@ from gobblers.agents import Ladder, NetPlayer, Style, load_player
 from gobblers.env import format_move, play_moves
 from gobblers.env._game import other_side, two_ply_values, wins_at_once
 from gobblers.training.evaluation import ladder_report
+from gobblers.training.evaluation._tiers.aims import Targets
 from gobblers.training.evaluation._tiers.gauge import Gauge
 from gobblers.training.evaluation._tiers.goals import goals
 
@@ -108,3 +109,13 @@ def test_a_deterministic_tier_falls_to_a_memorised_line(solver):
     net, gauge = load_player("tier:6").checkpoint, Gauge(100, 0)
     assert gauge.replayed(NetPlayer(net, 8), True) == 1
     assert gauge.replayed(NetPlayer(net, 8, 2.0), True) < 0.5
+
+
+def test_the_bottom_tier_is_sought_from_the_first_snapshot_that_takes_wins(solver, untrained):
+    nets = [untrained] * 15 + [load_player("tier:1").checkpoint] * 6
+
+    def player(choice):
+        return NetPlayer(nets[choice.snapshot], 0, choice.temperature, style=choice.style)
+
+    aim = Targets(len(nets), player, Gauge(100, 0), False)
+    assert aim._bottom(lambda share: None).snapshot == 15
