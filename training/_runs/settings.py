@@ -115,6 +115,8 @@ _LARGE = {  # the two large presets were measured with these
     "selfplay.blunder_iterations": 12,
     "selfplay.restarts": 0.98,
     "selfplay.random_boards": 0.3,
+    "selfplay.walkers": 0.6,
+    "selfplay.keep": 0.1,
     "learner.learning_rate": 0.008,
     "learner.weight_decay": 0.02,
     "learner.value_weight": 0.5,

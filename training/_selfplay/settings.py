@@ -28,7 +28,7 @@ class SelfPlaySettings(Group):
     blunder_iterations: Annotated[int, Range(0, 10**9)] = 20
     """Iterations over which that share falls from all moves, and in which only roots are samples.
     The net so learns to finish before it learns to defend, as a ladder's lowest tiers need."""
-    restarts: Share = 0.985
+    restarts: Share = 0.987
     """Search control: the share of games, walkers aside, that start from an earlier position."""
     revisit: Literal["doubt", "surprise"] = "doubt"
     """How that position is drawn: by how near to even the search found it, or by how far the search
