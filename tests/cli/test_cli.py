@@ -136,8 +136,9 @@ def test_a_failure_has_no_traceback_in_a_real_process():
 def test_a_file_that_a_users_code_left_open_is_written_at_exit(tmp_path):
     (tmp_path / "logs.py").write_text(
         "from gobblers.agents import load_player\n"
-        "log = open('log.txt', 'w')\n"
-        "log.write('asked')\n"
+        "class Log:\n"  # only the garbage collector frees a class
+        "    file = open('log.txt', 'w')\n"
+        "Log.file.write('asked')\n"
         "def first():\n"
         "    return load_player('random')\n"
     )
