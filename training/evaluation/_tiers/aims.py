@@ -28,6 +28,7 @@ from gobblers.training.evaluation._tiers.goals import (
 )
 
 _MARGIN = 0.05  # inside a bound, so that it holds on other seeds too
+SHAKY = 0.015  # a goal that costs more is missed, or so near its bound that other games may miss it
 
 
 class Effort(NamedTuple):
@@ -72,8 +73,8 @@ class Aim(abc.ABC):
         return 0
 
     @abc.abstractmethod
-    def start(self, update: Update, spent: Callable[[], float]) -> list[Choice]:
-        """A first ladder. `spent()` is the share of the time that has gone."""
+    def starts(self, update: Update, spent: Callable[[], float]) -> list[list[Choice]]:
+        """First ladders, the likeliest first. `spent()` is the share of the time that has gone."""
 
     @abc.abstractmethod
     def neighbours(self, choices: list[Choice], tier: int, reach: int) -> Iterator[list[Choice]]:
@@ -121,7 +122,7 @@ class Targets(Aim):
     def _bottom(self, update: Update) -> Choice:
         first = min(self._first_to_finish(), self._snapshots - len(self.STREAKS))
         snapshots = range(first, self._snapshots - 5)[:6]
-        grid = list(itertools.product(snapshots, self._TEMPERATURES[1:]))
+        grid = list(itertools.product(snapshots, self._TEMPERATURES[:0:-1]))  # loosest first
         costs = {}
         for choice in (Choice(n, _POLICY, heat, style=self._STYLES[0]) for n, heat in grid):
             costs[choice] = sum(map(_cost, bottom_goals(self._gauge, self._player(choice))))
@@ -145,20 +146,24 @@ class Targets(Aim):
                 break
         return min(costs, key=costs.__getitem__)
 
-    def start(self, update: Update, spent: Callable[[], float]) -> list[Choice]:
-        """The best bottom and top tiers on their own, and the others evenly between them."""
+    def starts(self, update: Update, spent: Callable[[], float]) -> list[list[Choice]]:
+        """The best bottom and top tiers on their own. The others lie evenly between them, or
+        nearer to the bottom, where a net's strength grows fastest."""
         bottom = self._bottom(update)
         top = self._top(bottom.snapshot + 3, update)
+        self._ends = bottom, top
         # If too few lie between the two, the middle tiers take later nets: their search is less.
         later = [n for n in range(bottom.snapshot + 1, self._snapshots) if n != top.snapshot]
-        step = max((top.snapshot - bottom.snapshot) / 5, 1)
         upper = [(_LOOK, 0.7)] * 2 if self._portable else [(Effort(2), 1.0), (Effort(8), 1.0)]
-        middle = [
-            Choice(later[round(n * step) - 1], *how, style=self._STYLES[n])
-            for n, how in enumerate([(_POLICY, 0.6), (_POLICY, 0.6), *upper], 1)
-        ]
-        self._ends = bottom, top
-        return [bottom, *middle, top]
+        ladders = []
+        for share in (0, 0.5, 1) if self._portable else (1, 0.5, 0):
+            step = max(share * (top.snapshot - bottom.snapshot) / 5, 1)
+            middle = (
+                Choice(later[round(n * step) - 1], *how, style=self._STYLES[n])
+                for n, how in enumerate([(_POLICY, 0.6), (_POLICY, 0.6), *upper], 1)
+            )
+            ladders.append([bottom, *middle, top])
+        return ladders
 
     def neighbours(self, choices: list[Choice], tier: int, reach: int) -> Iterator[list[Choice]]:
         """The tier changes a little, and perhaps trades nets with another."""
@@ -227,7 +232,7 @@ class Chances(Aim):
             miss += 10 * max(FEWEST_WINS_TAKEN + 0.04 - gauge.habit(player, "takes_wins").rate, 0)
         return miss
 
-    def start(self, update: Update, spent: Callable[[], float]) -> list[Choice]:
+    def starts(self, update: Update, spent: Callable[[], float]) -> list[list[Choice]]:
         usable = range(max(self._first_to_finish() - 1, 0), self._snapshots)
         early, later = usable[: self._EARLY], usable[self._EARLY :]
         snapshots = [*early, *later[:: -max(1, -(-len(later) // self._LATE))]]
@@ -241,7 +246,7 @@ class Chances(Aim):
             if spent() > 0.7:
                 break
         self._finalists = [sorted(misses, key=lambda c: misses[c][n]) for n in streaks]
-        return [ranked[0] for ranked in self._finalists]
+        return [[ranked[0] for ranked in self._finalists]]
 
     def neighbours(self, choices: list[Choice], tier: int, reach: int) -> Iterator[list[Choice]]:
         for finalist in self._finalists[tier][: self._FINALISTS]:

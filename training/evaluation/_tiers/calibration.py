@@ -8,12 +8,13 @@ import functools
 import itertools
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated
 
 from gobblers._base import (
     GobblersError,
     Range,
+    Update,
     check_seed,
     described,
     progress_bar,
@@ -24,7 +25,7 @@ from gobblers.agents._nets import Checkpoint, Model, as_model, load_playable, sn
 from gobblers.agents._players import USUAL_HUMAN, Chance, Ladder, NetPlayer, as_player
 from gobblers.env._game import Player
 from gobblers.training.evaluation._measures import check_games
-from gobblers.training.evaluation._tiers.aims import Aim, Chances, Choice, Targets
+from gobblers.training.evaluation._tiers.aims import SHAKY, Aim, Chances, Choice, Targets
 from gobblers.training.evaluation._tiers.gauge import Gauge
 
 MAX_TIERS = 30
@@ -46,30 +47,42 @@ def _is_below(terms: Iterable[float], bound: float) -> bool:
     return all(total < bound for total in itertools.accumulate(terms, initial=0.0))
 
 
+def _descend(
+    aim: Aim, choices: list[Choice], spent: Callable[[], float], update: Update
+) -> list[Choice]:
+    """Improve a ladder until no neighbour is better, or the time is spent."""
+    middle = list(range(1, len(choices) - 1))
+    for costs, tiers, until, enough in (
+        (aim.rough_costs, middle[::-1], (1 + spent()) / 2, 0.01),
+        (aim.costs, list(dict.fromkeys([*middle, 0, len(choices) - 1])), 1, aim.enough),
+    ):
+        unchanged = 0
+        for tier in itertools.cycle(tiers):
+            reach, unchanged = 1 + unchanged // len(tiers), unchanged + 1
+            if reach > _REACH or spent() >= until or _is_below(costs(choices), enough):
+                break
+            for other in list(aim.neighbours(choices, tier, reach)):
+                update(min(spent(), 1), "at most")
+                if spent() < until and _is_below(costs(other), sum(costs(choices))):
+                    choices, unchanged = other, 0
+    return choices
+
+
 def _improve(aim: Aim, minutes: float) -> Ladder:
-    started = time.monotonic()
+    started, found = time.monotonic(), []
 
     def spent() -> float:
         return (time.monotonic() - started) / max(60 * minutes, 1e-9)
 
     with progress_bar("Finding a first ladder") as update:
-        choices = aim.start(update, spent)
-    middle = list(range(1, len(choices) - 1))
+        starts = aim.starts(update, spent)
     with progress_bar("Improving it") as update:
-        for costs, tiers, until, enough in (
-            (aim.rough_costs, middle[::-1], 0.5, 0.01),
-            (aim.costs, list(dict.fromkeys([*middle, 0, len(choices) - 1])), 1, aim.enough),
-        ):
-            unchanged = 0
-            for tier in itertools.cycle(tiers):
-                reach, unchanged = 1 + unchanged // len(tiers), unchanged + 1
-                if reach > _REACH or spent() >= until or _is_below(costs(choices), enough):
-                    break
-                for other in list(aim.neighbours(choices, tier, reach)):
-                    update(min(spent(), 1), "at most")
-                    if spent() < until and _is_below(costs(other), sum(costs(choices))):
-                        choices, unchanged = other, 0
-    return aim.ladder(choices)
+        for choices in starts:
+            found.append(_descend(aim, choices, spent, update))
+            if spent() >= 1 or max(aim.costs(found[-1])) < SHAKY:
+                break
+    best = min(found, key=lambda each: sum(aim.costs(each))) if found[1:] else found[0]
+    return aim.ladder(best)
 
 
 def calibrate(

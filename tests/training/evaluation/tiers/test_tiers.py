@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from gobblers.env import format_move, play_moves
 from gobblers.env._game import other_side, two_ply_values, wins_at_once
 from gobblers.training.evaluation import ladder_report
 from gobblers.training.evaluation._tiers.aims import Targets
+from gobblers.training.evaluation._tiers.calibration import _improve
 from gobblers.training.evaluation._tiers.gauge import Gauge
 from gobblers.training.evaluation._tiers.goals import goals
 
@@ -119,3 +121,18 @@ def test_the_bottom_tier_is_sought_from_the_first_snapshot_that_takes_wins(solve
 
     aim = Targets(len(nets), player, Gauge(100, 0), False)
     assert aim._bottom(lambda share: None).snapshot == 15
+
+
+@pytest.mark.parametrize(
+    ("costs", "best"), [([1, 0.01, 0], 1), ([0.5, 0.2, 0.3], 1), ([0.5, 0.2, 0.1], 2)]
+)
+def test_calibration_starts_again_while_a_target_is_in_doubt(costs, best):
+    aim = SimpleNamespace(
+        enough=0,
+        starts=lambda update, spent: [[0], [1], [2]],
+        neighbours=lambda *_: (),
+        costs=lambda ladder: [costs[ladder[0]]],
+        rough_costs=lambda _: (),
+        ladder=lambda choices: choices,
+    )
+    assert _improve(aim, 1) == [best]
