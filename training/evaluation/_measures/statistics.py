@@ -24,7 +24,8 @@ class Rate(Shown):
     high: float
 
     def __str__(self) -> str:
-        places = max(2, 1 - math.floor(math.log10(100 * self.rate or 1)))  # two digits at least
+        rare = min(self.rate, 1 - self.rate)  # keeps two digits, so only none or all looks so
+        places = max(2, 1 - math.floor(math.log10(100 * rare or 1)))
         return f"{self.rate:.{places}%} ({self.low:.{places}%} to {self.high:.{places}%})"
 
 

@@ -176,7 +176,14 @@ def test_analyse_speaks_plainly_and_shows_the_net(solver, cli):
 
 @pytest.mark.parametrize(
     ("count", "total", "shown"),
-    [(0, 100, "0.00% "), (1, 3, "33.33% "), (1, 500, "0.20% "), (15, 200_000, "0.0075% (0.0045% ")],
+    [
+        (0, 100, "0.00% "),
+        (1, 3, "33.33% "),
+        (1, 500, "0.20% "),
+        (15, 200_000, "0.0075% (0.0045% "),
+        (199_997, 200_000, "99.9985% "),
+        (100, 100, "100.00% "),
+    ],
 )
-def test_a_small_rate_keeps_two_digits(count, total, shown):
+def test_a_rate_near_none_or_all_keeps_two_digits(count, total, shown):
     assert str(rate_of(np.arange(total) < count)).startswith(shown)
