@@ -32,6 +32,7 @@ from gobblers.training._learning.settings import LearnerSettings
 
 _BATCHES, _MODEL = 0, 2  # streams of random numbers; self-play has 1
 _STEPS_BEFORE_CAPTURE = 3  # in which torch chooses its kernels
+_SATURATION_WEIGHT = 0.1
 _OURS = Recipe()
 
 
@@ -88,7 +89,8 @@ class Learner:
     def _gradient_step(self, replay: Replay) -> None:
         settings, points = self._settings, dict[str, Tensor]()
         batch = replay.sample(settings.batch, self._generator, settings.augment)
-        batch = batch._replace(value_weight=settings.value_weight)
+        saturation = 0.0 if self._first.model is None else _SATURATION_WEIGHT
+        batch = batch._replace(value_weight=settings.value_weight, saturation_weight=saturation)
 
         @torch.enable_grad()
         def backward() -> Tensor:

@@ -1,5 +1,6 @@
 """What the learner minimises. Naming it does not load torch."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -7,6 +8,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _LOWEST_LOGIT = -1e4  # stands for minus infinity, which would make the loss NaN
+_SATURATED = 0.98
 
 
 class Batch(NamedTuple):
@@ -22,6 +24,8 @@ class Batch(NamedTuple):
     """float32 `[N]`, from -1 to 1."""
     value_weight: float = 1.0
     """The setting of that name, which `default_loss` applies."""
+    saturation_weight: float = 0.0
+    """0.1 for a model of your own. Our net has no tanh, and gains nothing from that term."""
 
 
 def log_policies(logits: "Tensor", legal: "Tensor") -> "Tensor":
@@ -32,8 +36,15 @@ def log_policies(logits: "Tensor", legal: "Tensor") -> "Tensor":
 
 def default_loss(outputs: Sequence["Tensor"], batch: Batch) -> dict[str, "Tensor"]:
     """AlphaZero's two terms: the `policy`'s cross-entropy, and the `value`'s squared error times
-    the batch's `value_weight`. Outputs after the logits and the values are ignored."""
+    the batch's `value_weight`. With a `saturation_weight`, a third term pulls back values of the
+    wrong sign beyond 0.98, where a tanh leaves the squared error almost no gradient. Outputs after
+    the logits and the values are ignored."""
     logits, values = outputs[:2]
     cross_entropy = -(batch.policies * log_policies(logits, batch.legal)).sum() / len(values)
     squared_error = (values.float() - batch.values).square().mean()
-    return {"policy": cross_entropy, "value": batch.value_weight * squared_error}
+    terms = {"policy": cross_entropy, "value": batch.value_weight * squared_error}
+    if batch.saturation_weight:
+        wrong = (-values.float() * batch.values.sign()).clamp(_SATURATED, 1 - 1e-6)
+        excess = (wrong.atanh() - math.atanh(_SATURATED)).relu().mean()
+        terms["saturation"] = batch.value_weight * batch.saturation_weight * excess
+    return terms

@@ -14,6 +14,7 @@ from gobblers.training._learning.learner import Learner
 from gobblers.training._learning.loss import Batch, default_loss
 from gobblers.training._learning.muon import _orthogonalise, muon
 from gobblers.training._learning.optimisers import Optimisers, learning_rate
+from gobblers.training._learning.recipe import Recipe
 from gobblers.training._learning.replay import Replay
 from gobblers.training._learning.samples import Samples
 from gobblers.training._selfplay.engines.threads import WorkerEngine
@@ -107,6 +108,28 @@ def test_the_loss_against_one_worked_out_by_hand():
     losses["policy"].backward()
     assert logits.grad[0, :3].tolist() == pytest.approx([-0.25, 0.125, 0.125])
     assert not logits.grad[:, 3:].any()
+
+
+@pytest.mark.parametrize(("target", "gradient"), [(-0.5, 0.1), (1, 0)])
+def test_a_models_value_that_overshot_is_pulled_back_through_its_tanh(target, gradient):
+    """The squared error's own gradient there is under 0.0001."""
+
+    class Sure(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.before_tanh = torch.nn.Parameter(torch.tensor(6.0))
+
+        def forward(self, observations):
+            return torch.zeros(len(observations), 108), self.before_tanh.tanh().expand(
+                len(observations)
+            )
+
+    recipe = Recipe(
+        loss=lambda out, batch: default_loss(out, batch._replace(values=torch.tensor(target)))
+    )
+    learner = Learner(checkpoint_of(Sure), LearnerSettings(batch=16), CPU, recipe)
+    points = learner.learn(filled_replay(40, CPU), (0,), 0, lambda taken: not taken)
+    assert points["learner/gradient_norm"].item() == pytest.approx(gradient, abs=0.002)
 
 
 def steps(iteration, done_after=None, **settings):
