@@ -105,7 +105,9 @@ def tune(checkpoint: Checkpoint, trial: States) -> "Tuning":
     best = min(grid, key=mistakes)
     best = min((dataclasses.replace(best, candidates=n) for n in (4, 8, 16)), key=mistakes)
     grid = [dataclasses.replace(best, depth=depth) for depth in (2, 3, 4, 6, 8, SIMULATIONS)]
-    return min(grid, key=lambda tuning: mistakes(tuning) * seconds(tuning))
+    sides = [theirs(checkpoint, SIMULATIONS, tuning) for tuning in grid]
+    timed = dict(zip(grid, speeds(sides, trial), strict=True))  # one timing cannot tell them apart
+    return min(grid, key=lambda tuning: mistakes(tuning) / timed[tuning][0])
 
 
 def equal_budget(rates: dict[int, float], wanted: float) -> int | None:
