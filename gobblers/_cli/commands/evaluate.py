@@ -96,6 +96,7 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
     def main(self) -> None:
         players = {spec.strip(): self.load(spec, self.device) for spec in self.players}
         report: dict[str, Any] = {"version": 1, "seed": self.seed, "players": {}}
+        report |= {"census": self.census, "split": self.split}
         measures = MEASURES | {"rating": self._rating}
         for name, player in players.items():
             notice(f"Measuring {name}")
@@ -107,7 +108,7 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
                 results |= finding.json
                 tables += finding.tables
             if self.mistakes:
-                _write_mistakes(self.mistakes, report["players"])
+                _write_mistakes(self.mistakes, report)
             self._print(title, tables)
         if "arena" in self.only:
             report["arena"] = self._arena(players)
@@ -116,12 +117,14 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
             print_json(report)
 
 
-def _write_mistakes(path: Path, players: dict[str, dict[str, Any]]) -> None:
+def _write_mistakes(path: Path, report: dict[str, Any]) -> None:
     """Every mistake as a position, with a comment."""
     with replacing(path) as file:
-        for name, results in players.items():
+        for name, results in report["players"].items():
+            budget = f", {results['simulations']} simulations" if "simulations" in results else ""
             for measure in (key for key in results if isinstance(results[key], ExamResult)):
-                file.write(f"# {printable(name)}, {measure}\n".encode())
+                which = f" ({report['census']})" if measure == "census" else ""
+                file.write(f"# {printable(name)}{budget}, {measure}{which}\n".encode())
                 for m in results[measure].all_mistakes():
                     before, after = format_value(m.value), format_value(m.move_value)
                     note = f"worth {before}; played {m.move}, worth {after}"

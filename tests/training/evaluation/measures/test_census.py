@@ -153,7 +153,10 @@ def test_evaluate_takes_the_new_measures_and_writes_mistakes_that_analyse_reads(
 ):
     flags = ("tier:3", "--only", "exam", "Census", "values", "--positions", 200, "--split", "test")
     flags += ("--census", "deep-sample", "--mistakes", tmp_path / "wrong.txt")
-    measured = json.loads(cli("evaluate", *flags, "--json").out)["players"]["tier:3"]
+    report = json.loads(cli("evaluate", *flags, "--json").out)
+    measured = report["players"]["tier:3"]
+    assert (report["census"], report["split"]) == ("deep-sample", "test")
+    assert "# tier:3, 0 simulations, census (deep-sample)\n" in (tmp_path / "wrong.txt").read_text()
     assert list(measured["values"]) == ["won", "drawn", "lost"]
     assert "9" in measured["census"]["by_distance"] and "3" not in measured["census"]["by_distance"]
     analysed = cli("analyse", "--json", stdin=(tmp_path / "wrong.txt").read_text()).out.splitlines()
