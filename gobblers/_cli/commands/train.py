@@ -92,5 +92,6 @@ class Train(Command):
             model = (
                 [] if recipe.model is None else ["--model", self.model or f"{self.recipe}:model"]
             )
-            play = command_line("gobblers", "play", "--player", latest, *model)
-            notice(f"Play the newest net: {play}")
+            for verb, command in (("Examine", ["evaluate"]), ("Play", ["play", "--player"])):
+                line = command_line("gobblers", *command, latest, *model)
+                notice(f"{verb} the newest net: {line}")
