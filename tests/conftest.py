@@ -16,6 +16,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    """The workers share the cores, so torch's idle threads must sleep in them, not spin."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -64,6 +69,15 @@ def smoke_run(tmp_path_factory):
 def model_run(tmp_path_factory):
     """A smoke run of a user's own model."""
     return train(tmp_path_factory.mktemp("model"), PRESETS["smoke"], model=own_nets.Conv).parent
+
+
+@pytest.fixture
+def quick_doctor(monkeypatch):
+    """`doctor` checks and times the engines on the smallest preset, and briefly."""
+    monkeypatch.setattr("gobblers.training._experiments.speed._SECONDS", 0.01)
+    monkeypatch.setattr(
+        "gobblers.training._experiments.doctor.PRESETS", PRESETS | {"default": PRESETS["smoke"]}
+    )
 
 
 @pytest.fixture

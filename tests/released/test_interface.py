@@ -83,7 +83,7 @@ def test_commands_keep_their_flags(cli, capsys):
     assert lost("flags", now) == set()
 
 
-def test_commands_keep_their_json_keys(cli, solver, tmp_path):
+def test_commands_keep_their_json_keys(cli, solver, quick_doctor, tmp_path):
     assert lost("json", interface.json_keys(cli, tmp_path)) == set()
 
 
