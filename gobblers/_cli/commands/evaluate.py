@@ -100,16 +100,15 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
         measures = MEASURES | {"rating": self._rating}
         for name, player in players.items():
             notice(f"Measuring {name}")
-            results, title, tables = report["players"].setdefault(name, {}), name, []
+            results, tables = report["players"].setdefault(name, {}), []
             if isinstance(player, SearchPlayer):
                 results["simulations"] = player.simulations
-                title += f", {player.simulations} simulations"
             for finding in (measures[key](player, self) for key in measures if key in self.only):
                 results |= finding.json
                 tables += finding.tables
             if self.mistakes:
                 _write_mistakes(self.mistakes, report)
-            self._print(title, tables)
+            self._print(_title(name, results), tables)
         if "arena" in self.only:
             report["arena"] = self._arena(players)
             self._print("Against each other", tables_of(report["arena"]))
@@ -117,14 +116,17 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
             print_json(report)
 
 
+def _title(name: str, results: dict[str, Any]) -> str:
+    return f"{name}, {results['simulations']} simulations" if "simulations" in results else name
+
+
 def _write_mistakes(path: Path, report: dict[str, Any]) -> None:
     """Every mistake as a position, with a comment."""
     with replacing(path) as file:
         for name, results in report["players"].items():
-            budget = f", {results['simulations']} simulations" if "simulations" in results else ""
             for measure in (key for key in results if isinstance(results[key], ExamResult)):
                 which = f" ({report['census']})" if measure == "census" else ""
-                file.write(f"# {printable(name)}{budget}, {measure}{which}\n".encode())
+                file.write(f"# {printable(_title(name, results))}, {measure}{which}\n".encode())
                 for m in results[measure].all_mistakes():
                     before, after = format_value(m.value), format_value(m.move_value)
                     note = f"worth {before}; played {m.move}, worth {after}"
