@@ -72,15 +72,6 @@ def model_run(tmp_path_factory):
 
 
 @pytest.fixture
-def quick_doctor(monkeypatch):
-    """`doctor` checks and times the engines on the smallest preset, and briefly."""
-    monkeypatch.setattr("gobblers.training._experiments.speed._SECONDS", 0.01)
-    monkeypatch.setattr(
-        "gobblers.training._experiments.doctor.PRESETS", PRESETS | {"default": PRESETS["smoke"]}
-    )
-
-
-@pytest.fixture
 def untrained():
     return Checkpoint.untrained(NetShape(64, 1))
 

@@ -13,6 +13,7 @@ from gobblers._play.game.setup import Setup
 from gobblers._play.game.stored import BestStreak
 from gobblers._play.page.routes import create_app
 from gobblers.env._game.streak import OneOpponent
+from gobblers.training import PRESETS
 
 RELEASES = [json.loads(path.read_text()) for path in Path(__file__).parent.glob("*.json")]
 
@@ -83,7 +84,11 @@ def test_commands_keep_their_flags(cli, capsys):
     assert lost("flags", now) == set()
 
 
-def test_commands_keep_their_json_keys(cli, solver, quick_doctor, tmp_path):
+def test_commands_keep_their_json_keys(cli, solver, monkeypatch, tmp_path):
+    """Only the keys count here, so `doctor` times the smallest preset, and briefly."""
+    monkeypatch.setattr("gobblers.training._experiments.speed._SECONDS", 0.01)
+    small = PRESETS | {"default": PRESETS["smoke"]}
+    monkeypatch.setattr("gobblers.training._experiments.doctor.PRESETS", small)
     assert lost("json", interface.json_keys(cli, tmp_path)) == set()
 
 

@@ -99,9 +99,8 @@ def test_compare_refuses_before_it_trains(flags, message, command, refused, tmp_
 
 
 @pytest.mark.slow
-def test_doctor_checks_each_engine_and_says_what_would_fix_a_missing_gpu(
-    cli, quick_doctor, monkeypatch
-):
+def test_doctor_checks_each_engine_and_says_what_would_fix_a_missing_gpu(cli, monkeypatch):
+    monkeypatch.setattr("gobblers.training._experiments.speed._SECONDS", 0.01)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     found = json.loads(cli("doctor", "--json").out)
     assert found["versions"]["torch"] == torch.__version__
