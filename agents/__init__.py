@@ -3,11 +3,16 @@
 None of these needs torch. The torch module is `gobblers.agents.network.Net`.
 """
 
-from gobblers.agents._exact import Solver
-from gobblers.agents._nets import Checkpoint, NetShape
-from gobblers.agents._players import Ladder, NetPlayer, SearchPlayer, Style, Tier, load_player
-from gobblers.agents._search import Evaluator, Node, SearchResult, SearchSettings, search
-from gobblers.env._game import Player, PolicyPlayer
+from gobblers.agents.checkpoint import Checkpoint, NetShape
+from gobblers.agents.ladder import Ladder, Tier
+from gobblers.agents.mcts.evaluator import Evaluator
+from gobblers.agents.mcts.inspection import Node
+from gobblers.agents.mcts.search import SearchResult, search
+from gobblers.agents.mcts.settings import SearchSettings
+from gobblers.agents.players import NetPlayer, SearchPlayer, Style
+from gobblers.agents.solver import Solver
+from gobblers.agents.specs import load_player
+from gobblers.env.player import Player, PolicyPlayer
 
 __all__ = [
     "Checkpoint",

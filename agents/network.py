@@ -1,5 +1,119 @@
-"""The policy/value net in torch. Unlike the rest of `gobblers.agents`, this module loads it."""
+"""Our policy/value net in torch, and the ways in which any net can use the board's symmetries."""
 
-from gobblers.agents._nets import Net
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gobblers.agents.checkpoint import Checkpoint, Symmetry, symmetry_of
+from gobblers.agents.features import FEATURE_TABLES, feature_parts
+from gobblers.env import rules
+from gobblers.env.batch import OBSERVATION_SIZE
+from gobblers.env.symmetry import ACTION_IMAGE, ORDER_SHIFTS, PIECE_SOURCE, SYMMETRIES
+from gobblers.errors import GobblersError
 
 __all__ = ["Net"]
+
+
+class _Tables(nn.Module):
+    """Constants that move to a device with their module, and are no part of its weights."""
+
+    def __init__(self, **tables: np.ndarray) -> None:
+        super().__init__()
+        for name, table in tables.items():
+            self.register_buffer(name, torch.tensor(table), persistent=False)
+
+
+class Symmetries(_Tables):
+    """Asks a net about observations: as they are, turned to the canonical orientation, or as the
+    mean over their 8 images. The logits come back upright."""
+
+    sources: Tensor
+    actions: Tensor
+    order: Tensor
+
+    def __init__(self, symmetry: Symmetry) -> None:
+        rest = np.tile(np.arange(rules.BOARD_BITS, OBSERVATION_SIZE), (SYMMETRIES, 1))
+        order = 1 << (ORDER_SHIFTS[:, None] + np.arange(rules.CELLS)).ravel()
+        super().__init__(sources=np.hstack([PIECE_SOURCE, rest]), actions=ACTION_IMAGE, order=order)
+        self._symmetry = symmetry
+
+    def forward(self, net: Callable[[Tensor], Any], observations: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and values that `net` gives."""
+        if self._symmetry == "none":
+            logits, values = net(observations)[:2]
+            return logits, values
+        images = observations[:, self.sources]
+        if self._symmetry == "canonical":
+            least = (images[:, :, : rules.BOARD_BITS].long() * self.order).sum(2).argmin(1)
+            logits, values = net(observations.gather(1, self.sources[least]))[:2]
+            return logits.gather(1, self.actions[least]), values
+        logits, values = net(images.flatten(0, 1))[:2]
+        by_image = logits.reshape(-1, SYMMETRIES, rules.ACTIONS)
+        upright = [by_image[:, image, self.actions[image]] for image in range(SYMMETRIES)]
+        return torch.stack(upright).mean(0), values.reshape(-1, SYMMETRIES).mean(1)
+
+
+class Features(_Tables):
+    """From observations to our net's inputs."""
+
+    def __init__(self) -> None:
+        super().__init__(**{name: table.astype("f4") for name, table in FEATURE_TABLES.items()})
+
+    def forward(self, observations: Tensor) -> Tensor:
+        """The 192 features of each observation."""
+        parts = feature_parts(
+            observations[:, : rules.BOARD_BITS].reshape(-1, 6, rules.CELLS).float(),
+            dict(self.named_buffers()),
+            lambda table, rows: nn.functional.embedding(rows.long(), table),
+        )
+        return torch.cat([part.flatten(1) for part in parts], 1)
+
+
+def squash(values: Tensor) -> Tensor:
+    """Like tanh, but from operations that every CPU rounds alike."""
+    return values * torch.rsqrt(1 + values * values)
+
+
+class Net(nn.Module):
+    """A checkpoint as a torch module: a residual MLP with a policy and a value output.
+
+    Called on observations `[N, 61]`, it returns the logits `[N, 108]`, not masked, and the
+    values `[N]` between -1 and 1, for the side to move.
+    """
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        if checkpoint.shape is None:
+            raise GobblersError("the checkpoint holds a user's own model, which is no Net")
+        sizes = checkpoint.shape.layers().values()
+        with torch.device("meta"):  # no initialisation: the checkpoint has the weights
+            stem, *hidden, head = (nn.Linear(inputs, outputs) for outputs, inputs in sizes)
+        self.stem, self.hidden, self.head = stem, nn.ModuleList(hidden), head
+        weights = {name: torch.tensor(array) for name, array in checkpoint.weights.items()}
+        self.load_state_dict(weights, assign=True)
+        self._features, self._symmetries = Features(), Symmetries(symmetry_of(checkpoint))
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and values of a batch of observations."""
+        logits, values = self._symmetries(lambda o: self._layers(self._features(o)), observations)
+        return logits, squash(values)
+
+    def _layers(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        trunk = self.stem(features)
+        for first in range(0, len(self.hidden), 2):
+            branch = self.hidden[first](trunk.relu()).relu_()
+            trunk = trunk + self.hidden[first + 1](branch)
+        outputs = self.head(trunk.relu()).float()
+        return outputs[:, : rules.ACTIONS], outputs[:, rules.ACTIONS]
+
+
+class NetOnFeatures(Net):
+    """`Net` on the features that `write_all_features` writes, in the type of its weights."""
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and values of a batch of features."""
+        logits, values = self._layers(features.to(self.stem.weight.dtype))
+        return logits, squash(values)

@@ -18,17 +18,16 @@ from typing import Any
 
 import numpy as np
 import torch
+from loky import cpu_count
 
 from benchmarks.machine import GOBBLERS, print_results, run_with_flags
-from gobblers._base import cores, notice
-from gobblers._cli import print_table
-from gobblers._devices import compiler_trouble, cuda_trouble
 from gobblers.agents import Checkpoint, NetPlayer, Solver
+from gobblers.devices import compiler_trouble, cuda_trouble, using_torch
+from gobblers.display import log, print_table
 from gobblers.training import read_curves, snapshots
-from gobblers.training._experiments import self_play_speed
-from gobblers.training._learning import using_torch
-from gobblers.training._runs import RunFolder
+from gobblers.training.doctor import self_play_speed
 from gobblers.training.evaluation import census, census_positions, exam
+from gobblers.training.folder import RunFolder
 
 SMALL = {  # the gpu preset at a size for two cores
     "net.width": 128,
@@ -74,7 +73,7 @@ def train(run: Path, flags: dict[str, object], device: torch.device) -> dict[str
     ):
         for line in child.stderr or ():
             learning = time.monotonic() if line.startswith("Learning on") else learning
-            notice(line.rstrip())
+            log.info(line.rstrip())
     if child.returncode:
         sys.exit(child.returncode)
     in_all, curves = time.monotonic() - started, read_curves(run)
@@ -121,7 +120,7 @@ def mctx_speed(net: Checkpoint, simulations: int, batch: int, device: torch.devi
     try:
         place = jax.devices(device.type)[0]
     except RuntimeError as error:
-        notice(f"mctx is left out, as JAX cannot use the card: {error}")
+        log.info(f"mctx is left out, as JAX cannot use the card: {error}")
         return None
     halves = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
     with jax.default_device(place):
@@ -160,7 +159,7 @@ def main(
     """
     device, cpu = torch.device("cuda:0"), torch.device("cpu")
     if trouble := cuda_trouble() or compiler_trouble(device):
-        notice(f"No GPU is usable ({trouble.cause}): the device engine runs small, on CPU tensors.")
+        log.info(f"No GPU is usable ({trouble}): the device engine runs small, on CPU tensors.")
         device = cpu
     card = torch.cuda.get_device_name(device) if device != cpu else None
     on_device = {"preset": "gpu", "engine": "device", "device": device} | ({} if card else SMALL)
@@ -175,9 +174,9 @@ def main(
             trained = train(folder / name, flags | {"minutes": budget / 60, "seed": seed}, place)
             results[name] = trained | examine(folder / name, positions, seed)
         run = RunFolder(folder / "device")
-        settings, net = run.read_stored().settings, Checkpoint.load(run.latest)
+        settings, net = run.read_record().settings, Checkpoint.load(run.latest)
         games = (run.read_state() or sys.exit("The run left no state."))[1]["games"]
-    with using_torch(device, cores()):
+    with using_torch(device, cpu_count()):
         ours = self_play_speed(dataclasses.replace(settings, engine="device"), net, games, device)
     torch.cuda.empty_cache()
     batches, budget = (4096, 32_768) if card else (128,), settings.selfplay.simulations
@@ -186,7 +185,7 @@ def main(
 
     where = card or "CPU tensors, small, as no GPU is usable"
     print_table(
-        f"Training: the device engine on {where}; threads on {cores()} cores",
+        f"Training: the device engine on {where}; threads on {cpu_count()} cores",
         ("", "Device engine", "Thread engine"),
         [
             (key.replace("_", " "), *(_shown(key, each[key]) for each in results.values()))

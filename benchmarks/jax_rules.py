@@ -10,17 +10,10 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from gobblers.env._game import (
-    ACTIONS,
-    ALL_CELLS,
-    CELLS,
-    LINE_SETS,
-    ORDER_SHIFTS,
-    PLY_LIMIT,
-    SET_IMAGE,
-    States,
-    plies_played,
-)
+from gobblers.env.batch import plies_played
+from gobblers.env.checks import States
+from gobblers.env.rules import ACTIONS, ALL_CELLS, CELLS, LINE_SETS, PLY_LIMIT
+from gobblers.env.symmetry import ORDER_SHIFTS, SET_IMAGE
 
 Array = Any
 

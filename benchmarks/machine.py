@@ -1,7 +1,5 @@
 """What the benchmarks share: one core, child processes and their cost, and the closing line."""
 
-import argparse
-import inspect
 import json
 import os
 import subprocess
@@ -10,26 +8,21 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from cyclopts import App, Parameter
 from llvmlite import binding
+from loky import cpu_count
 
-from gobblers._base import GobblersError, cores, flag_of, written
-from gobblers.agents._nets import INSTRUCTIONS
+from gobblers.agents.int8 import INSTRUCTIONS
+from gobblers.errors import GobblersError
 
 GOBBLERS = (sys.executable, "-m", "gobblers")
 
 
 def run_with_flags(main: Callable[..., None]) -> None:
     """Call a benchmark with a flag for each of its parameters. Its docstring is the help."""
-    parser = argparse.ArgumentParser(
-        description=inspect.getdoc(main), formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    kinds = {name: each.annotation for name, each in inspect.signature(main).parameters.items()}
-    for name, each in inspect.signature(main).parameters.items():
-        count = "+" if isinstance(each.default, tuple) else None
-        parser.add_argument(flag_of(name), nargs=count, required=each.default is each.empty)
-    given = {name: text for name, text in vars(parser.parse_args()).items() if text is not None}
+    app = App(default_command=main, default_parameter=Parameter(consume_multiple=True))
     try:
-        main(**{name: written(flag_of(name), text, kinds[name]) for name, text in given.items()})
+        app(result_action="return_none")
     except GobblersError as error:
         sys.exit(str(error))
 
@@ -69,5 +62,5 @@ def run_gobblers(*arguments: object, program: Sequence[str] = GOBBLERS, **variab
 
 def print_results(results: dict[str, Any]) -> None:
     """The last line: JSON, with the machine that it was measured on."""
-    machine = {"cpu": binding.get_host_cpu_name(), "int8": INSTRUCTIONS, "cores": cores()}
+    machine = {"cpu": binding.get_host_cpu_name(), "int8": INSTRUCTIONS, "cores": cpu_count()}
     print(json.dumps({**results, "machine": machine}))

@@ -10,8 +10,9 @@ import mctx
 
 from benchmarks.jax_rules import Array, Games, bits, canonical, exposed, legal, step, two_ply_values
 from gobblers.agents import Checkpoint
-from gobblers.agents._nets import FEATURE_TABLES, feature_parts
-from gobblers.env._game import ACTION_IMAGE, ACTIONS, CELLS
+from gobblers.agents.features import FEATURE_TABLES, feature_parts
+from gobblers.env.rules import ACTIONS, CELLS
+from gobblers.env.symmetry import ACTION_IMAGE
 
 
 def _features(boards: Array) -> Array:

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from benchmarks.machine import keep_to_one_core, print_results, run_with_flags
-from gobblers._base import notice
-from gobblers._cli import print_table
 from gobblers.agents import Checkpoint, Solver, search
-from gobblers.agents._nets import Int8Evaluator
-from gobblers.env._game import Actions, States
+from gobblers.agents.int8 import Int8Evaluator
+from gobblers.display import log, print_table
+from gobblers.env.checks import Actions, States
 from gobblers.training.evaluation import census_positions
 
 if TYPE_CHECKING:  # JAX is imported only once the core is pinned
@@ -92,7 +91,7 @@ def tune(checkpoint: Checkpoint, trial: States) -> "Tuning":
     @functools.cache
     def mistakes(tuning: Tuning) -> float:
         rate = mistake_rate(theirs(checkpoint, SIMULATIONS, tuning), trial)
-        notice(f"mctx, {tuning}: {rate:.2%} mistakes")
+        log.info(f"mctx, {tuning}: {rate:.2%} mistakes")
         return rate
 
     grid = [Tuning(batch, kind) for batch in (8, 32, 128) for kind in ("float32", "bfloat16")]
@@ -141,7 +140,7 @@ def main(net: Path = DEFAULT_NET, seed: int = 0) -> None:
         peer = theirs(checkpoint, budget, tuning)
         rate = mistake_rate(peer, states)
         if (equal := equal_budget(rates, rate)) is None:
-            notice(f"No budget of ours equals mctx's {rate:.2%} at {budget} simulations.")
+            log.info(f"No budget of ours equals mctx's {rate:.2%} at {budget} simulations.")
             continue
         us, them = speeds([ours(checkpoint, equal), peer], states)
         rows[budget] = {

@@ -10,9 +10,10 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from benchmarks.machine import print_results, run_with_flags
 from benchmarks.search import DEFAULT_NET
 from gobblers.agents import Checkpoint
-from gobblers.agents._nets import Int8Evaluator
+from gobblers.agents.int8 import Int8Evaluator
 from gobblers.training import SelfPlaySettings
-from gobblers.training._selfplay import Request, new_games, play
+from gobblers.training.selfplay.arrays import Request, new_games
+from gobblers.training.selfplay.threads import play
 
 GOAL = 0.9
 

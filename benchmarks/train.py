@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.machine import GOBBLERS, print_results, run_gobblers, run_with_flags
-from gobblers._base import write_atomically
-from gobblers._cli import print_table
 from gobblers.agents import Checkpoint, NetPlayer
+from gobblers.display import print_table
+from gobblers.files import write_atomically
 from gobblers.training import read_curves, snapshots
 from gobblers.training.evaluation import census, certificate, exam, habits
 

@@ -8,11 +8,11 @@ import time
 import numpy as np
 
 from benchmarks.machine import GOBBLERS, keep_to_one_core, print_results, run_gobblers
-from gobblers._cli import print_table
 from gobblers.agents import Ladder, Player, Solver, load_player
-from gobblers.env._game import States
+from gobblers.display import print_table
+from gobblers.env.checks import States
 from gobblers.training.evaluation import census_positions, exam_positions
-from gobblers.training.evaluation._measures import START
+from gobblers.training.evaluation.certificates import START
 
 
 def reply_seconds(player: Player, states: States) -> list[float]:

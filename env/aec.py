@@ -1,25 +1,15 @@
 """The game as a PettingZoo AEC environment. It needs the `pettingzoo` extra."""
 
 import operator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from gobblers._base import require_extra, typed
-from gobblers.env import _game as game
-from gobblers.env._gym import (
-    METADATA,
-    PLAYING,
-    CommonOptions,
-    as_action,
-    observation_space,
-    render,
-    reset_arguments,
-    reward_of,
-    step,
-    texts,
-)
+from gobblers.env import episode, rules
+from gobblers.env.batch import illegal_action, legal_masks, observe
+from gobblers.env.notation import COLOURS
+from gobblers.errors import require_extra
 
 require_extra("pettingzoo", "pettingzoo")
 
@@ -29,7 +19,7 @@ from pettingzoo.utils.wrappers import OrderEnforcingWrapper  # noqa: E402
 __all__ = ["env", "raw_env"]
 
 
-class raw_env(CommonOptions, AECEnv):  # type: ignore[misc]  # noqa: N801 - PettingZoo's name for it
+class raw_env(episode.CommonOptions, AECEnv):  # type: ignore[misc]  # noqa: N801 - PettingZoo's name for it
     """One round between the agents `dark`, who starts, and `light`.
 
     An observation is a dict: `observation` is 61 floats from that agent's side (see `observe`),
@@ -38,10 +28,10 @@ class raw_env(CommonOptions, AECEnv):  # type: ignore[misc]  # noqa: N801 - Pett
     `illegal_action`, and the texts `position` and `winner` unless `text_info` is false.
     """
 
-    metadata = METADATA | {
+    metadata = episode.METADATA | {
         "name": "gobblers_v0",
         "is_parallelizable": False,
-        "render_modes": ["human", *METADATA["render_modes"]],
+        "render_modes": ["human", *episode.METADATA["render_modes"]],
     }
 
     def __init__(
@@ -49,72 +39,71 @@ class raw_env(CommonOptions, AECEnv):  # type: ignore[misc]  # noqa: N801 - Pett
     ) -> None:
         super().__init__()
         self._set_options(render_mode, illegal, text_info)
-        self.possible_agents = list(game.COLOURS)
-        self.action_spaces = {agent: spaces.Discrete(game.ACTIONS) for agent in game.COLOURS}
+        self.possible_agents = list(COLOURS)
+        self.action_spaces = {agent: spaces.Discrete(rules.ACTIONS) for agent in COLOURS}
         self.observation_spaces = {
             agent: spaces.Dict(
-                observation=observation_space(),
-                action_mask=spaces.Box(0, 1, (game.ACTIONS,), np.int8),
+                observation=episode.observation_space(),
+                action_mask=spaces.Box(0, 1, (rules.ACTIONS,), np.int8),
             )
-            for agent in game.COLOURS
+            for agent in COLOURS
         }
-        self._state, self._verdict = game.start(), PLAYING
+        self._state, self._verdict = rules.start(), episode.PLAYING
 
     def observation_space(self, agent: str) -> spaces.Dict:
-        """The same object on every call."""
+        """An agent's observation space."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
-        """The same object on every call."""
+        """An agent's action space."""
         return self.action_spaces[agent]
 
     def _enter(self, state: int, verdict: int, illegal: bool) -> None:
         self._state, self._verdict = state, verdict
-        self.agent_selection = game.COLOURS[game.colour(state)]
-        self.rewards = {name: reward_of(verdict, side) for side, name in enumerate(game.COLOURS)}
+        self.agent_selection = COLOURS[rules.colour(state)]
+        self.rewards = {name: episode.reward_of(verdict, side) for side, name in enumerate(COLOURS)}
         self._cumulative_rewards = dict(self.rewards)  # only the last move is ever rewarded
-        self.terminations = dict.fromkeys(game.COLOURS, verdict != PLAYING)
-        self.truncations = dict.fromkeys(game.COLOURS, False)
-        info = texts(state, verdict, self._text_info)
-        self.infos = {agent: {**info, "illegal_action": illegal} for agent in game.COLOURS}
+        self.terminations = dict.fromkeys(COLOURS, verdict != episode.PLAYING)
+        self.truncations = dict.fromkeys(COLOURS, False)
+        info = episode.texts(state, verdict, self._text_info)
+        self.infos = {agent: {**info, "illegal_action": illegal} for agent in COLOURS}
         if self.render_mode == "human":
             self.render()
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a round, at `options["position"]` if given. Nothing in it is random."""
-        requested, _ = reset_arguments(options, seed)
-        self.agents = list(game.COLOURS)
-        self._enter(game.start() if requested is None else requested, PLAYING, illegal=False)
+        requested, _ = episode.reset_arguments(options, seed)
+        self.agents = list(COLOURS)
+        self._enter(
+            rules.start() if requested is None else requested, episode.PLAYING, illegal=False
+        )
 
     def step(self, action: Any) -> None:
         """Play the selected agent's action; once the round is over, `None` retires the agent."""
-        if self._verdict != PLAYING:
+        if self._verdict != episode.PLAYING:
             self._was_dead_step(action)
             return
-        state, verdict, illegal = step(self._state, as_action(action))
+        state, verdict, illegal = episode.step(self._state, episode.as_action(action))
         if illegal and not self._forfeits:
-            raise game.illegal_action(self._state, operator.index(action))
+            raise illegal_action(self._state, operator.index(action))
         self._enter(state, verdict, illegal)
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         """The position from that agent's side."""
-        to_move = (
-            typed("agent", agent, Literal["dark", "light"])
-            == game.COLOURS[game.colour(self._state)]
-        )
-        mask = game.legal_masks(self._state)[0] & (to_move and self._verdict == PLAYING)
-        seen = self._state if to_move else game.other_side(self._state)
-        return {"observation": game.observe(seen)[0], "action_mask": mask.astype(np.int8)}
+        to_move = self.possible_agents.index(agent) == rules.colour(self._state)
+        mask = legal_masks(self._state)[0] & (to_move and self._verdict == episode.PLAYING)
+        seen = self._state if to_move else rules.other_side(self._state)
+        return {"observation": observe(seen)[0], "action_mask": mask.astype(np.int8)}
 
     def render(self) -> Any:
         """The position as text (`ansi`) or as an image (`rgb_array`). `human` prints the text."""
         if self.render_mode == "human":
-            print(render(self._state, "ansi"), end="\n\n")
+            print(episode.render(self._state, "ansi"), end="\n\n")
             return None
-        return render(self._state, self.render_mode)
+        return episode.render(self._state, self.render_mode)
 
     def close(self) -> None:
-        """There is nothing to release."""
+        """Does nothing, because the environment holds no resources."""
 
 
 def env(render_mode: str | None = None, illegal: str = "forfeit", text_info: bool = True) -> Any:

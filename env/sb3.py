@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 
-from gobblers._base import GobblersError, require_extra
-from gobblers.env._game import Player
+from gobblers.env.player import Player
+from gobblers.env.vector import GobblersVectorEnv
+from gobblers.errors import GobblersError, require_extra
 
 require_extra("sb3", "stable_baselines3")
 
@@ -16,7 +16,7 @@ __all__ = ["make_vec_env"]
 
 
 class _Adapter(VecEnv):
-    """The games are one object, so what is set or called goes for all of them."""
+    """One native vector environment as a `VecEnv`. Attributes and methods apply to all games."""
 
     def __init__(self, envs: Any) -> None:
         self._envs = envs
@@ -80,7 +80,7 @@ def make_vec_env(
     """
     options |= {"opponent": opponent, "autoreset_mode": "SameStep"}
     count = options.pop("n_envs", n)
-    envs = VecMonitor(_Adapter(gymnasium.make_vec("Gobblers-v0", count, **options)))
+    envs = VecMonitor(_Adapter(GobblersVectorEnv(count, **options)))
     if seed is not None:
         envs.seed(seed)
     return envs

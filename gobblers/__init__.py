@@ -8,16 +8,16 @@ import gymnasium
 if not Path(__file__).with_name("env").is_dir():
     __path__.append(str(Path(__file__).resolve().parent.parent))
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 gymnasium.register(
     "Gobblers-v0",
-    entry_point="gobblers._registration:make_round",
-    vector_entry_point="gobblers._registration:make_rounds",
+    entry_point="gobblers.env:GobblersEnv",
+    vector_entry_point="gobblers.env:GobblersVectorEnv",
 )
 gymnasium.register(
     "GobblersSelfPlay-v0",
     entry_point="gobblers.env:SelfPlayEnv",
     vector_entry_point="gobblers.env:SelfPlayVectorEnv",
 )
-gymnasium.register("GobblersStreak-v0", entry_point="gobblers._registration:make_streak")
+gymnasium.register("GobblersStreak-v0", entry_point="gobblers.env:StreakEnv")

@@ -2,7 +2,7 @@
 
 import sys
 
-from gobblers._cli import main
+from gobblers.cli import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -7,9 +7,9 @@ import own_nets
 import pytest
 from hypothesis import settings
 
-from gobblers._cli import main
 from gobblers.agents import Checkpoint, NetShape, Solver
-from gobblers.agents._exact.solver import table_path
+from gobblers.agents.solver import table_path
+from gobblers.cli import main
 from gobblers.training import PRESETS, train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

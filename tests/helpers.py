@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from gobblers.agents._nets import Checkpoint, net_of
+from gobblers.agents.checkpoint import Checkpoint
+from gobblers.agents.models import evaluator_of
 from gobblers.env import legal_masks, parse_move, parse_position, play_moves
-from gobblers.env._game.batch import outcomes, pick
+from gobblers.env.batch import outcomes, pick
 from gobblers.training import SearchSettings, SelfPlaySettings
-from gobblers.training._selfplay.engines.worker import play
-from gobblers.training._selfplay.kernels.arrays import Request, new_games
+from gobblers.training.selfplay.arrays import Request, new_games
+from gobblers.training.selfplay.threads import play
 
 ROOT = Path(__file__).resolve().parent.parent
 START = ".,.,./.,.,./.,.,. dark 0"
@@ -115,7 +116,7 @@ def on_both_engines(target):
     """Whole games on the device engine (its games, totals and sorted values) and on threads."""
     import torch  # noqa: PLC0415 - slow, and most users of this file need none
 
-    from gobblers.training._selfplay.engines import check  # noqa: PLC0415
+    from gobblers.training.selfplay import startup as check  # noqa: PLC0415
 
     settings = {"plies": 14, "simulations": 6, "batch": 16, "blunder_iterations": 0}
     settings |= {"value_target": target, "td_lambda": 0.5}
@@ -125,12 +126,13 @@ def on_both_engines(target):
     engine.run(3 * 14 * 7)
     played = engine.collect()
     on_device = engine.games(), list(played.totals), sorted(played.samples.values.tolist())
-    return on_device, self_play(net_of(net).evaluator(), games, **settings)
+    return on_device, self_play(evaluator_of(net), games, **settings)
 
 
 def filled_replay(count, device, replay=None):
     """A replay buffer with so many more samples."""
-    from gobblers.training._learning import Replay, Samples  # noqa: PLC0415 - loads torch
+    from gobblers.training.replay import Replay  # noqa: PLC0415 - loads torch
+    from gobblers.training.selfplay.arrays import Samples  # noqa: PLC0415 - loads torch
 
     replay, batch = replay or Replay(1000, device), random_states(count)
     legal = legal_masks(batch)

@@ -4,6 +4,7 @@ Two names are no extras: `light` leaves torch out, which playing does not need, 
 CUDA compiler that goes with torch's CUDA. A torch that is there already is never replaced.
 """
 
+import ctypes
 import re
 import runpy
 import subprocess
@@ -14,7 +15,8 @@ from importlib import metadata
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-_RECIPES = runpy.run_path(str(ROOT / "gobblers/_devices/recipes.py"))
+_CUDA_12_TORCH = "torch==2.10.0"  # the last on PyPI for CUDA 12, with Volta to Blackwell
+_TURING = (7, 5)  # the oldest cards that CUDA 13 serves
 _FOR_TRAINING = ("torch", "tensorboard")
 _GO_WITH_TORCH = ("torch", "cuda-toolkit")
 
@@ -34,9 +36,23 @@ def _cuda_of_torch() -> str | None:
     return cuda
 
 
+def driver_and_card() -> tuple[int, tuple[int, int]] | None:
+    """The newest major CUDA that the NVIDIA driver runs, and the first card's capability."""
+    version, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+    driver.cuDriverGetVersion(ctypes.byref(version))
+    if driver.cuInit(0) != 0:
+        return None
+    driver.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), 0)
+    return version.value // 1000, (major.value, minor.value)
+
+
 def _is_older_machine() -> bool:
-    driver, card = _RECIPES["driver_version"](), _RECIPES["card_capability"]()
-    return sys.platform == "linux" and bool(_RECIPES["needs_cuda_12"](driver, card))
+    found = driver_and_card()
+    return found is not None and (found[0] < 13 or found[1] < _TURING)
 
 
 def _torch() -> tuple[str | None, str | None]:
@@ -44,7 +60,7 @@ def _torch() -> tuple[str | None, str | None]:
     an older driver or card needs."""
     if version := _installed("torch"):
         return f"torch=={version}", _cuda_of_torch()
-    return (_RECIPES["CUDA_12_TORCH"], "12.8") if _is_older_machine() else (None, None)
+    return (_CUDA_12_TORCH, "12.8") if _is_older_machine() else (None, None)
 
 
 def pins() -> list[str]:
@@ -53,7 +69,7 @@ def pins() -> list[str]:
     if torch is None or torch.removesuffix("+cpu") in lines:
         return lines
     others = [line for line in lines if _name(line) not in _GO_WITH_TORCH]
-    return [*others, torch, *(_RECIPES["beside_torch"](cuda)[1:] if cuda else [])]
+    return [*others, torch, *([f"cuda-toolkit=={cuda}.*"] if cuda else [])]
 
 
 def installs(names: list[str]) -> list[list[str]]:

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from gobblers._base import RELEASED_NAMES, Group, Range, field_docs, unwrapped
+from docstring_parser import attrdoc
+
+from gobblers.settings import Group, fields_of
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/reference.md"
 MODULES = (
@@ -42,32 +44,47 @@ def _one_line(text: str | None) -> str:
     return " ".join((text or "").split())
 
 
-def _field(field: dataclasses.Field[Any], text: str) -> str:
-    kind, notes = unwrapped(field.type)
-    facts = [f"{low:,} to {high:,}" for low, high in (n for n in notes if isinstance(n, Range))]
-    facts += [", ".join(get_args(kind))] if get_origin(kind) is Literal else []
+def _field_docs(kind: type) -> dict[str, str]:
+    """The docstring under each field."""
+    found = attrdoc.AttributeDocstrings().get_attr_docs(kind)
+    return {name: _one_line(text) for name, (text, *_) in found.items()}
+
+
+def _field(kind: type, field: dataclasses.Field[Any], text: str) -> str:
+    facts = []
+    if issubclass(kind, Group):
+        info = fields_of(kind)[field.name]
+        limits = {
+            name: limit
+            for each in info.metadata
+            for name, limit in dataclasses.asdict(each).items()
+        }
+        if "le" in limits:
+            facts.append(f"{limits['ge']:,} to {limits['le']:,}")
+        if get_origin(info.annotation) is Literal:
+            facts.append(", ".join(get_args(info.annotation)))
+        if isinstance(info.annotation, type) and issubclass(info.annotation, Group):
+            facts.append(f"a `{info.annotation.__name__}`")
     if field.default is not dataclasses.MISSING:
         facts.append(f"default `{field.default!r}`")
-    if field.name in RELEASED_NAMES:
-        facts.append(f"also `{RELEASED_NAMES[field.name]}`")
-    if isinstance(kind, type) and issubclass(kind, Group):
-        facts = [f"a `{kind.__name__}`"]
     detail = f" ({'; '.join(facts)})" if facts else ""
-    return f"- `{field.name}`{detail} {_one_line(text)}".rstrip()
+    return f"- `{field.name}`{detail} {text}".rstrip()
 
 
 def _members(kind: type) -> Iterator[str]:
     if issubclass(kind, tuple):
-        yield from (f"- `{name}` {text}" for name, text in field_docs(kind).items())
+        yield from (f"- `{name}` {text}" for name, text in _field_docs(kind).items())
     if dataclasses.is_dataclass(kind):
-        texts = field_docs(kind)
-        yield from (_field(field, texts.get(field.name, "")) for field in dataclasses.fields(kind))
+        texts = _field_docs(kind)
+        yield from (
+            _field(kind, field, texts.get(field.name, "")) for field in dataclasses.fields(kind)
+        )
     ours = [base for base in kind.__mro__ if base.__module__.startswith("gobblers")]
     for name in dict.fromkeys(name for base in ours for name in vars(base) if name[0] != "_"):
         member = getattr(kind, name, None)
         if inspect.isroutine(member):
             yield f"- {_call(name, member)} {_one_line(inspect.getdoc(member))}".rstrip()
-        elif isinstance(member, property) and name not in RELEASED_NAMES.values():
+        elif isinstance(member, property):
             yield f"- `{name}` {_one_line(member.__doc__)}"
 
 

@@ -1,19 +1,18 @@
 """Self-play training. `gobblers.training.evaluation` measures what it produces."""
 
-from gobblers.agents._nets import snapshots
-from gobblers.agents._search import SearchSettings
-from gobblers.training._experiments import Comparison, compare
-from gobblers.training._learning import Batch, LearnerSettings, default_loss
-from gobblers.training._runs import (
+from gobblers.agents.checkpoint import snapshots
+from gobblers.agents.mcts.settings import SearchSettings
+from gobblers.training.config import (
     PRESETS,
-    Report,
+    LearnerSettings,
+    SelfPlaySettings,
     Settings,
-    UnfinishedRunWarning,
     load_settings,
-    read_curves,
-    train,
 )
-from gobblers.training._selfplay import SelfPlaySettings
+from gobblers.training.curves import read_curves
+from gobblers.training.experiments import Comparison, compare
+from gobblers.training.loop import Report, UnfinishedRunWarning, train
+from gobblers.training.loss import Batch, default_loss
 
 __all__ = [
     "PRESETS",

@@ -6,11 +6,13 @@ import sys
 import pytest
 import torch
 
-from gobblers import _devices
-from gobblers._devices import compiler_trouble, pick_device, recipes, trouble
+from gobblers import cuda_install as recipes
+from gobblers import devices as trouble
+from gobblers.devices import compiler_trouble, pick_device
 from gobblers.env import GobblersError
-from gobblers.training import PRESETS, train
-from gobblers.training._runs import RunFolder, check_startable, run
+from gobblers.training import PRESETS, run, train
+from gobblers.training.folder import RunFolder
+from gobblers.training.plan import check_startable
 
 NO_CODE = RuntimeError("CUDA error: no kernel image is available for execution on the device")
 CUDA = torch.device("cuda:0")
@@ -140,7 +142,7 @@ def test_a_run_that_names_no_preset_takes_gpu_where_self_play_can_run_there(
     (tmp_path / "default.toml").write_text('preset = "default"')
     with pytest.raises(Started):
         train("run") if flags is None else cli("train", "--out", "run", *flags.split())
-    stored = RunFolder("run").read_stored().settings
+    stored = RunFolder("run").read_record().settings
     assert (stored.selfplay, stored.learner) == (PRESETS[preset].selfplay, PRESETS[preset].learner)
     assert stored.minutes == (1 if "--minutes" in (flags or "") else PRESETS[preset].minutes)
     assert ("takes the gpu preset" in capsys.readouterr().err) == (preset == "gpu")

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from helpers import ROOT, copy_source, python_with
 
-from gobblers._base import kernel_cache
-from gobblers._base.jit import kernel
-from gobblers._base.kernel_cache import is_cached
+from gobblers import jit as kernel_cache
+from gobblers.jit import is_cached, kernel
 
 FIRST_MOVES = "from gobblers.env import legal_masks; print(legal_masks(0).sum())"
 

@@ -10,11 +10,11 @@ import time
 import pytest
 from helpers import GOBBLERS
 
-from gobblers._base import threads
-from gobblers._base.errors import command_line
-from gobblers._base.files import write_atomically
+from gobblers import jit as threads
 from gobblers.agents import Checkpoint
 from gobblers.env import GobblersError
+from gobblers.errors import command_line
+from gobblers.files import write_atomically
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_cores_respect_affinity_and_quotas(files, wanted, tmp_path, monkeypatch)
     monkeypatch.setattr(threads, "_OUR_CGROUPS", tmp_path / "ours")
     monkeypatch.setattr(threads, "_quota", threads._quota.__wrapped__)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
-    assert threads.cores() == wanted
+    assert threads.cpu_count() == wanted
 
 
 @pytest.mark.parametrize("refusals", [3, 100])

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from helpers import GOBBLERS, ROOT, START, VECTORS, run
 
-from gobblers._cli.program import COMMANDS
 from gobblers.agents import Checkpoint, Ladder
+from gobblers.cli import COMMANDS
 from gobblers.env import legal_masks, parse_move, parse_position
 
 POSITIONS = [vector["position"] for vector in VECTORS]

@@ -13,13 +13,13 @@ from pathlib import Path
 import pytest
 from helpers import GOBBLERS, ROOT, START, run
 
-from gobblers._base import GobblersError, claimed, write_atomically
-from gobblers._play import BestStreak, Session, Setup
-from gobblers._play.game.stored import run_file
 from gobblers.agents import Ladder, NetPlayer, Tier, load_player
+from gobblers.errors import GobblersError
+from gobblers.files import claimed, write_atomically
+from gobblers.play.session import Session
+from gobblers.play.stored import BestStreak, Setup, run_file
 from gobblers.training import PRESETS, compare, load_settings
-from gobblers.training.evaluation import census, match
-from gobblers.training.evaluation._measures import censuses
+from gobblers.training.evaluation import census, censuses, match
 
 PLAYER = """
 from gobblers.env import legal_masks

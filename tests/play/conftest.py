@@ -10,12 +10,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from werkzeug.serving import make_server
 
-from gobblers._cli.commands.play import _warm_up
-from gobblers._play import BestStreak, Setup, export_site
-from gobblers._play.page.routes import create_app
 from gobblers.agents import Ladder
+from gobblers.cli.play import _warm_up
 from gobblers.env import legal_masks, parse_move
-from gobblers.env._game import OneOpponent
+from gobblers.env.streak import OneOpponent
+from gobblers.play.site import export_site
+from gobblers.play.stored import BestStreak, Setup
+from gobblers.play.web import create_app
 
 expect.set_options(timeout=30_000)
 

@@ -11,10 +11,11 @@ import pytest
 from helpers import GOBBLERS
 from playwright.sync_api import expect
 
-from gobblers._play import BestStreak, Session, Setup
 from gobblers.agents import Ladder, load_player
-from gobblers.agents._exact import table_path
+from gobblers.agents.solver import table_path
 from gobblers.env import GobblersError
+from gobblers.play.session import Session
+from gobblers.play.stored import BestStreak, Setup
 
 SEED = 5
 
@@ -148,7 +149,7 @@ def build(solver, monkeypatch):
         control.end.wait()
         table.symlink_to(built)
 
-    monkeypatch.setattr("gobblers._play.game.table_build.build_table", build_table)
+    monkeypatch.setattr("gobblers.play.review.build_table", build_table)
     yield control
     control.end.set()
 

@@ -11,10 +11,11 @@ import playwright
 import pytest
 from helpers import OWN, ROOT, START, after, random_states, states
 
-from gobblers._play.site.tiers import ladder_files
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, NetShape, Style, Tier, load_player
-from gobblers.env import GobblersError
-from gobblers.env import _game as game
+from gobblers.env import GobblersError, rules
+from gobblers.env.batch import legal_masks, outcomes, pick, play_moves, plies_played, two_ply_values
+from gobblers.env.notation import COLOURS, format_move, format_position, stacks, tray, winner
+from gobblers.play.portable import ladder_files
 
 NODE = next(Path(playwright.__file__).with_name("driver").glob("node*"))
 PRELUDE = """
@@ -44,9 +45,9 @@ def node(tmp_path):
 def as_objects(batch):
     return [
         {
-            "stacks": [stack.strip(".") for stack in game.stacks(state)],
-            "mover": game.COLOURS[game.colour(state)],
-            "plies": game.plies(state),
+            "stacks": [stack.strip(".") for stack in stacks(state)],
+            "mover": COLOURS[rules.colour(state)],
+            "plies": rules.plies(state),
         }
         for state in batch.tolist()
     ]
@@ -61,12 +62,12 @@ def probabilities(player, batch):
     """A softmax of the logits and the biases that the player adds when it draws nothing."""
     style = dataclasses.replace(player.style, opening_temperature=0)
     cold = NetPlayer(player.checkpoint, 0, 0, style, player.look_ahead)
-    least = player.style.opening_temperature * np.isin(game.plies_played(batch), range(2, 6))
+    least = player.style.opening_temperature * np.isin(plies_played(batch), range(2, 6))
     heat = np.maximum(least, player.temperature)[:, None]
     scores = cold._evaluator(batch)[0] + cold._biases(batch, None)
-    scores = np.where(game.legal_masks(batch), scores.astype(float), -np.inf)
+    scores = np.where(legal_masks(batch), scores.astype(float), -np.inf)
     odds = np.exp((scores - scores.max(axis=1, keepdims=True)) / np.where(heat, heat, 1))
-    odds = np.where(heat, odds, np.eye(game.ACTIONS)[cold.choose(batch, None)])
+    odds = np.where(heat, odds, np.eye(rules.ACTIONS)[cold.choose(batch, None)])
     return odds / odds.sum(axis=1, keepdims=True)
 
 
@@ -81,24 +82,24 @@ def module_probabilities(node, ladder, batch):
 def positions(count):
     """From all stages of a round, with either colour to move, and up to the move limit."""
     batch = random_states(count)
-    batch[::2] ^= 1 << game.COLOUR_BIT
-    batch[::10] += (59 - np.arange(len(batch[::10])) % 3 - game.plies_played(batch[::10])) << 54
+    batch[::2] ^= 1 << rules.COLOUR_BIT
+    batch[::10] += (59 - np.arange(len(batch[::10])) % 3 - plies_played(batch[::10])) << 54
     return batch
 
 
 def test_the_rules_agree_over_100_000_random_plies(node):
-    rng, rounds = np.random.default_rng(0), [([game.start(n % 2)], []) for n in range(7200)]
+    rng, rounds = np.random.default_rng(0), [([rules.start(n % 2)], []) for n in range(7200)]
     going, batch = np.arange(len(rounds)), np.array([seen[0] for seen, _ in rounds])
     while len(batch):
-        moves, values = game.legal_masks(batch), game.two_ply_values(batch)
-        quiet = (values == game.OPEN) | (values == 0)
+        moves, values = legal_masks(batch), two_ply_values(batch)
+        quiet = (values == rules.OPEN) | (values == 0)
         patient = (going % 8 == 0) & quiet.any(axis=1)  # these reach the move limit
-        actions = game.pick(np.where(patient[:, None], quiet, moves), rng)
-        batch = game.play_moves(batch, actions)
+        actions = pick(np.where(patient[:, None], quiet, moves), rng)
+        batch = play_moves(batch, actions)
         for index, state, action in zip(going, batch.tolist(), actions.tolist(), strict=True):
             rounds[index][0].append(state)
             rounds[index][1].append(action)
-        going, batch = (each[game.outcomes(batch) == game.UNDECIDED] for each in (going, batch))
+        going, batch = (each[outcomes(batch) == rules.UNDECIDED] for each in (going, batch))
     body = """
         return input.flatMap((moves, round) => {
           const seen = [g.start(round % 2 ? "light" : "dark")];
@@ -108,10 +109,10 @@ def test_the_rules_agree_over_100_000_random_plies(node):
     found = node(body, [moves for _, moves in rounds])
     seen = [state for round_, _ in rounds for state in round_]
     assert len(seen) - len(rounds) >= 100_000
-    for answer, state, mask in zip(found, seen, game.legal_masks(seen), strict=True):
-        assert answer == [game.format_position(state), game.winner(state), [*mask.nonzero()[0]]]
+    for answer, state, mask in zip(found, seen, legal_masks(seen), strict=True):
+        assert answer == [format_position(state), winner(state), [*mask.nonzero()[0]]]
     assert {result for _, result, _ in found} == {"", "dark", "light", "draw"}
-    assert any(all(game.HAS_LINE[game.tops(s[-1], side)] for side in (0, 1)) for s, _ in rounds)
+    assert any(all(rules.HAS_LINE[rules.tops(s[-1], side)] for side in (0, 1)) for s, _ in rounds)
 
 
 def test_the_notation_trays_and_lines_agree(node):
@@ -121,8 +122,8 @@ def test_the_notation_trays_and_lines_agree(node):
         const trays = input.map((p) => [g.tray(p, "dark"), g.tray(p, "light")]);
         return [names, names.map(g.parseMove), trays, g.linesOf(input.at(-1), "dark")];"""
     names, moves, trays, lines = node(body, as_objects(batch))
-    assert (names, moves) == ([*map(game.format_move, range(108))], [*range(108)])
-    assert trays == [[game.tray(state, owner) for owner in (0, 1)] for state in batch.tolist()]
+    assert (names, moves) == ([*map(format_move, range(108))], [*range(108)])
+    assert trays == [[tray(state, owner) for owner in (0, 1)] for state in batch.tolist()]
     assert lines == [[6, 7, 8]]
 
 
@@ -192,7 +193,7 @@ def test_the_manuals_example_plays_a_round(node):
         console.log = print;
         return printed;"""
     *moves, result = node(body, example)
-    assert game.winner(after(START, " ".join(moves))) == result != ""
+    assert winner(after(START, " ".join(moves))) == result != ""
 
 
 def test_the_module_refuses_bad_input(node):

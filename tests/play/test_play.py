@@ -13,14 +13,13 @@ import numpy as np
 import pytest
 from helpers import ROOT, START, Scripted, after, run
 
-from gobblers._play.game import explain
-from gobblers._play.game.session import Session
-from gobblers._play.game.setup import Setup, ladder_key
-from gobblers._play.game.stored import BestStreak
-from gobblers._play.game.texts import RefusedError, catalogue, cause_of
 from gobblers.agents import Ladder, Tier, load_player
 from gobblers.env import GobblersError, format_move, parse_move, parse_position
-from gobblers.env._game.streak import OneOpponent
+from gobblers.env.streak import OneOpponent
+from gobblers.play import explain
+from gobblers.play.session import Session
+from gobblers.play.stored import BestStreak, Setup, ladder_key
+from gobblers.play.texts import RefusedError, catalogue, cause_of
 
 
 def recorded_run(seed, wins):
@@ -122,7 +121,7 @@ def typed(cli, monkeypatch):
 
     def play(lines, *flags):
         with monkeypatch.context() as patch:
-            patch.setattr("gobblers._play.terminal.dialogue.is_typed", lambda: True)
+            patch.setattr("gobblers.play.terminal.is_typed", lambda: True)
             return cli("play", *flags, stdin=lines)
 
     return play

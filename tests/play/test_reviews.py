@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from helpers import START
 
-from gobblers._play.game.review import review
 from gobblers.agents import load_player
 from gobblers.env import parse_move, parse_position, play_moves, winner
+from gobblers.play.review import review
 
 
 def round_of(moves):

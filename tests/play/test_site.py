@@ -8,10 +8,11 @@ import pytest
 from helpers import ROOT, START, after
 from playwright.sync_api import expect
 
-from gobblers._play import BestStreak, Session, Setup
-from gobblers._play.page.views import game_view
 from gobblers.agents import Ladder, NetPlayer, Tier, load_player
 from gobblers.env import format_move, parse_move, parse_position, winner
+from gobblers.play.session import Session
+from gobblers.play.stored import BestStreak, Setup
+from gobblers.play.web import game_view
 
 RUN, BEST = "gobblers:portable:run", "gobblers:portable:best"
 SEEDED = "let seed = 1; Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;"

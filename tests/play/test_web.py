@@ -4,11 +4,11 @@ import socket
 import pytest
 from helpers import Scripted
 
-from gobblers._play.game.setup import Setup
-from gobblers._play.game.stored import BestStreak
-from gobblers._play.page import games as web_games
-from gobblers._play.page.routes import create_app
-from gobblers.env._game import OneOpponent, Recorder
+from gobblers.env.record import Recorder
+from gobblers.env.streak import OneOpponent
+from gobblers.play import web as web_games
+from gobblers.play.stored import BestStreak, Setup
+from gobblers.play.web import create_app
 
 
 @pytest.fixture

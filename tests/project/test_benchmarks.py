@@ -16,8 +16,8 @@ from benchmarks.search import DEFAULT_NET, equal_budget, mistake_rate, ours, the
 from gobblers.agents import Checkpoint
 from gobblers.agents.network import Net
 from gobblers.env import legal_masks, observe, play_moves
-from gobblers.env._game.batch import outcomes, two_ply_values
-from gobblers.env._game.values import best_moves
+from gobblers.env.batch import outcomes, two_ply_values
+from gobblers.env.rules import best_moves
 from gobblers.training.evaluation import census_positions
 
 pytestmark = pytest.mark.slow

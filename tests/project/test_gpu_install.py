@@ -20,7 +20,7 @@ import pytest
 from helpers import ROOT
 from packaging.version import Version
 
-from gobblers._devices import recipes
+from gobblers import cuda_install as recipes
 from tools import install
 
 pytestmark = [
@@ -36,8 +36,8 @@ BUILD = """
 import numpy as np
 from gobblers.training import SearchSettings, SelfPlaySettings
 from gobblers.training._selfplay.engines import cuda_build
-from gobblers.training._selfplay.kernels.arrays import Request, allocate, new_games
-from gobblers.training._selfplay.kernels.game_step import step
+from gobblers.training.selfplay.arrays import Request, allocate, new_games
+from gobblers.training.selfplay.step import step
 work = allocate(Request(new_games(2), SelfPlaySettings(), SearchSettings()), 2)
 answer = np.zeros((2, 108), "f4"), np.zeros(2, "f4")
 assert cuda_build.build(step, (work, *answer), (7, 5)).metadata["cubin"][:4] == b"\\x7fELF"

@@ -31,7 +31,7 @@ def test_the_wheel_holds_everything_and_works_outside_the_checkout(tmp_path):
 
 def test_playing_and_the_environments_import_neither_torch_nor_ray():
     program = """
-import sys, gymnasium, gobblers._cli.commands.play, gobblers._cli.commands.train
+import sys, gymnasium, gobblers.cli.play, gobblers.cli.train
 gymnasium.make("Gobblers-v0", opponent="tier:4", starter="light").reset()
 assert not {"torch", "ray", "flask"} & sys.modules.keys()
 """

@@ -15,9 +15,9 @@ import torch
 from helpers import GOBBLERS, OWN, filled_replay
 
 from gobblers.agents import Checkpoint, NetShape
-from gobblers.agents._nets import checkpoint_of
-from gobblers.training import PRESETS, LearnerSettings, read_curves, train
-from gobblers.training._learning import Learner, learner
+from gobblers.agents.modules import checkpoint_of
+from gobblers.training import PRESETS, LearnerSettings, learner, read_curves, train
+from gobblers.training.learner import Learner
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
@@ -128,7 +128,7 @@ def test_a_signal_stops_the_largest_budget_within_seconds(tmp_path):
 def test_plain_train_takes_the_gpu_preset_and_fits_a_card_of_4_gb(tmp_path):
     program = f"""
 import torch
-from gobblers._cli import main
+from gobblers.cli import main
 allowed = 4e9 - 600e6  # the rest is for CUDA's context and the display
 total = torch.cuda.mem_get_info()[1]
 torch.cuda.set_per_process_memory_fraction(min(allowed / total, 1.0))

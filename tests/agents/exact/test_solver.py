@@ -11,10 +11,10 @@ import pytest
 from helpers import START, VECTORS, random_states, states
 
 from gobblers.agents import Solver, load_player
-from gobblers.agents._exact import solver as solver_file
-from gobblers.agents._exact.solver import boards_worth
+from gobblers.agents import solver as solver_file
+from gobblers.agents.solver import boards_worth
 from gobblers.env import GobblersError, format_move, images, parse_move
-from gobblers.env._game.values import ILLEGAL
+from gobblers.env.rules import ILLEGAL
 
 
 def test_every_vector(solver, cli):

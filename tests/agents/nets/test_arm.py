@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from llvmlite import binding, ir
 
-from gobblers.agents._nets import simd
+from gobblers.agents import int8 as simd
 
 DEPTH, COLUMNS = 192, 16
 TOOLS = shutil.which("qemu-aarch64"), shutil.which("aarch64-linux-gnu-ld")

@@ -14,11 +14,9 @@ import torch
 from helpers import ROOT, START, random_states, states
 
 from gobblers.agents import Checkpoint, load_player
-from gobblers.agents._nets.features import FEATURES, write_features
-from gobblers.agents._nets.int8 import Int8Evaluator
-from gobblers.agents._nets.net import Features
-from gobblers.agents._nets.simd import INSTRUCTIONS
-from gobblers.agents.network import Net
+from gobblers.agents.features import FEATURES, write_features
+from gobblers.agents.int8 import INSTRUCTIONS, Int8Evaluator
+from gobblers.agents.network import Features, Net
 from gobblers.env import ACTION_IMAGE, GobblersError, images, legal_masks, observe
 
 CANONICAL = ROOT / "benchmarks/default.safetensors"
@@ -66,8 +64,8 @@ def test_every_instruction_set_computes_the_same_bits(tmp_path):
     program = """
 import zlib
 from gobblers.agents import load_player
-from gobblers.agents._nets.int8 import Int8Evaluator
-from gobblers.agents._nets.simd import INSTRUCTIONS
+from gobblers.agents.int8 import Int8Evaluator
+from gobblers.agents.int8 import INSTRUCTIONS
 from helpers import random_states
 evaluator = Int8Evaluator(load_player("champion").checkpoint)
 answers = *evaluator(random_states(99)), *evaluator(random_states(1, seed=3))

@@ -13,12 +13,11 @@ import pytest
 from helpers import OWN, START, random_states
 from onnx import TensorProto, helper, numpy_helper
 
-from gobblers._play.game.session import Session
-from gobblers._play.game.setup import Setup
-from gobblers._play.game.stored import BestStreak
 from gobblers.agents import load_player
 from gobblers.env import GobblersError, legal_masks, parse_move
-from gobblers.env._game.streak import OneOpponent
+from gobblers.env.streak import OneOpponent
+from gobblers.play.session import Session
+from gobblers.play.stored import BestStreak, Setup
 
 
 def write_onnx(

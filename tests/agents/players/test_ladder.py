@@ -7,9 +7,11 @@ import pytest
 from helpers import START, random_states, states
 
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, SearchPlayer, Style, load_player
-from gobblers.agents._players import SHIPPED, SHIPPED_LADDERS, check_unused, identity_of, samples
+from gobblers.agents.ladder import SHIPPED, SHIPPED_LADDERS, check_unused
+from gobblers.agents.players import identity_of, samples
 from gobblers.env import GobblersError, format_move, legal_masks
-from gobblers.env._game import best_moves, two_ply_values
+from gobblers.env.batch import two_ply_values
+from gobblers.env.rules import best_moves
 from gobblers.training.evaluation import census, certificate, exam, opening_certificates
 
 

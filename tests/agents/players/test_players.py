@@ -3,9 +3,9 @@ import pytest
 from helpers import START, VECTORS, random_states, states
 
 from gobblers.agents import NetPlayer, Style, load_player
-from gobblers.agents._exact.minimax import minimax_moves
+from gobblers.agents.baselines import minimax_moves
 from gobblers.env import format_move, parse_move
-from gobblers.env._game.values import PREFERENCE
+from gobblers.env.rules import PREFERENCE
 
 
 @pytest.mark.parametrize("depth", [1, 2, 3, 4, 5])
@@ -39,7 +39,7 @@ def test_temperature_samples_the_policy_and_style_shifts_it(untrained):
 
 
 def test_sharing_a_batch_among_threads_changes_no_move(untrained, monkeypatch):
-    monkeypatch.setattr("gobblers.agents._players.searching.cores", lambda: 3)
+    monkeypatch.setattr("gobblers.agents.players.cores", lambda: 3)
     player, batch = NetPlayer(untrained, 32, 1.0), random_states(1000)
     shared = player.choose(batch, np.random.default_rng(0))
     assert (shared == player.think(batch, np.random.default_rng(0)).actions).all()

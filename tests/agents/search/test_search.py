@@ -3,8 +3,8 @@ import pytest
 from helpers import START, VECTORS, after, random_states, states, uniform
 
 from gobblers.agents import load_player, search
-from gobblers.agents._exact import boards_worth
-from gobblers.agents._nets.int8 import Int8Evaluator
+from gobblers.agents.int8 import Int8Evaluator
+from gobblers.agents.solver import boards_worth
 from gobblers.env import GobblersError, format_move, legal_masks, parse_move, parse_position, winner
 from gobblers.training import SearchSettings
 

@@ -17,10 +17,9 @@ from gobblers.env import (
     play_moves,
     winner,
 )
-from gobblers.env._game.batch import outcomes, two_ply_values
-from gobblers.env._game.notation import stacks, tray
-from gobblers.env._game.rules import LOST, MAX_MOVES, wins_at_once
-from gobblers.env._game.values import ILLEGAL, OPEN
+from gobblers.env.batch import outcomes, two_ply_values
+from gobblers.env.notation import stacks, tray
+from gobblers.env.rules import ILLEGAL, LOST, MAX_MOVES, OPEN, wins_at_once
 
 games = st.tuples(st.sampled_from(["dark", "light"]), st.lists(st.integers(0, 1000), max_size=60))
 

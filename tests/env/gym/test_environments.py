@@ -20,7 +20,7 @@ from gobblers.env import (
     parse_move,
     parse_position,
 )
-from gobblers.env._game.streak import OneOpponent
+from gobblers.env.streak import OneOpponent
 
 NAMES = ["Gobblers-v0", "GobblersSelfPlay-v0", "GobblersStreak-v0"]
 UNCOVERS = "s,s,mL/.,.,./S,M,. dark 6"

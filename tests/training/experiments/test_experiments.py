@@ -11,9 +11,10 @@ from helpers import OWN
 from gobblers.agents import load_player
 from gobblers.env import GobblersError
 from gobblers.training import PRESETS
-from gobblers.training._experiments import arms, examining
+from gobblers.training import experiments as arms
+from gobblers.training import experiments as examining
 from gobblers.training.evaluation import census, exam
-from gobblers.training.evaluation._measures import mean_of
+from gobblers.training.evaluation.statistics import mean_of
 
 TINY = 'preset = "smoke"\niterations = 4\n'
 
@@ -100,7 +101,7 @@ def test_compare_refuses_before_it_trains(flags, message, command, refused, tmp_
 
 @pytest.mark.slow
 def test_doctor_checks_each_engine_and_says_what_would_fix_a_missing_gpu(cli, monkeypatch):
-    monkeypatch.setattr("gobblers.training._experiments.speed._SECONDS", 0.01)
+    monkeypatch.setattr("gobblers.training.doctor._SECONDS", 0.01)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     found = json.loads(cli("doctor", "--json").out)
     assert found["versions"]["torch"] == torch.__version__
@@ -111,7 +112,7 @@ def test_doctor_checks_each_engine_and_says_what_would_fix_a_missing_gpu(cli, mo
         ("device", "cuda:0", False),
     ]
     assert all(each["simulations_per_second"] > 0 for each in found["engines"][:2])
-    monkeypatch.setattr("gobblers.training._selfplay.engines.check._AGREEMENT", 2)
+    monkeypatch.setattr("gobblers.training.selfplay.startup._AGREEMENT", 2)
     text = cli("doctor").out
     assert re.search("device +cpu +UNAVAILABLE .*agree", text)
     assert f"To use cuda:0: {found['engines'][2]['remedy']}" in text

@@ -1,12 +1,12 @@
 import pytest
 import torch
 
-from gobblers.training._learning.device import share_cores
+from gobblers.devices import share_cores
 
 
 def test_self_play_gets_every_core_that_the_learner_does_not_need(monkeypatch):
     def shares(count, device):
-        monkeypatch.setattr("gobblers.training._learning.device.cores", lambda: count)
+        monkeypatch.setattr("gobblers.devices.cores", lambda: count)
         return share_cores(torch.device(device))
 
     assert [shares(count, "cpu") for count in (1, 2, 3, 64)] == [(1, 1), (1, 1), (1, 2), (8, 56)]

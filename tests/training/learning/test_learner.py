@@ -6,18 +6,17 @@ from helpers import START, after, filled_replay, random_states
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from gobblers.agents._nets import checkpoint_of
+from gobblers.agents.modules import checkpoint_of
 from gobblers.env import images, legal_masks, observe, play_moves
 from gobblers.training import PRESETS, LearnerSettings, train
-from gobblers.training._learning import wants_step
-from gobblers.training._learning.learner import Learner
-from gobblers.training._learning.loss import Batch, default_loss
-from gobblers.training._learning.muon import _orthogonalise, muon
-from gobblers.training._learning.optimisers import Optimisers, learning_rate
-from gobblers.training._learning.recipe import Recipe
-from gobblers.training._learning.replay import Replay
-from gobblers.training._learning.samples import Samples
-from gobblers.training._selfplay.engines.threads import WorkerEngine
+from gobblers.training.config import wants_step
+from gobblers.training.learner import Learner
+from gobblers.training.loss import Batch, default_loss
+from gobblers.training.optimisers import Optimisers, _orthogonalise, learning_rate, muon
+from gobblers.training.recipe import Recipe
+from gobblers.training.replay import Replay
+from gobblers.training.selfplay.arrays import Samples
+from gobblers.training.selfplay.threads import WorkerEngine
 
 CPU = torch.device("cpu")
 

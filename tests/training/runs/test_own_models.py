@@ -15,15 +15,14 @@ import torch
 from helpers import OWN, random_states, weights
 
 from gobblers.agents import Checkpoint, NetPlayer, load_player
-from gobblers.agents._nets import net_of
-from gobblers.agents._nets.modules import ModuleEvaluator, checkpoint_of
+from gobblers.agents.models import evaluator_of
+from gobblers.agents.modules import ModuleEvaluator, checkpoint_of
 from gobblers.env import ACTION_IMAGE, GobblersError, images, observe
-from gobblers.training import PRESETS, UnfinishedRunWarning, snapshots, train
-from gobblers.training._runs import run
-from gobblers.training._runs.folder import RunFolder
-from gobblers.training._selfplay.engines.threads import ThreadEngine
-from gobblers.training._selfplay.settings import earliness
-from gobblers.training.evaluation._tiers.aims import Targets
+from gobblers.training import PRESETS, UnfinishedRunWarning, run, snapshots, train
+from gobblers.training.config import early_blunders
+from gobblers.training.evaluation.calibration import Targets
+from gobblers.training.folder import RunFolder
+from gobblers.training.selfplay.threads import ThreadEngine
 
 SMOKE = PRESETS["smoke"]
 CONV = f"{OWN}:Conv"
@@ -115,7 +114,7 @@ def test_a_model_can_be_averaged_over_the_symmetries(model_run):
     net = dataclasses.replace(
         load_player(model_run, model=CONV).checkpoint, average_symmetries=True
     )
-    logits, values = net_of(net).evaluator()(images(random_states(1, seed=3))[0])
+    logits, values = evaluator_of(net)(images(random_states(1, seed=3))[0])
     assert np.take_along_axis(logits, ACTION_IMAGE, 1) == pytest.approx(logits[[0] * 8], abs=1e-5)
     assert np.ptp(values) < 1e-5
 
@@ -155,7 +154,7 @@ def test_init_starts_from_a_nets_weights_and_shape_without_the_early_blunders(
     cli, tmp_path, monkeypatch
 ):
     def start(engine, weights, iteration, real=ThreadEngine.start):
-        shares.append(earliness(engine._request.settings, iteration))
+        shares.append(early_blunders(engine._request.settings, iteration))
         real(engine, weights, iteration)
 
     shares = []
@@ -274,8 +273,8 @@ def test_a_models_players_run_on_the_device_that_is_named(
 
     seen, small = set(), ("--games", 4, "--positions", 20)
     monkeypatch.setattr(ModuleEvaluator, "__init__", evaluator)
-    monkeypatch.setattr("gobblers._devices.trouble.pick_device", torch.device)
-    monkeypatch.setattr("gobblers.agents._nets.modules.pick_device", lambda _: torch.device("cpu"))
+    monkeypatch.setattr("gobblers.devices.pick_device", torch.device)
+    monkeypatch.setattr("gobblers.agents.modules.pick_device", lambda _: torch.device("cpu"))
     monkeypatch.setattr(run, "pick_device", lambda _: torch.device("cpu:1"))
     (tmp_path / "arm.toml").write_text('preset = "smoke"\niterations = 2')
     out, named = ("--out", tmp_path / "out"), ("--model", CONV)
@@ -295,6 +294,6 @@ def test_a_models_players_run_on_the_device_that_is_named(
         ),
         "train": ("train", "--config", tmp_path / "arm.toml", *out, *named),
     }[command]
-    monkeypatch.setattr("gobblers.agents._nets.models.checked_device", str)
+    monkeypatch.setattr("gobblers.agents.models.checked_device", str)
     assert cli(*arguments, "--device", "cuda:1").code == 0
     assert seen == {"train": {"cpu:1"}, "compare": {"cpu:1", "cuda:1"}}.get(command, {"cuda:1"})

@@ -15,11 +15,9 @@ from helpers import GOBBLERS, ROOT, wait_until, weights
 
 from gobblers.agents import Checkpoint
 from gobblers.env import GobblersError
-from gobblers.training import PRESETS, read_curves, snapshots, train
-from gobblers.training._learning import optimisers
-from gobblers.training._learning.replay import Replay
-from gobblers.training._runs import run, stop
-from gobblers.training._runs.folder import RunFolder
+from gobblers.training import PRESETS, optimisers, read_curves, run, snapshots, stop, train
+from gobblers.training.folder import RunFolder
+from gobblers.training.replay import Replay
 
 SMOKE = PRESETS["smoke"]
 

@@ -5,10 +5,9 @@ import sys
 import numpy as np
 import pytest
 
-from gobblers._base import as_stored
 from gobblers.agents import Checkpoint, NetPlayer
 from gobblers.training import PRESETS, LearnerSettings, read_curves, snapshots, train
-from gobblers.training._runs.settings import command_for
+from gobblers.training.config import command_for
 from gobblers.training.evaluation import exam, habits, match
 
 SMOKE = PRESETS["smoke"]
@@ -67,7 +66,7 @@ def test_the_recorded_command_gives_the_same_settings(budget, cli, tmp_path):
     command = command_for(settings).replace("DIR", str(tmp_path / "run")).split()[1:]
     assert cli(*command).code == 0
     stored = Checkpoint.load(tmp_path / "run/latest.safetensors").training["settings"]
-    assert stored == as_stored(settings)
+    assert stored == dataclasses.asdict(settings)
 
 
 @pytest.mark.slow

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from helpers import VECTORS, states
 
-from gobblers._base.settings import updated
-from gobblers._cli.commands.train import Train
-from gobblers._cli.flags import parse
 from gobblers.agents import NetShape, load_player
+from gobblers.cli import parse
+from gobblers.cli.train import Train
 from gobblers.env import GobblersError
+from gobblers.settings import updated
 from gobblers.training import (
     PRESETS,
     LearnerSettings,
@@ -21,7 +21,7 @@ from gobblers.training import (
     load_settings,
     train,
 )
-from gobblers.training._runs.folder import RunFolder
+from gobblers.training.folder import RunFolder
 
 SMALL = """preset = "Smoke"
 iterations = 2
@@ -34,7 +34,7 @@ learning-rate = 1
 
 
 def stored(folder):
-    return RunFolder(folder).read_stored().settings
+    return RunFolder(folder).read_record().settings
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -14,7 +14,9 @@ from helpers import OWN, ROOT, random_states, weights
 from torch import nn
 
 from gobblers.agents import Checkpoint, NetPlayer, load_player
-from gobblers.agents._nets import checkpoint_of, export_onnx, net_of
+from gobblers.agents.models import evaluator_of
+from gobblers.agents.modules import checkpoint_of
+from gobblers.agents.onnx import export_onnx
 from gobblers.env import GobblersError, observe
 from gobblers.training import PRESETS, train
 
@@ -94,7 +96,7 @@ def test_a_bfloat16_model_trains_and_its_export_gives_its_outputs(cast, tmp_path
     net = Checkpoint.load(train(tmp_path / "run", SHORT, model=model), model)
     export_onnx(net, tmp_path / "net.onnx")
     exported = load_player(tmp_path / "net.onnx")._evaluator(batch)
-    for theirs, ours in zip(exported, net_of(net).evaluator()(batch), strict=True):
+    for theirs, ours in zip(exported, evaluator_of(net)(batch), strict=True):
         np.testing.assert_allclose(theirs, ours, atol=0.02)
 
 

@@ -20,21 +20,22 @@ import torch
 from helpers import on_both_engines
 from llvmlite import binding
 
-from gobblers._base import kernel_cache
+from gobblers import jit as kernel_cache
 from gobblers.agents import Checkpoint, NetShape
-from gobblers.agents._nets.features import write_all_features
-from gobblers.env._game.observation import write_observations
+from gobblers.agents.features import write_all_features
+from gobblers.env.batch import write_observations
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
-from gobblers.training._selfplay import Request, new_games
-from gobblers.training._selfplay.engines import check, device
-from gobblers.training._selfplay.kernels.game_step import step
+from gobblers.training.selfplay import device
+from gobblers.training.selfplay import startup as check
+from gobblers.training.selfplay.arrays import Request, new_games
+from gobblers.training.selfplay.step import step
 
 if not os.environ.get("GOBBLERS_NEEDS_CUDA_COMPILER"):
     pytest.importorskip("numba_cuda_mlir", reason="no cuda extra; see make test-cuda")
 
 from numba_cuda_mlir import mlir_optimization
 
-from gobblers.training._selfplay.engines import cuda, cuda_build
+from gobblers.training.selfplay import cuda, cuda_build
 
 pytestmark = pytest.mark.slow
 CPU = torch.device("cpu")

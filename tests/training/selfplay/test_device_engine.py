@@ -12,7 +12,6 @@ from helpers import on_both_engines, random_states
 from torch.overrides import TorchFunctionMode
 
 from gobblers.agents import Checkpoint, load_player
-from gobblers.agents._nets import net_of
 from gobblers.env import GobblersError, observe
 from gobblers.training import (
     PRESETS,
@@ -22,11 +21,13 @@ from gobblers.training import (
     snapshots,
     train,
 )
-from gobblers.training._runs import examiner
-from gobblers.training._runs.folder import RunFolder
-from gobblers.training._selfplay.engines import check, device, opening
-from gobblers.training._selfplay.kernels.arrays import Request, map_arrays, new_games
+from gobblers.training import curves as examiner
 from gobblers.training.evaluation import exam
+from gobblers.training.folder import RunFolder
+from gobblers.training.selfplay import device
+from gobblers.training.selfplay import startup as check
+from gobblers.training.selfplay import startup as opening
+from gobblers.training.selfplay.arrays import Request, map_arrays, new_games
 
 CPU = torch.device("cpu")
 SMOKE = dataclasses.replace(PRESETS["smoke"], engine="device", device="cpu")
@@ -159,7 +160,7 @@ def test_the_host_waits_once_an_iteration(tmp_path):
 
     with pytest.MonkeyPatch.context() as patch, Watch():
         patch.setattr(
-            "gobblers.training._runs.curves.Curves.add",
+            "gobblers.training.curves.Curves.add",
             lambda _, step, scalars: report(step, scalars),
         )
         train(tmp_path, dataclasses.replace(SMOKE, iterations=17))

@@ -63,7 +63,7 @@ def test_a_killed_actor_is_replaced_and_a_joined_cluster_gives_the_same_weights(
     assert "Finished after 100 iterations" in trainer.communicate()[1]
     assert trainer.returncode == 0
 
-    program = "from gobblers.training._selfplay.engines.ray_actors import connected\n"
+    program = "from gobblers.training.selfplay.ray import connected\n"
     program += "with connected(None, 2) as ray:\n"
     program += "    print(ray.get_runtime_context().gcs_address, flush=True); input()"
     cluster = start(sys.executable, "-c", program, stdin=subprocess.PIPE, stdout=subprocess.PIPE)

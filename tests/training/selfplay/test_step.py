@@ -7,24 +7,17 @@ import numpy as np
 import pytest
 from helpers import START, VECTORS, after, random_states, self_play, states, uniform
 
-from gobblers.agents._nets.int8 import Int8Evaluator
+from gobblers.agents.int8 import Int8Evaluator
 from gobblers.env import format_move, legal_masks, parse_move, parse_position, play_moves
-from gobblers.env._game.batch import outcomes, plies_played, two_ply_values
-from gobblers.env._game.rules import BOARD, LOST
-from gobblers.env._game.symmetry import symmetry_classes
-from gobblers.env._game.values import OPEN
+from gobblers.env.batch import outcomes, plies_played, two_ply_values
+from gobblers.env.rules import BOARD, LOST, OPEN
+from gobblers.env.symmetry import symmetry_classes
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
-from gobblers.training._runs.curves import self_play_scalars
-from gobblers.training._selfplay.engines.worker import play
-from gobblers.training._selfplay.kernels.arrays import (
-    Request,
-    allocate,
-    join_games,
-    new_games,
-    split_games,
-)
-from gobblers.training._selfplay.kernels.game_step import step
-from gobblers.training._selfplay.settings import earliness
+from gobblers.training.config import early_blunders
+from gobblers.training.curves import self_play_scalars
+from gobblers.training.selfplay.arrays import Request, allocate, join_games, new_games, split_games
+from gobblers.training.selfplay.step import step
+from gobblers.training.selfplay.threads import play
 
 QUIET = {"random_moves": 0, "blunders": 0, "restarts": 0, "keep": 1, "canonical": False}
 QUIET |= {"end_at_proof": 0, "inner_visits": 0, "scatter": 0, "random_boards": 0, "walkers": 0}
@@ -179,7 +172,7 @@ def test_dirichlet_noise_has_its_mean_and_variance(alpha):
 
 def test_blunders_fall_from_all_moves_to_their_share():
     settings = SelfPlaySettings(blunder_iterations=4)
-    assert [earliness(settings, n) for n in range(6)] == [1, 0.75, 0.5, 0.25, 0, 0]
+    assert [early_blunders(settings, n) for n in range(6)] == [1, 0.75, 0.5, 0.25, 0, 0]
     shares = moves_played(THREATENED, {"L@c3": 50}, blunder_iterations=4)
     assert shares["L@c3"] == pytest.approx(1 / len(shares), abs=0.015)
     for blunders, share in ((0, 0.25), (0.5, 0.5)):

@@ -10,13 +10,14 @@ import pytest
 from helpers import OWN, VECTORS, random_states, states, uniform
 
 from gobblers.agents import PolicyPlayer, SearchPlayer, load_player
-from gobblers.agents._exact.solver import boards_worth
+from gobblers.agents.solver import boards_worth
 from gobblers.env import GobblersError, images, observe, parse_move
-from gobblers.env._game.batch import plies_played
-from gobblers.env._game.rules import other_side
+from gobblers.env.batch import plies_played
+from gobblers.env.rules import other_side
 from gobblers.training.evaluation import (
     census,
     census_positions,
+    censuses,
     certificate,
     dataset,
     exam,
@@ -26,9 +27,8 @@ from gobblers.training.evaluation import (
     round_robin,
     value_errors,
 )
-from gobblers.training.evaluation._measures import censuses
-from gobblers.training.evaluation._measures.split import on_side
-from gobblers.training.evaluation._measures.statistics import mean_of, ratings
+from gobblers.training.evaluation.positions import on_side
+from gobblers.training.evaluation.statistics import mean_of, ratings
 
 
 def classes(batch):

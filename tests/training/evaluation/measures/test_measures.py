@@ -6,9 +6,9 @@ from helpers import START, VECTORS, after, states
 
 from gobblers.agents import NetPlayer, PolicyPlayer, load_player
 from gobblers.env import GobblersError, format_move, format_position, parse_move, winner
-from gobblers.env._game.batch import pick, plies_played
-from gobblers.env._game.notation import stacks, tray
-from gobblers.env._game.rules import colour
+from gobblers.env.batch import pick, plies_played
+from gobblers.env.notation import stacks, tray
+from gobblers.env.rules import colour
 from gobblers.training.evaluation import (
     certificate,
     exam,
@@ -17,9 +17,9 @@ from gobblers.training.evaluation import (
     match,
     round_robin,
 )
-from gobblers.training.evaluation._measures.move_habits import occasions
-from gobblers.training.evaluation._measures.statistics import rate_of, ratings
-from gobblers.training.evaluation._tiers.report import streak_report
+from gobblers.training.evaluation.move_habits import occasions
+from gobblers.training.evaluation.statistics import rate_of, ratings
+from gobblers.training.evaluation.tiers import streak_report
 
 
 def test_exam_positions_are_as_defined(solver):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gobblers.training.evaluation import ladder_rating, match, round_robin
-from gobblers.training.evaluation._measures import rating_among
+from gobblers.training.evaluation.statistics import rating_among
 
 
 def test_a_rating_among_fixed_ones_against_known_values():

@@ -7,12 +7,11 @@ from helpers import OWN, states
 
 from gobblers.agents import Ladder, NetPlayer, Style, load_player
 from gobblers.env import format_move, play_moves
-from gobblers.env._game import other_side, two_ply_values, wins_at_once
+from gobblers.env.batch import two_ply_values
+from gobblers.env.rules import other_side, wins_at_once
 from gobblers.training.evaluation import ladder_report
-from gobblers.training.evaluation._tiers.aims import Targets
-from gobblers.training.evaluation._tiers.calibration import _improve
-from gobblers.training.evaluation._tiers.gauge import Gauge
-from gobblers.training.evaluation._tiers.goals import goals
+from gobblers.training.evaluation.calibration import Targets, _improve
+from gobblers.training.evaluation.goals import Gauge, goals
 
 
 @pytest.mark.parametrize(("name", "punishes"), [("default", 1), ("portable", 0.99)])

@@ -1,0 +1,316 @@
+"""The net on a CPU, in 8-bit integers and without torch.
+
+Weights have one scale for each output and activations one for each position, so a result never
+depends on the rest of the batch.
+
+numba's vectoriser does not find the byte dot-product instructions, so the inner loop, `tile`, is
+written as LLVM vector code. Activations have 7 bits, which keeps AVX2's 16-bit pair sums from
+saturating. Every instruction set therefore computes the same integers, and plays the same moves.
+"""
+
+import math
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+
+from gobblers.agents.checkpoint import OUTPUTS, Checkpoint, symmetry_of
+from gobblers.agents.features import FEATURES, write_features
+from gobblers.agents.mcts.evaluator import Answer
+from gobblers.env.checks import States
+from gobblers.env.rules import ACTIONS
+from gobblers.env.symmetry import ACTION_IMAGE, SYMMETRIES, canonical_symmetry, transform
+from gobblers.jit import inline, kernel
+
+# A tile is as many sums as fit in the registers: ROWS positions by some vectors of outputs.
+ROWS = 4
+_TILES = {"avx512vnni": (16, 4), "avx2": (8, 2), "sdot": (4, 4), "plain": (4, 2)}  # lanes, vectors
+
+
+def best_instructions(cpu: str, features: str) -> str:
+    """The fastest of `_TILES` for a CPU, by LLVM's name for it and its features."""
+    has = features.split(",")
+    if "+dotprod" in has or cpu.startswith("apple-m"):  # on macOS, LLVM may list no features
+        return "sdot"
+    return next((name for name in ("avx512vnni", "avx2") if f"+{name}" in has), "plain")
+
+
+_CHOSEN_FEATURES = getattr(config, "CPU_FEATURES", None)
+INSTRUCTIONS = best_instructions(
+    getattr(config, "CPU_NAME", None) or binding.get_host_cpu_name(),
+    get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES,
+)
+COLUMNS = math.prod(_TILES[INSTRUCTIONS])
+
+_I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(lanes))
+
+
+def _broadcast(builder: Any, value: Any, lanes: int) -> Any:
+    vector = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _I32(0))
+    return _shuffle(builder, vector, [0] * lanes)
+
+
+def _add_dot_products(builder: Any, instructions: str, sums: Any, inputs: Any, weights: Any) -> Any:
+    """Add to each lane the dot product of its four input bytes and its four weight bytes."""
+    if instructions == "avx512vnni":
+        return _call(builder, "llvm.x86.avx512.vpdpbusd.512", sums.type, sums, inputs, weights)
+    lanes = sums.type.count
+    inputs, weights = (builder.bitcast(v, ir.VectorType(_I8, 4 * lanes)) for v in (inputs, weights))
+    if instructions == "sdot":  # which takes signed inputs: 7 bits are the same either way
+        return _call(
+            builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, inputs, weights
+        )
+    shorts = ir.VectorType(_I16, 2 * lanes)
+    if instructions == "avx2":
+        pairs = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, inputs, weights)
+        fours = _call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, shorts([1] * 2 * lanes))
+        return builder.add(sums, fours)
+    wide = ir.VectorType(_I16, 4 * lanes)
+    products = builder.mul(builder.zext(inputs, wide), builder.sext(weights, wide))
+    evens, odds = (_shuffle(builder, products, [*range(at, 4 * lanes, 2)]) for at in range(2))
+    pairs = builder.add(evens, odds)
+    for at in range(2):
+        half = _shuffle(builder, pairs, [*range(at, 2 * lanes, 2)])
+        sums = builder.add(sums, builder.sext(half, sums.type))
+    return sums
+
+
+def emit_tile(
+    builder: Any, instructions: str, rows: int, arrays: list[Any], depth: Any, accumulate: Any
+) -> None:
+    """The code of `tile`, for any CPU. Each array is a pointer and the bytes from row to row."""
+    inputs, input_scales, weights, scales, biases, outputs = arrays
+    lanes, vectors = _TILES[instructions]
+    integers, floats = ir.VectorType(_I32, lanes), ir.VectorType(ir.FloatType(), lanes)
+
+    def address(array: Any, kind: Any, offset: Any, row: int = 0) -> Any:
+        skip = builder.mul(array[1], _I64(row))
+        first = builder.bitcast(builder.gep(array[0], [offset]), _I8.as_pointer())
+        return builder.bitcast(builder.gep(first, [skip]), kind.as_pointer())
+
+    def load(array: Any, kind: Any, offset: Any, row: int = 0) -> Any:
+        return builder.load(address(array, kind, offset, row), align=1)
+
+    sums = [
+        [cgutils.alloca_once_value(builder, integers(None)) for _ in range(vectors)]
+        for _ in range(rows)
+    ]
+    with cgutils.for_range_slice(builder, _I64(0), depth, _I64(4)) as (at, _):
+        first = builder.mul(at, _I64(lanes * vectors))
+        columns = [
+            load(weights, integers, builder.add(first, _I64(4 * lanes * vector)))
+            for vector in range(vectors)
+        ]
+        for row in range(rows):
+            four = _broadcast(builder, load(inputs, _I32, at, row), lanes)
+            for total, column in zip(sums[row], columns, strict=True):
+                builder.store(
+                    _add_dot_products(builder, instructions, builder.load(total), four, column),
+                    total,
+                )
+    for row in range(rows):
+        row_scale = _broadcast(builder, load(input_scales, ir.FloatType(), _I64(row)), lanes)
+        for vector, total in enumerate(sums[row]):
+            at = _I64(lanes * vector)
+            value = builder.fmul(builder.sitofp(builder.load(total), floats), row_scale)
+            value = builder.fmul(value, load(scales, floats, at))
+            value = builder.fadd(value, load(biases, floats, at))
+            summed = builder.fadd(value, load(outputs, floats, at, row))
+            result = builder.select(accumulate, summed, value)
+            builder.store(result, address(outputs, floats, at, row), align=1)
+
+
+def _generate_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    values = cgutils.unpack_tuple(builder, arguments[0])
+    views = (
+        context.make_array(kind)(context, builder, value)
+        for kind, value in zip(signature.args[0], values, strict=True)
+    )
+    arrays = [(view.data, builder.extract_value(view.strides, 0)) for view in views]
+    emit_tile(builder, INSTRUCTIONS, signature.args[3].literal_value, arrays, *arguments[1:3])
+    return context.get_dummy_value()
+
+
+def _type_tile(context: Any, arrays: Any, depth: Any, accumulate: Any, rows: Any) -> Any:
+    """One tile of a layer: `outputs (+)= (inputs @ weights) * input_scales * scales + biases`.
+
+    `arrays` are views that start at the tile: uint8 `inputs[rows, depth]`, `input_scales`, int8
+    `weights[depth / 4, COLUMNS, 4]`, `scales`, `biases` and float32 `outputs[rows, COLUMNS]`.
+    `rows` must be a constant.
+    """
+    return types.void(arrays, types.int64, types.boolean, rows), _generate_tile
+
+
+tile: Any = intrinsic(prefer_literal=True)(_type_tile)
+
+
+_CHUNK = 32  # positions that go through all the layers together, while they fit in the L1 cache
+_LEVELS = np.float32(127)
+
+
+class _Layers(NamedTuple):
+    """The stem, the blocks' layers and the head, each padded to the largest."""
+
+    weights: np.ndarray  # int8 [layer, outputs / COLUMNS, inputs / 4, COLUMNS, 4]
+    scales: np.ndarray  # [layer, outputs]
+    biases: np.ndarray  # [layer, outputs]
+    width: int
+    symmetries: int  # how many symmetries of each position are averaged
+    canonical: bool
+
+
+class _Scratch(NamedTuple):
+    inputs: np.ndarray  # uint8 [_CHUNK, size]
+    input_scales: np.ndarray  # [_CHUNK]
+    trunk: np.ndarray  # [_CHUNK, size]
+    branch: np.ndarray  # [_CHUNK, size]
+    symmetries: np.ndarray  # [_CHUNK], by which each row was turned
+
+
+def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Zeros that start on a cache line; a vector that straddles two loads at half the speed."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def _quantise_layers(checkpoint: Checkpoint) -> _Layers:
+    assert checkpoint.shape is not None
+    names = list(checkpoint.shape.layers())
+    width = -(-checkpoint.shape.width // COLUMNS) * COLUMNS  # the further units stay at 0
+    size = max(width, FEATURES)
+    weights = np.zeros((len(names), size, size), np.int8)
+    scales, biases = _aligned((2, len(names), size), np.float32)
+    for layer, name in enumerate(names):
+        weight = checkpoint.weights[f"{name}.weight"]
+        outputs, inputs = weight.shape
+        scales[layer, :outputs] = np.maximum(np.abs(weight).max(axis=1), 1e-20) / _LEVELS
+        weights[layer, :outputs, :inputs] = np.rint(weight / scales[layer, :outputs, None])
+        biases[layer, :outputs] = checkpoint.weights[f"{name}.bias"]
+    tiles = weights.reshape(len(names), size // COLUMNS, COLUMNS, size // 4, 4).swapaxes(2, 3)
+    packed = _aligned(tiles.shape, np.int8)
+    packed.view(np.int32)[...] = tiles.view(np.int32)
+    symmetries = SYMMETRIES if symmetry_of(checkpoint) == "mean" else 1
+    return _Layers(packed, scales, biases, width, symmetries, checkpoint.canonical)
+
+
+@kernel
+def _rectify(values: np.ndarray, rows: int, width: int, scratch: _Scratch) -> None:
+    """ReLU, scaled to 7 bits, as the next layer's inputs."""
+    for row in range(rows):
+        source, target = values[row], scratch.inputs[row]
+        bits = np.int32(1 << 23)  # positive floats order as their bits do, and integers vectorise
+        for column in range(width):
+            bits = max(bits, np.float32(source[column]).view(np.int32))
+        largest = np.int32(bits).view(np.float32) + np.float32(1e-20)
+        scratch.input_scales[row] = largest / _LEVELS
+        factor = _LEVELS / largest
+        for column in range(width):
+            target[column] = np.int32(max(source[column], np.float32(0)) * factor + np.float32(0.5))
+
+
+@kernel
+def _apply(
+    net: _Layers, layer: int, rows: int, scratch: _Scratch, out: np.ndarray, accumulate: bool
+) -> None:
+    depth = FEATURES if layer == 0 else net.width
+    for column in range(0, OUTPUTS if layer == len(net.weights) - 1 else net.width, COLUMNS):
+        for row in range(0, rows, ROWS):
+            arrays = (
+                scratch.inputs[row:],
+                scratch.input_scales[row:],
+                net.weights[layer, column // COLUMNS],
+                net.scales[layer, column:],
+                net.biases[layer, column:],
+                out[row:, column:],
+            )
+            if rows == 1:  # a search of one position, as in a game against a person
+                tile(arrays, depth, accumulate, 1)
+            else:
+                tile(arrays, depth, accumulate, ROWS)
+
+
+@inline
+def _forward(net: _Layers, rows: int, scratch: _Scratch) -> None:
+    """From features in `scratch.inputs` to outputs in `scratch.branch`."""
+    for layer in range(len(net.weights)):
+        opens_block = layer % 2 == 1  # the head, too, reads the trunk and writes the branch
+        if layer > 0:
+            _rectify(scratch.trunk if opens_block else scratch.branch, rows, net.width, scratch)
+        out = scratch.branch if opens_block else scratch.trunk
+        _apply(net, layer, rows, scratch, out, layer > 0 and not opens_block)
+
+
+@kernel
+def evaluate_int8(net: _Layers, scratch: _Scratch, states: States, answer: Answer) -> None:
+    """Write the answer about `states` into the first rows of `answer`."""
+    logits, values = answer
+    for first in range(0, len(states), _CHUNK // net.symmetries):
+        count = min(_CHUNK // net.symmetries, len(states) - first)
+        for row in range(count * net.symmetries):
+            state = states[first + row // net.symmetries]
+            symmetry = canonical_symmetry(state) if net.canonical else row % net.symmetries
+            write_features(transform(state, symmetry) if symmetry else state, scratch.inputs[row])
+            scratch.input_scales[row], scratch.symmetries[row] = 1, symmetry
+        _forward(net, count * net.symmetries, scratch)
+        for index in range(count):
+            result, image = logits[first + index], scratch.branch[index * net.symmetries]
+            symmetry = scratch.symmetries[index * net.symmetries]
+            if symmetry:
+                for action in range(ACTIONS):
+                    result[action] = image[ACTION_IMAGE[symmetry, action]]
+            else:  # which vectorises
+                for action in range(ACTIONS):
+                    result[action] = image[action]
+            value = image[ACTIONS]
+            for symmetry in range(1, net.symmetries):
+                image = scratch.branch[index * net.symmetries + symmetry]
+                for action in range(ACTIONS):
+                    result[action] += image[ACTION_IMAGE[symmetry, action]]
+                value += image[ACTIONS]
+            for action in range(ACTIONS):
+                result[action] *= np.float32(1 / net.symmetries)
+            value *= np.float32(1 / net.symmetries)
+            values[first + index] = value / np.sqrt(np.float32(1) + value * value)
+
+
+class _PerThread(threading.local):
+    """Working memory. `__init__` runs again in each thread that asks for it."""
+
+    def __init__(self, size: int) -> None:
+        trunk, branch = _aligned((2, _CHUNK, size), np.float32)
+        inputs = _aligned((_CHUNK, size), np.uint8)
+        self.scratch = _Scratch(
+            inputs, np.zeros(_CHUNK, np.float32), trunk, branch, np.zeros(_CHUNK, np.int64)
+        )
+
+
+class Int8Evaluator:
+    """Evaluates positions with a checkpoint of our net. Threads may share it."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._layers = _quantise_layers(checkpoint)
+        self._memory = _PerThread(self._layers.scales.shape[1])
+
+    def arrays(self) -> tuple[_Layers, _Scratch]:
+        """What `evaluate_int8` needs in the calling thread."""
+        return self._layers, self._memory.scratch
+
+    def __call__(self, states: States) -> Answer:
+        answer = np.empty((len(states), ACTIONS), np.float32), np.empty(len(states), np.float32)
+        evaluate_int8(*self.arrays(), states, answer)
+        return answer

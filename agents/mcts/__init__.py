@@ -1,0 +1,1 @@
+"""The tree search, for any evaluator. `tree` has PUCT, and `root` has Gumbel's selection."""

@@ -1,0 +1,81 @@
+"""What the search asks of an evaluator, and the one check of what any net returns."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gobblers.agents.mcts.tree import MASKED
+from gobblers.env.checks import States
+from gobblers.env.notation import format_position
+from gobblers.env.rules import ACTIONS, is_legal
+from gobblers.errors import GobblersError, quote
+from gobblers.jit import internal, kernel
+
+_LARGEST_VALUE = np.float32(1.0001)  # 1, and what rounding may add
+# By the number that `fault_in` gives.
+FAULTS = ("", "NaN or infinity", "a value outside -1 to 1", "-inf for every legal move")
+
+Answer = tuple[np.ndarray, np.ndarray]
+Evaluator = Callable[[States], Answer]
+"""From states `[N]` to logits `[N, 108]` and values `[N]` in -1 to 1, for the side to move.
+A logit may be minus infinity."""
+
+
+def as_floats(numbers: Any) -> np.ndarray:
+    """Real numbers as the writable float32 array that kernels take."""
+    if np.iscomplexobj(numbers):
+        raise TypeError("complex numbers")
+    with np.errstate(over="ignore"):  # callers refuse the infinity by name
+        array = np.asarray(numbers, np.float32, order="C")
+    return array if array.flags.writeable else array.copy()
+
+
+def logits_and_values(outputs: Any, count: int) -> tuple[Any, Any]:
+    """A net's first two outputs about `count` positions, if they have the right shapes."""
+    parts = outputs[:2] if isinstance(outputs, tuple | list) else [outputs]
+    shapes = [list(getattr(part, "shape", ())) for part in parts]
+    if shapes != [[count, ACTIONS], [count]]:
+        raise GobblersError(
+            f"a net must return logits [N, {ACTIONS}] and values [N]; "
+            f"for N = {count} it returned {quote(' and '.join(map(str, shapes)))}"
+        )
+    return parts[0], parts[1]
+
+
+@internal
+def fault_in(state: int, logits: np.ndarray, value: float) -> int:
+    """What is wrong with the answer about a state, as an index into `FAULTS`."""
+    broken, masked = 0 if abs(value) < -MASKED else 1, 0
+    for action in range(ACTIONS):
+        broken |= 0 if logits[action] < -MASKED else 1
+        masked |= 0 if logits[action] > MASKED else 1
+    if broken or abs(value) > _LARGEST_VALUE:
+        return 1 if broken else 2
+    for action in range(ACTIONS):
+        if not masked or (logits[action] > MASKED and is_legal(state, action)):
+            return 0
+    return 3
+
+
+@kernel
+def _first_fault(states: States, logits: np.ndarray, values: np.ndarray) -> tuple[int, int]:
+    for row in range(len(states)):
+        fault = fault_in(states[row], logits[row], values[row])
+        if fault:
+            return row, fault
+    return 0, 0
+
+
+def checked(answer: Answer, states: States) -> Answer:
+    """A net's answer as kernels take it, or an error that says what is wrong with it."""
+    try:
+        parts = list(map(as_floats, itertools.islice(answer, 2)))
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise GobblersError(f"a net must return arrays of real numbers: {quote(error)}") from None
+    logits, values = logits_and_values(parts, len(states))
+    row, fault = _first_fault(states, logits, values)
+    if fault:
+        raise GobblersError(f"the net returned {FAULTS[fault]} in {format_position(states[row])}")
+    return logits, values

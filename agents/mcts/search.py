@@ -1,0 +1,426 @@
+"""The search: one simulation, many searches in lock step, and `search`, which users call.
+
+A search runs in the steps between which it waits for the net. `begin` takes a position and the
+net's answer about it. For as long as `run_to_leaf` is true, `answer_leaf` takes the answer about
+`leaf_of`. Then `improve_policy` gives the result. Self-play runs these same kernels, on any device.
+"""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gobblers.agents.mcts.evaluator import Answer, Evaluator, as_floats, checked
+from gobblers.agents.mcts.root import (
+    first_width,
+    improve_policy,
+    next_candidate,
+    rank,
+    write_policy,
+)
+from gobblers.agents.mcts.settings import SearchSettings, check_simulations, search_params
+from gobblers.agents.mcts.tree import (
+    MASKED,
+    Trees,
+    allocate_trees,
+    back_up,
+    edges_of,
+    expand,
+    root_of,
+    select_by_puct,
+    set_prediction,
+)
+from gobblers.display import Table, Tabular
+from gobblers.env.batch import legal_masks, require_undecided
+from gobblers.env.checks import Actions, States
+from gobblers.env.notation import format_move
+from gobblers.env.rules import (
+    ACTIONS,
+    MAX_MOVES,
+    OPEN,
+    PLY_LIMIT,
+    play,
+    plies,
+    successors,
+    terminal_value,
+)
+from gobblers.env.symmetry import canonical
+from gobblers.errors import GobblersError
+from gobblers.jit import internal, kernel, specialised, widen
+
+
+@internal
+def begin(trees: Trees, slot: int, state: int, logits: np.ndarray, value: float) -> None:
+    """Start a search in a slot."""
+    roots, root = trees.roots, root_of(trees, slot)
+    expand(trees, slot, root, root * MAX_MOVES, state)
+    set_prediction(trees, root, logits, value)
+    first, last = edges_of(trees.nodes, root)
+    for index in range(last - first):
+        roots.logits[slot, index] = max(logits[trees.edges.action[first + index]], MASKED)
+    roots.newest[slot], roots.horizon[slot] = root, PLY_LIMIT
+    roots.simulations[slot] = roots.phase_visit[slot] = roots.phase_visits[slot] = 0
+
+
+@internal
+def begin_shorter(trees: Trees, slot: int) -> bool:
+    """If the root is a proven win and budget is left, start again for a faster one.
+
+    An opponent who holds out too long counts as having won, so only a win is then a true proof.
+    """
+    nodes, edges, roots, root = trees.nodes, trees.edges, trees.roots, root_of(trees, slot)
+    length = nodes.proof[root]
+    if length == OPEN or length < 5 or roots.simulations[slot] >= trees.params.budget:
+        return False
+    last_reply = (length - 4) | 1  # odd, so the opponent's; the look-ahead sees two plies more
+    roots.newest[slot], roots.horizon[slot] = root, plies(nodes.state[root]) + last_reply
+    roots.phase_visits[slot], roots.width[slot] = 0, 2 * first_width(trees)
+    nodes.proof[root], nodes.value[root] = OPEN, nodes.prediction[root]
+    first, last = edges_of(nodes, root)
+    for edge in range(first, last):
+        edges.proof[edge], edges.value[edge] = OPEN, nodes.prediction[root]
+        edges.visits[edge] = edges.child[edge] = 0
+    return True
+
+
+@internal
+def leaf_of(trees: Trees, slot: int) -> int:
+    """The state that a slot waits for the net's answer about."""
+    return int(trees.nodes.state[trees.roots.newest[slot]])
+
+
+@internal
+def _simulate(trees: Trees, slot: int) -> tuple[int, int]:
+    """Walk down to an edge that is decided or has no child; return its node and the edge.
+
+    An undecided edge gets its child.
+    """
+    nodes, edges, roots = trees.nodes, trees.edges, trees.roots
+    node = root = root_of(trees, slot)
+    visits = roots.simulations[slot]
+    while True:
+        if node == root and not trees.params.root_is_puct:
+            edge = next_candidate(trees, slot)
+        else:
+            edge = select_by_puct(trees, node, visits)
+        if edges.child[edge] == 0 or edges.proof[edge] != OPEN:
+            break
+        node, visits = widen(edges.child[edge]), edges.visits[edge]
+    roots.simulations[slot] += 1
+    if edges.proof[edge] == OPEN:
+        after = play(nodes.state[node], widen(edges.action[edge]))
+        if not trees.params.look_ahead:  # which has seen this already
+            edges.proof[edge] = terminal_value(after)
+        if edges.proof[edge] == OPEN:
+            child = widen(roots.newest[slot]) + 1
+            roots.newest[slot] = edges.child[edge] = child
+            nodes.parent[child], nodes.via[child] = node, edge
+            after = canonical(after) if trees.params.canonical else after
+            expand(trees, slot, child, widen(nodes.last[child - 1]), after)
+            if nodes.proof[child] == OPEN and plies(after) >= roots.horizon[slot]:
+                nodes.proof[child] = 1
+    return node, edge
+
+
+@internal
+def answer_leaf(trees: Trees, slot: int, logits: np.ndarray, value: float) -> None:
+    """Give the newest leaf the net's answer, and back its value up."""
+    nodes, leaf = trees.nodes, widen(trees.roots.newest[slot])
+    set_prediction(trees, leaf, logits, value)
+    parent, via = widen(nodes.parent[leaf]), widen(nodes.via[leaf])
+    back_up(trees, root_of(trees, slot), parent, via)
+
+
+@internal
+def run_to_leaf(trees: Trees, slot: int) -> bool:
+    """Simulate until a new node needs the net. False at a proven root or a spent budget."""
+    root = root_of(trees, slot)
+    while trees.nodes.proof[root] == OPEN and trees.roots.simulations[slot] < trees.params.budget:
+        node, edge = _simulate(trees, slot)
+        if trees.edges.proof[edge] == OPEN and trees.nodes.proof[trees.edges.child[edge]] == OPEN:
+            return True
+        back_up(trees, root, node, edge)
+    return False
+
+
+MAX_LINE = 12  # plies that a result shows of the searched line
+
+
+class Results(NamedTuple):
+    """One row for each position; see `SearchResult`."""
+
+    actions: np.ndarray
+    policies: np.ndarray
+    values: np.ndarray
+    proven: np.ndarray
+    surprises: np.ndarray
+    simulations: np.ndarray
+    evaluations: np.ndarray
+    visits: np.ndarray
+    move_values: np.ndarray
+    lines: np.ndarray
+
+
+def empty_results(count: int, *, details: bool) -> Results:
+    """Results for positions about which nothing is known yet."""
+    detailed = count if details else 0
+    return Results(
+        actions=np.zeros(count, np.int64),
+        policies=np.zeros((count, ACTIONS), np.float32),
+        values=np.zeros(count, np.float32),
+        proven=np.zeros(count, np.bool_),
+        surprises=np.zeros(count, np.float32),
+        simulations=np.zeros(count, np.int32),
+        evaluations=np.zeros(count, np.int32),
+        visits=np.zeros((detailed, ACTIONS), np.int32),
+        move_values=np.full((detailed, ACTIONS), np.nan, np.float32),
+        lines=np.full((detailed, MAX_LINE), -1, np.int8),
+    )
+
+
+class Queue(NamedTuple):
+    """The positions to search, and which slot has which. One whose search ends takes the next."""
+
+    states: States  # [N]
+    biases: np.ndarray  # float32 [N, 108], or [1, 108] for all
+    taken: np.ndarray  # [1], how many have been started
+    rows: np.ndarray  # [slots], the position that each slot has
+    waiting: np.ndarray  # [slots], the slot that each leaf belongs to
+    leaves: States  # [slots], what the net is to evaluate
+
+
+@internal
+def _write_line(trees: Trees, slot: int, edge: int, line: np.ndarray) -> None:
+    """From a root's edge on, the best proven move at each node, or else the most visited."""
+    edges, state = trees.edges, trees.nodes.state[root_of(trees, slot)]
+    for ply in range(len(line) - 1):
+        line[ply], state = edges.action[edge], play(state, widen(edges.action[edge]))
+        if edges.child[edge] == 0:
+            if edges.proof[edge] == -2:  # the look-ahead saw a winning reply, and made it no node
+                actions, after = trees.roots.order[slot], trees.roots.after[slot]
+                for move in range(successors(state, actions, after)):
+                    if terminal_value(after[move]) == 1:
+                        line[ply + 1] = actions[move]
+            break
+        first, last = edges_of(trees.nodes, edges.child[edge])
+        edge = first
+        for other in range(first, last):
+            if (rank(trees, other), edges.visits[other]) > (rank(trees, edge), edges.visits[edge]):
+                edge = other
+        if edges.visits[edge] == 0 and edges.proof[edge] == OPEN:
+            break
+
+
+@internal
+def _write_moves(trees: Trees, slot: int, results: Results, row: int, wins_only: bool) -> None:
+    """Add a search's visits to those of the root's moves, and note the values that it found."""
+    edges = trees.edges
+    first, last = edges_of(trees.nodes, root_of(trees, slot))
+    for edge in range(first, last):
+        action, proof = edges.action[edge], edges.proof[edge]
+        results.visits[row, action] += edges.visits[edge]
+        tried = edges.visits[edge] > 0 or proof != OPEN
+        if 0 < proof < OPEN or (tried and not wins_only):
+            results.move_values[row, action] = edges.value[edge]
+
+
+@internal
+def _report(trees: Trees, slot: int, results: Results, row: int) -> None:
+    """Write a search's result. A search for a faster win counts only if it proved one."""
+    edges, root, detailed = trees.edges, root_of(trees, slot), len(results.visits) > 0
+    proof, shorter = trees.nodes.proof[root], results.proven[row]
+    results.simulations[row] = trees.roots.simulations[slot]
+    if detailed:
+        _write_moves(trees, slot, results, row, shorter)
+    if shorter and not 0 < proof < OPEN:
+        return
+    choice, results.surprises[row] = improve_policy(trees, slot, root)
+    write_policy(trees, slot, root, results.policies[row])
+    results.actions[row], results.proven[row] = edges.action[choice], proof != OPEN
+    results.values[row] = trees.nodes.value[root]
+    if detailed:
+        results.lines[row] = -1
+        _write_line(trees, slot, choice, results.lines[row])
+
+
+@internal
+def _needs_net(trees: Trees, slot: int, results: Results, row: int) -> bool:
+    """Search on until a leaf needs the net, or else until the result is final."""
+    while not run_to_leaf(trees, slot):
+        _report(trees, slot, results, row)
+        if not (trees.params.shorten and begin_shorter(trees, slot)):
+            return False
+    return True
+
+
+@kernel
+def advance(
+    trees: Trees, queue: Queue, results: Results, logits: np.ndarray, values: np.ndarray
+) -> int:
+    """Answer the waiting leaves and find the next ones; return how many there are."""
+    count = 0
+    for index in range(len(values)):
+        slot = queue.waiting[index]
+        row = queue.rows[slot]
+        if results.evaluations[row]:
+            answer_leaf(trees, slot, logits[index], values[index])
+        else:
+            begin(trees, slot, queue.states[row], logits[index], values[index])
+            first, last = edges_of(trees.nodes, root_of(trees, slot))
+            biases = queue.biases[row % len(queue.biases)]
+            for edge in range(first, last):
+                trees.roots.biases[slot, edge - first] = biases[trees.edges.action[edge]]
+        results.evaluations[row] += 1
+        if _needs_net(trees, slot, results, row):
+            queue.leaves[count] = leaf_of(trees, slot)
+        else:
+            if queue.taken[0] == len(queue.states):
+                continue
+            queue.rows[slot], queue.leaves[count] = queue.taken[0], queue.states[queue.taken[0]]
+            queue.taken[0] += 1
+        queue.waiting[count] = slot
+        count += 1
+    return count
+
+
+_MAX_NODES = 1 << 19  # in all the trees together: long searches run fewer games at a time
+_ROWS_SHOWN = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class SearchResult(Tabular):
+    """What the search found, with one row for each position."""
+
+    actions: Actions
+    """The move to play."""
+    policies: np.ndarray
+    """`[N, 108]`: the search's policy, without the biases."""
+    values: np.ndarray
+    """For the side to move, discounted for each ply: +1 is a win on the spot. Unless proven, it
+    is the mean over the simulations, which include poor moves."""
+    proven: np.ndarray
+    """Whether the value is certain by the rules. A faster win may exist."""
+    surprises: np.ndarray
+    """How far the search moved from the net: the policy mass shifted plus half the value change."""
+    simulations: np.ndarray
+    """How many were run. A search stops at a proof."""
+    evaluations: np.ndarray
+    """How many positions the net saw, the root included."""
+    net_seconds: float
+    """The time spent waiting for the evaluator."""
+    visits: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, ACTIONS), np.int32))
+    """`[N, 108]`: the simulations that began with each move. Like the next two, it has no rows
+    unless details were asked for."""
+    move_values: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, ACTIONS)))
+    """`[N, 108]`: each move's searched value, on the scale of `values`; NaN if it has none."""
+    lines: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, MAX_LINE), np.int8))
+    """`[N, 12]`: the move to play and the play that the search expects after it; then -1."""
+
+    def _tables(self) -> list[Table]:
+        rows = []
+        for row, action in enumerate(self.actions[:_ROWS_SHOWN]):
+            line = (format_move(a) for a in self.lines[row : row + 1].ravel() if a >= 0)
+            facts = f"{self.values[row]:+.2f}", self.proven[row], self.simulations[row]
+            rows.append((format_move(action), *facts, " ".join(line)))
+        title = f"{len(rows)} of {len(self.actions):,} searches"
+        return [Table(title, ("Move", "Value", "Proven", "Simulations", "Line"), rows)]
+
+
+def _policy_only(answer: Answer, states: States, biases: np.ndarray, results: Results) -> None:
+    logits = np.where(legal_masks(states), np.maximum(answer[0], MASKED), -np.inf)
+    results.policies[:] = np.exp(logits - logits.max(axis=1, keepdims=True))
+    results.policies[:] /= results.policies.sum(axis=1, keepdims=True)
+    results.actions[:] = (logits + biases).argmax(axis=1)
+    results.lines[:, 0] = results.actions[: len(results.lines)]
+    results.values[:], results.evaluations[:] = answer[1], 1
+
+
+@functools.cache
+def _advance() -> Callable[..., int]:
+    """`advance`, without numba's check of argument types, which takes longer than a small step."""
+    trees = allocate_trees(1, search_params(SearchSettings(), 1))
+    results, numbers = empty_results(1, details=True), np.zeros(1, np.int64)
+    queue = Queue(numbers, results.policies, *[numbers] * 4)
+    return specialised(advance, trees, queue, results, results.policies, results.values)
+
+
+def slots_for(games: int, simulations: int) -> int:
+    """How many of some games to search at a time, so that their trees fit in memory."""
+    return max(1, min(games, _MAX_NODES // simulations))
+
+
+def search(
+    evaluator: Evaluator,
+    states: ArrayLike,
+    simulations: int,
+    *,
+    biases: ArrayLike | None = None,
+    batch: int = 512,
+    settings: SearchSettings | None = None,
+    details: bool = False,
+) -> SearchResult:
+    """Search each state on its own, `batch` games in lock step, with one evaluator call a step.
+
+    A simulation adds one node and at most one evaluation. With 0 simulations the answer is the
+    net's policy under the legal-move mask. `biases[N, 108]` are added to the root's logits: Gumbel
+    noise there samples a move. Without them the search is deterministic. `details` fills in
+    each move's visits and value, and the searched line.
+    """
+    return search_with_trees(
+        evaluator,
+        states,
+        simulations,
+        biases=biases,
+        batch=batch,
+        settings=settings,
+        details=details,
+    )[0]
+
+
+def search_with_trees(
+    evaluator: Evaluator,
+    states: ArrayLike,
+    simulations: int,
+    *,
+    biases: ArrayLike | None,
+    batch: int = 1,
+    settings: SearchSettings | None,
+    details: bool = False,
+) -> tuple[SearchResult, Trees | None]:
+    """Like `search`, but also return the trees as the last searches left them."""
+    simulations, trees = check_simulations(simulations), None
+    states, settings = require_undecided(states), settings or SearchSettings()
+    offsets = as_floats(np.atleast_2d(np.zeros(ACTIONS) if biases is None else biases))
+    if offsets.shape not in {(1, ACTIONS), (len(states), ACTIONS)}:
+        raise GobblersError(f"biases must have the shape [N, {ACTIONS}]")
+    if not np.isfinite(offsets).all():
+        raise GobblersError("biases must be finite")
+    results, seconds = empty_results(len(states), details=details), 0.0
+
+    def ask(leaves: States) -> Answer:
+        nonlocal seconds
+        started = time.perf_counter()
+        answer = evaluator(leaves.copy())
+        seconds += time.perf_counter() - started
+        return checked(answer, leaves)
+
+    if len(states) and simulations == 0:
+        _policy_only(ask(states), states, offsets, results)
+    elif len(states):
+        count = slots_for(min(batch, len(states)), simulations)
+        trees = allocate_trees(count, search_params(settings, simulations))
+        rows, leaves = np.arange(count, dtype=np.int64), states[:count].copy()
+        queue = Queue(states, offsets, np.array([count], np.int64), rows, rows.copy(), leaves)
+        while count:
+            count = _advance()(trees, queue, results, *ask(leaves[:count]))
+    return SearchResult(**results._asdict(), net_seconds=seconds), trees
+
+
+def gumbel_noise(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Standard Gumbel noise `[count, 108]`."""
+    draws = rng.standard_exponential((count, ACTIONS), np.float32)
+    return -np.log(np.maximum(draws, np.float32(1e-12)))

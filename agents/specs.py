@@ -1,0 +1,119 @@
+"""From a player's name (a SPEC) to the player."""
+
+import contextlib
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from gobblers.agents.baselines import CasualPlayer, LookaheadPlayer, PerfectPlayer
+from gobblers.agents.checkpoint import LATEST, Model
+from gobblers.agents.ladder import SHIPPED, Ladder
+from gobblers.agents.models import as_model, checked_device, load_playable, on_device
+from gobblers.agents.onnx import OnnxEvaluator
+from gobblers.agents.players import NetPlayer, SearchPlayer
+from gobblers.env.player import Player, RandomPlayer
+from gobblers.errors import GobblersError, prefixed, quote
+from gobblers.files import AnyPath, user_path
+from gobblers.user_code import import_named, is_code
+
+SPECS = (
+    "random, casual, perfect, champion, tier:N, lookahead:N, a checkpoint, FILE.onnx "
+    "or py:MODULE:NAME"
+)
+
+
+def _tier(number: int, simulations: int | None, ladder: Ladder) -> NetPlayer:
+    if not 1 <= number <= len(ladder.tiers):
+        raise GobblersError(f"there is no tier {number}; the ladder has 1 to {len(ladder.tiers)}")
+    player = ladder.tiers[number - 1].player
+    return player if simulations is None else player.with_simulations(simulations)
+
+
+def _is_module(found: object) -> bool:
+    return "torch" in sys.modules and isinstance(found, sys.modules["torch"].nn.Module)
+
+
+def _from_code(spec: str, simulations: int | None, device: str) -> Player:
+    found = import_named(spec)
+    if isinstance(found, type) or not (isinstance(found, Player) or _is_module(found)):
+        found = found() if callable(found) else found
+    if isinstance(found, SearchPlayer) and simulations is not None:
+        return found.with_simulations(simulations)
+    if isinstance(found, Player):
+        return found
+    if not _is_module(found):
+        raise GobblersError(
+            f"{quote(spec)} must give a player or a torch module, not {quote(found)}"
+        )
+    from gobblers.agents.modules import checkpoint_of  # noqa: PLC0415 - loads torch
+
+    return NetPlayer(on_device(checkpoint_of(found), device), simulations)
+
+
+def _checkpoint_path(spec: str) -> Path:
+    path = user_path(spec if os.path.exists(spec) else spec.strip())
+    if os.path.isfile(path / LATEST):
+        return path / LATEST
+    if not spec.strip() or not (os.path.exists(path) or path.suffix or len(path.parts) > 1):
+        raise GobblersError(f"unknown player {quote(spec)}; use {SPECS}")
+    return path
+
+
+def _load(
+    spec: Any, simulations: int | None, ladder: Any, model: Model | str | None, device: str
+) -> Player:
+    name = "".join(spec.lower().split()) if isinstance(spec, str) else ""
+    if name == "random":
+        return RandomPlayer()
+    if name == "perfect":
+        return PerfectPlayer()
+    if name == "casual":
+        return CasualPlayer()
+    if match := re.fullmatch(r"(lookahead|tier):(-?[0-9]{1,9})", name):
+        if match[1] == "lookahead":
+            return LookaheadPlayer(int(match[2]))
+        return _tier(int(match[2]), simulations, Ladder.load(ladder, model=model, device=device))
+    if name == "champion":
+        return NetPlayer(load_playable(SHIPPED / "champion.safetensors", None), simulations)
+    if is_code(spec):
+        return _from_code(str(spec), simulations, device)
+    path = _checkpoint_path(os.fspath(spec))
+    if path.suffix.lower() == ".onnx":
+        net = OnnxEvaluator(path)
+        budget = net.simulations if simulations is None else simulations
+        return SearchPlayer(net, budget, search=net.search)
+    checkpoint = load_playable(path, as_model(model, device))
+    with prefixed(f"cannot play {quote(path)}: "):
+        return NetPlayer(checkpoint, simulations)
+
+
+def load_player(
+    spec: AnyPath,
+    simulations: int | None = None,
+    ladder: AnyPath | None = None,
+    *,
+    model: Model | str | None = None,
+    device: str = "cpu",
+) -> Player:
+    """The player that a SPEC names: `random`, `casual`, `perfect`, `champion`, `tier:N`,
+    `lookahead:N`, a checkpoint, a run folder for its latest net, `FILE.onnx` or `py:MODULE:NAME`.
+    A name wins over a file of that name, which `./casual` or a `Path` reaches.
+
+    `simulations` overrides a net's search budget; the other players have none. `ladder` is the
+    file that `tier:N` refers to, by default the shipped one. `model` is what a net was trained
+    with, if that was a model of the user's own; other players ignore it. `device` is where
+    such a model or a torch module runs: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
+    """
+    player = _load(spec, simulations, ladder, model, checked_device(device))
+    with contextlib.suppress(AttributeError):  # for `name_of`; a user's player may be frozen
+        player._gobblers_spec = os.fspath(spec).strip()  # type: ignore[attr-defined]
+    return player
+
+
+def as_player(player: Player | AnyPath, model: Model | str | None = None) -> Player:
+    """A player, given either itself or its SPEC."""
+    if isinstance(player, str | os.PathLike):
+        return load_player(player, model=model)
+    return player

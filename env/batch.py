@@ -1,0 +1,191 @@
+"""The rules over arrays of states, and the observations that an agent sees."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gobblers.env.checks import Actions, States, as_actions, as_states
+from gobblers.env.notation import format_move, format_position
+from gobblers.env.rules import (
+    ACTIONS,
+    BOARD_BITS,
+    CELLS,
+    ILLEGAL,
+    MAX_MOVES,
+    ONE_SIDE,
+    PLY_LIMIT,
+    SIDE_BITS,
+    SOURCES,
+    UNDECIDED,
+    in_tray,
+    is_legal,
+    outcome,
+    play,
+    plies,
+    successors,
+    targets,
+    two_ply_value,
+)
+from gobblers.errors import GobblersError, quote
+from gobblers.jit import inline, kernel, thread_count, thread_index
+
+
+def plies_played(states: States) -> NDArray[np.int64]:
+    """The plies played in each state."""
+    return (states >> BOARD_BITS) & 63
+
+
+@inline
+def write_mask(state: int, mask: np.ndarray) -> None:
+    """Fill `mask[108]` with 1 for each legal action. A finished round has none."""
+    undecided = outcome(state) == UNDECIDED
+    for source in range(SOURCES):
+        cells = targets(state, source) if undecided else 0
+        for target in range(CELLS):
+            mask[CELLS * source + target] = (cells >> target) & 1
+
+
+@kernel
+def _write_masks(states: States, masks: np.ndarray) -> None:
+    for row in range(len(states)):
+        write_mask(states[row], masks[row])
+
+
+def legal_masks(states: ArrayLike) -> NDArray[np.bool_]:
+    """The legal actions of each state, `[N, 108]`."""
+    states = as_states(states)
+    masks = np.empty((len(states), ACTIONS), np.bool_)
+    _write_masks(states, masks)
+    return masks
+
+
+@kernel
+def _play_all(states: States, actions: Actions, after: States) -> int:
+    """Play each action. Returns the row of the first illegal one, or -1."""
+    for row in range(len(states)):
+        if outcome(states[row]) != UNDECIDED or not is_legal(states[row], actions[row]):
+            return row
+        after[row] = play(states[row], actions[row])
+    return -1
+
+
+def illegal_action(state: int, action: Any) -> GobblersError:
+    """The error for an action that cannot be played."""
+    move = (
+        f"{format_move(action)} (action {action})"
+        if 0 <= action < ACTIONS
+        else f"action {quote(action)}"
+    )
+    return GobblersError(f"{move} is illegal in {format_position(state)}")
+
+
+def play_moves(states: ArrayLike, actions: ArrayLike) -> States:
+    """The states after one legal action each."""
+    states, actions = as_states(states), as_actions(actions)
+    if len(states) != len(actions):
+        raise GobblersError(f"{len(actions)} actions were given for {len(states)} positions")
+    after = np.empty_like(states)
+    if (row := _play_all(states, actions, after)) >= 0:
+        raise illegal_action(states[row], actions[row])
+    return after
+
+
+@kernel
+def _write_outcomes(states: States, results: np.ndarray) -> None:
+    for row in range(len(states)):
+        results[row] = outcome(states[row])
+
+
+def outcomes(states: ArrayLike) -> NDArray[np.int8]:
+    """`UNDECIDED`, `WON`, `LOST` or `DRAWN` for the side to move in each state."""
+    states = as_states(states)
+    results = np.empty(len(states), np.int8)
+    _write_outcomes(states, results)
+    return results
+
+
+def require_undecided(states: ArrayLike) -> States:
+    """Valid states as a flat array. A state whose round is over is refused."""
+    states = as_states(states)
+    if (results := outcomes(states)).any():
+        position = format_position(states[(results != UNDECIDED).argmax()])
+        raise GobblersError(f"the round is over in {position}, so there is no move to choose")
+    return states
+
+
+@kernel
+def _write_two_ply_values(
+    states: States, values: np.ndarray, actions: Actions, after: States
+) -> None:
+    for row in range(len(states)):
+        for move in range(successors(states[row], actions, after)):
+            values[row, actions[move]] = two_ply_value(after[move])
+
+
+def two_ply_values(states: States) -> NDArray[np.int8]:
+    """Move values `[N, 108]` as far as two plies tell, `OPEN` beyond that."""
+    values = np.full((len(states), ACTIONS), ILLEGAL, np.int8)
+    _write_two_ply_values(as_states(states), values, *np.empty((2, MAX_MOVES), np.int64))
+    return values
+
+
+@kernel
+def _write_picks(masks: np.ndarray, draws: np.ndarray, actions: Actions) -> None:
+    for row in range(len(masks)):
+        count = 0
+        for action in range(ACTIONS):
+            count += masks[row, action]
+        skip, action = int(draws[row] * count), -1
+        while count and skip >= 0:
+            action += 1
+            skip -= masks[row, action]
+        actions[row] = action
+
+
+def pick(masks: NDArray[np.bool_], rng: np.random.Generator) -> Actions:
+    """Draw one marked action from each row, uniformly; -1 where a row marks none."""
+    actions = np.empty(len(masks), np.int64)
+    _write_picks(masks, rng.random(len(masks)), actions)
+    return actions
+
+
+def covered_pieces(states: States) -> States:
+    """For each state, the bits of the pieces that lie under another."""
+    both = (states | states >> SIDE_BITS) & ONE_SIDE
+    under = both >> CELLS | both >> 2 * CELLS
+    return np.asarray(states & (under | under << SIDE_BITS))
+
+
+OBSERVATION_SIZE = BOARD_BITS + 6 + 1
+
+
+@inline
+def write_observation(state: int, observation: np.ndarray) -> None:
+    """Fill `observation[61]`; `observe` has the layout."""
+    for bit in range(BOARD_BITS):
+        observation[bit] = (state >> bit) & 1
+    for side in range(2):
+        for size in range(3):
+            observation[BOARD_BITS + 3 * side + size] = 0.5 * in_tray(state, side, size)
+    observation[OBSERVATION_SIZE - 1] = 1 - plies(state) / PLY_LIMIT
+
+
+@kernel
+def write_observations(states: States, observations: np.ndarray) -> None:
+    """Fill `observations[N, 61]`, on any device."""
+    for row in range(thread_index(), len(states), thread_count()):
+        write_observation(states[row], observations[row])
+
+
+def observe(states: ArrayLike) -> NDArray[np.float32]:
+    """The observation of each state from the mover's side, `[N, 61]`, all between 0 and 1.
+
+    Side 0 is the mover and size 0 is small. Entry `27 * side + 9 * size + cell` is 1 where that
+    piece stands, covered or not; `54 + 3 * side + size` is half the number left in the tray;
+    entry 60 is the plies left, over 60.
+    """
+    states = as_states(states)
+    observations = np.empty((len(states), OBSERVATION_SIZE), np.float32)
+    write_observations(states, observations)
+    return observations

@@ -1,0 +1,72 @@
+"""What an environment, an exam or an arena asks of a player, and the simplest players."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gobblers.env.batch import legal_masks, observe, pick, play_moves, require_undecided
+from gobblers.env.checks import Actions, States, as_actions
+from gobblers.errors import prefixed, quote
+
+
+@runtime_checkable
+class Player(Protocol):
+    """Anything that picks moves for a batch of positions."""
+
+    def choose(self, states: States, rng: np.random.Generator) -> Actions:
+        """One legal action for each undecided state. All chance must come from `rng`."""
+
+
+class RandomPlayer:
+    """Plays any legal move, uniformly."""
+
+    def choose(self, states: States, rng: np.random.Generator) -> Actions:
+        return pick(legal_masks(require_undecided(states)), rng)
+
+
+class PolicyPlayer:
+    """An agent trained on the environments, as a player.
+
+    `policy(observations[N, 61], masks[N, 108])` returns N actions.
+    """
+
+    def __init__(self, policy: Callable[[np.ndarray, np.ndarray], ArrayLike]) -> None:
+        self._policy = policy
+
+    def choose(self, states: States, rng: np.random.Generator) -> Actions:
+        states = require_undecided(states)
+        return as_actions(self._policy(observe(states), legal_masks(states)))
+
+
+class Named:
+    """A player under the name that recorded rounds and errors are to show."""
+
+    def __init__(self, player: Player, name: str) -> None:
+        self.choose, self._gobblers_spec = player.choose, name
+
+
+def name_of(player: object) -> str:
+    """The SPEC that a player was loaded by, or else its class's name."""
+    return str(getattr(player, "_gobblers_spec", None) or type(player).__name__)
+
+
+def moves_of(player: Player, states: States, rng: np.random.Generator) -> Actions:
+    """Ask a player for its moves. An illegal one is an error that names the player."""
+    with prefixed(f"the player {quote(name_of(player))} failed: "):
+        actions = as_actions(player.choose(states.copy(), rng))
+        play_moves(states, actions)
+    return actions
+
+
+def _limit_torch_threads() -> None:
+    """torch's threads do not survive a fork, and a player in the child would wait for them."""
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_limit_torch_threads)

@@ -1,0 +1,91 @@
+"""A streak of rounds against a ladder: the one place that counts wins."""
+
+from typing import Protocol
+
+import numpy as np
+
+from gobblers.env.batch import play_moves
+from gobblers.env.notation import winner
+from gobblers.env.player import Player, moves_of
+from gobblers.env.rules import DARK, LIGHT, colour, start
+
+
+class Opponents(Protocol):
+    """A ladder as a streak sees it."""
+
+    def opponent(self, streak: int) -> Player:
+        """The player that a human with this streak faces."""
+
+
+class OneOpponent:
+    """`Opponents` with the same player at every streak."""
+
+    def __init__(self, player: Player) -> None:
+        self._player = player
+
+    def opponent(self, streak: int) -> Player:
+        return self._player
+
+
+def starter(round_number: int) -> int:
+    """Who starts a round, counted from 0: first the human, who is dark, then each in turn."""
+    return LIGHT if round_number % 2 else DARK
+
+
+class Streak:
+    """A won round adds 1 to the streak; a lost or drawn one ends it.
+
+    Everything follows from the list of the round's states, so taking moves back is safe.
+    """
+
+    def __init__(self, opponents: Opponents, first: int | None = None) -> None:
+        self.opponents = opponents
+        self.round_number = 0
+        self.earlier_wins = 0
+        self.states = [start(starter(0)) if first is None else first]
+        self.actions: list[int] = []
+
+    @property
+    def state(self) -> int:
+        """The position now."""
+        return self.states[-1]
+
+    @property
+    def winner(self) -> str:
+        """Of this round: `"dark"`, `"light"`, `"draw"`, or `""` while undecided."""
+        return winner(self.state)
+
+    @property
+    def wins(self) -> int:
+        """The rounds won in a row, this one included."""
+        return self.earlier_wins + (self.winner == "dark")
+
+    @property
+    def over(self) -> bool:
+        """Whether this round has ended the streak."""
+        return self.winner in {"light", "draw"}
+
+    def play(self, action: int) -> None:
+        """Play a legal action for the side to move."""
+        self.states.append(int(play_moves(self.state, action)[0]))
+        self.actions.append(int(action))
+
+    def reply(self, rng: np.random.Generator) -> None:
+        """Have the opponent move, if it is its turn."""
+        if not self.winner and colour(self.state) == LIGHT:
+            player = self.opponents.opponent(self.earlier_wins)
+            self.play(moves_of(player, np.array([self.state], np.int64), rng)[0])
+
+    def take_back(self) -> bool:
+        """Return to before the human's last move. False if there is none in this round."""
+        for ply in reversed(range(len(self.actions))):
+            if colour(self.states[ply]) == DARK:
+                del self.states[ply + 1 :], self.actions[ply:]
+                return True
+        return False
+
+    def next_round(self) -> None:
+        """Start the next round, with the other side to move. After a loss the streak is 0."""
+        self.earlier_wins = 0 if self.over else self.wins
+        self.round_number += 1
+        self.states, self.actions = [start(starter(self.round_number))], []

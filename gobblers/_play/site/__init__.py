@@ -1,1 +1,0 @@
-"""The game without Python: the rules and the tiers as an ES module, and a static site on it."""

@@ -1,0 +1,160 @@
+"""The commands that rest on the solver's labels: `evaluate` and `dataset`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from gobblers.agents.ladder import Ladder
+from gobblers.agents.players import SearchPlayer
+from gobblers.agents.solver import table_path
+from gobblers.agents.specs import load_player
+from gobblers.cli.flags import SEVERAL, Device, File, Reporting, WithPlayers, positional
+from gobblers.display import Table, log, print_json, print_table
+from gobblers.env.notation import format_value
+from gobblers.env.player import Player
+from gobblers.env.record import Recorder
+from gobblers.errors import GobblersError, printable
+from gobblers.files import check_output, replacing
+from gobblers.settings import Group, Seed
+from gobblers.training.evaluation import censuses, certificates, exams, move_habits, values
+from gobblers.training.evaluation.arena import OpeningPlies, check_games, round_robin
+from gobblers.training.evaluation.datasets import Source, dataset
+from gobblers.training.evaluation.exams import ExamResult
+from gobblers.training.evaluation.measure import Finding, MeasureOptions
+from gobblers.training.evaluation.positions import Split
+from gobblers.training.evaluation.tiers import ladder_rating
+
+# What is measured of each player, by the name that `--only` takes.
+MEASURES = {
+    "exam": exams.measure,
+    "census": censuses.measure,
+    "values": values.measure,
+    "certificate": certificates.measure,
+    "habits": move_habits.measure,
+}
+_ANCHORS = ("random", "lookahead:2")
+_USUAL = (*MEASURES, "arena")
+_ALL = (*_USUAL, "rating")
+
+
+class Evaluate(MeasureOptions, WithPlayers, Reporting):
+    """Examine players against perfect play, and play them against each other."""
+
+    players: Annotated[tuple[str, ...], Parameter(metavar="SPEC")] = positional()
+    """The players to measure."""
+    only: Annotated[tuple[Literal[_ALL], ...], SEVERAL] = _USUAL  # type: ignore[valid-type]
+    """The measures to take; by default all but rating, which places a player on --ladder. That and
+    the arena need no solver."""
+    mistakes: File | None = None
+    """Write every mistake of the exam and the census, as positions that analyse and move read."""
+    record: File | None = None
+    """Add the arena's rounds to this file, for gobblers review."""
+    games: int | None = None
+    """The games in each match. By default 400 in the arena, which random and lookahead:2 always
+    join, and 1,000 for a rating."""
+    openings: OpeningPlies = 2
+    """The random plies with which each game of the arena begins; 0 is the empty board."""
+    device: Device = "auto"
+    """Where a model of your own runs: auto, cpu, cuda, cuda:N or mps. Our net runs on the CPU."""
+
+    def __post_init__(self) -> None:
+        if self.games is not None:
+            check_games(self.games)
+        for flag, wanted, measures in (
+            ("--record", self.record, {"arena"}),
+            ("--openings", self.openings != 2, {"arena"}),
+            ("--mistakes", self.mistakes, {"exam", "census"}),
+            ("--census", self.census != "sample", {"census"}),
+        ):
+            if wanted and not measures & set(self.only):
+                raise GobblersError(f"{flag} needs {' or '.join(sorted(measures))} among --only")
+        if self.record:
+            Recorder(self.record)
+        if self.mistakes:
+            check_output(self.mistakes, ".txt")
+
+    def _print(self, sections: dict[str, list[Table]]) -> None:
+        """Print some titled tables, and take them out of `sections`."""
+        for title in [*sections]:
+            if (tables := sections.pop(title)) and not self.json:
+                print(f"== {printable(title)} ==\n")
+                for table in tables:
+                    print_table(*table)
+
+    def _rating(self, player: Player, _: MeasureOptions) -> Finding:
+        ladder = Ladder.load(self.ladder, model=self.model, device=self.device)
+        found = ladder_rating(player, ladder, self.games or 1000, self.seed)
+        return Finding({"rating": found}, found._tables())
+
+    def _arena(self, players: dict[str, Player]) -> Any:
+        if not (solved := table_path().exists()):
+            log.info(
+                "Once the game is solved, as by any exam, perfect play's scores are shown too."
+            )
+        entrants = {name: load_player(name) for name in _ANCHORS} | players
+        games = self.games or 400
+        return round_robin(
+            entrants, games, self.seed, self.openings, record=self.record, beside_perfect=solved
+        )
+
+    def run(self) -> None:
+        players = {spec.strip(): self.load(spec, self.device) for spec in self.players}
+        report: dict[str, Any] = {"version": 1, "seed": self.seed, "players": {}}
+        report |= {"census": self.census, "split": self.split}
+        measures, sections = MEASURES | {"rating": self._rating}, {}
+        for name, player in players.items():
+            log.info(f"Measuring {name}")
+            results, tables = report["players"].setdefault(name, {}), []
+            if isinstance(player, SearchPlayer):
+                results["simulations"] = player.simulations
+            for finding in (measures[key](player, self) for key in measures if key in self.only):
+                results |= finding.json
+                tables += finding.tables
+            if self.mistakes:
+                _write_mistakes(self.mistakes, report)
+            sections[_title(name, results)] = tables
+            if not (self.mistakes or self.record):  # a closed pipe must not cut the files short
+                self._print(sections)
+        if "arena" in self.only:
+            report["arena"] = self._arena(players)
+            sections["Against each other"] = report["arena"]._tables()
+        self._print(sections)
+        if self.json:
+            print_json(report)
+
+
+def _title(name: str, results: dict[str, Any]) -> str:
+    return f"{name}, {results['simulations']} simulations" if "simulations" in results else name
+
+
+def _write_mistakes(path: Path, report: dict[str, Any]) -> None:
+    """Every mistake as a position, with a comment."""
+    with replacing(path) as file:
+        for name, results in report["players"].items():
+            for measure in (key for key in results if isinstance(results[key], ExamResult)):
+                which = f" ({report['census']})" if measure == "census" else ""
+                file.write(f"# {printable(_title(name, results))}, {measure}{which}\n".encode())
+                for m in results[measure].all_mistakes():
+                    before, after = format_value(m.value), format_value(m.move_value)
+                    note = f"worth {before}; played {m.move}, worth {after}"
+                    file.write(f"{m.position}  # {note}\n".encode())
+
+
+class Dataset(Group):
+    """Write positions with their exact values: states, observations, values and move_values."""
+
+    out: File
+    """The .npz file to write, for numpy.load."""
+    positions: int = 100_000
+    """The number of positions, up to 2,000,000. They are all distinct."""
+    split: Split = "train"
+    """The side of the split to draw from. No board, nor any image of one, is on both sides."""
+    source: Source = "games"
+    """Draw from games of best and random moves, as the exam does, or from the census of wins."""
+    seed: Seed = 0
+    """The seed of the draw. It does not change the split."""
+
+    def run(self) -> None:
+        arrays = dataset(self.positions, self.split, self.seed, source=self.source, out=self.out)
+        log.info(f"Wrote {len(arrays['states']):,} {self.split} positions to {self.out}")

@@ -1,0 +1,72 @@
+"""What the commands share. A command's docstring is its help, and its fields are its flags."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+from pydantic import AfterValidator
+from typing_extensions import TypedDict
+
+from gobblers.agents.mcts.settings import Budget
+from gobblers.agents.specs import load_player
+from gobblers.env.player import Player
+from gobblers.files import user_path
+from gobblers.settings import Group, fields_of, flag_of, flat
+
+Spec = Annotated[str, Parameter(metavar="SPEC")]
+Code = Annotated[str, Parameter(metavar="py:MODULE:NAME")]
+File = Annotated[Path, Parameter(metavar="FILE"), AfterValidator(user_path)]
+Folder = Annotated[Path, Parameter(metavar="DIR"), AfterValidator(user_path)]
+Device = Annotated[str, Parameter(metavar="DEVICE")]
+SEVERAL = Parameter(consume_multiple=1)  # a flag that takes all the words that follow it
+
+
+def positional(default: Any = dataclasses.MISSING) -> Any:
+    """A field that is given without a flag."""
+    return dataclasses.field(default=default, kw_only=False)
+
+
+def flags_of(settings: Group) -> Any:
+    """The type of a dict with a flag for each setting. The dict gets only the flags given."""
+    flags = {}
+    for path, default in flat(settings).items():
+        group_name, _, name = path.rpartition(".")
+        field = fields_of(getattr(settings, group_name) if group_name else settings)[name]
+        flags[path] = Annotated[
+            field.annotation,
+            Parameter(
+                name=flag_of(path),
+                negative=flag_of(path, on=False) if isinstance(default, bool) else (),
+                help=f"{field.description} (default: {default})",
+                group=f"Settings: {group_name}" if group_name else "Settings",
+            ),
+        ]
+    return TypedDict("Flags", flags, total=False)  # type: ignore[operator]
+
+
+class Reporting(Group):
+    """A command that prints results."""
+
+    json: bool = False
+    """Print JSON instead of tables."""
+
+
+class WithNets(Group):
+    """A command that loads players or a ladder."""
+
+    ladder: Annotated[str | None, Parameter(metavar="FILE")] = None
+    """The ladder that the tiers come from: a ladder file, or default, gentle or portable."""
+    model: Code | None = None
+    """The model of your own that a net was trained with."""
+
+
+class WithPlayers(WithNets):
+    """A command whose players' budgets can be changed."""
+
+    simulations: Budget | None = None
+    """Give a net this search budget instead of its own. With 0 it plays by its policy alone."""
+
+    def load(self, spec: str, device: str = "cpu") -> Player:
+        """The player of a SPEC, under these flags."""
+        return load_player(spec, self.simulations, self.ladder, model=self.model, device=device)

@@ -1,0 +1,87 @@
+"""The error type for bad input, and the helpers that word its messages."""
+
+import contextlib
+import re
+import reprlib
+import textwrap
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+import oslex
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = 120
+_OUT_OF_MEMORY = re.compile("allocate memory|out.of.memory|alloc_failed", re.IGNORECASE)
+
+
+class GobblersError(ValueError):
+    """Bad input, which the user can fix. The message is one line that names the cause."""
+
+
+@contextlib.contextmanager
+def prefixed(text: str) -> Iterator[None]:
+    """Put `text` before the message of any `GobblersError` that the block raises."""
+    try:
+        yield
+    except GobblersError as error:
+        error.args = (f"{text}{error}",)
+        raise
+
+
+@contextlib.contextmanager
+def expecting(complaint: str) -> Iterator[None]:
+    """Raise `complaint` if the block fails to take some stored data apart."""
+    try:
+        yield
+    except GobblersError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as e:
+        raise GobblersError(complaint) from e
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error says that the memory of the host or of a device ran out."""
+    from_torch = isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(repr(error))
+    return isinstance(error, MemoryError) or bool(from_torch)
+
+
+@contextlib.contextmanager
+def memory_for(purpose: str, *settings: str) -> Iterator[None]:
+    """If memory runs out inside the block, name the settings to lower."""
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        flags = " or ".join(f"--{setting}" for setting in settings)
+        raise GobblersError(f"there is not enough memory for {purpose}; lower {flags}") from None
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Say how to install an optional extra, if one of its modules is missing."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise GobblersError(
+                f'{module} is not installed; in a Gobblers checkout, run: pip install ".[{extra}]"'
+            )
+
+
+def quote(value: object) -> str:
+    """Input as a message shows it: in quotes, on one line, and without its middle if it is long."""
+    return _SHORT.repr(str(value))
+
+
+def printable(text: object) -> str:
+    """Text with its control characters escaped, so that a terminal does not obey them."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def one_line(error: BaseException) -> str:
+    """The error of a compiler or a driver, shortened to fit into a message."""
+    kind = "" if isinstance(error, GobblersError) else f"{type(error).__name__}: "
+    return printable(textwrap.shorten(f"{kind}{error}", 600))
+
+
+def command_line(*words: object) -> str:
+    """A command, quoted for this system's shell."""
+    return oslex.join([printable(word) for word in words])

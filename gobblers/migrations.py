@@ -1,0 +1,109 @@
+"""Brings what earlier releases stored up to today's form, as it is read.
+
+Each function takes a file's parsed content. `tests/formats` has files of every released version.
+"""
+
+import re
+from typing import Any
+
+from gobblers.errors import GobblersError
+from gobblers.settings import flat, tidy_keys
+
+Content = dict[str, Any]
+
+_RENAMED = {
+    "exploration": "c_puct",
+    "unvisited": "fpu",
+    "averaging": "ema_decay",
+    "later_values": "td_lambda",
+}
+# What a file means when it lacks a setting, because it was written before there was one.
+_FIRST_SEARCH = {
+    "root": "gumbel",
+    "policy_target": "improved",
+    "dirichlet_weight": 0.0,
+    "dirichlet_alpha": 0.5,
+    "look_ahead": True,
+    "proofs": True,
+    "shorten": False,
+    "discount": 0.96,
+    "backup": "blend",
+    "prediction_visits": 4.0,
+    "fpu": "parent",
+    "c_puct": 1.0,
+    "value_scale": 12.0,
+    "flatten": 0.0,
+    "per_candidate": 6,
+}
+_FIRST_SELF_PLAY = {
+    "sampling_plies": 60,
+    "revisit": "surprise",
+    "scatter": 0,
+    "random_boards": 0.0,
+    "walkers": 0.0,
+    "end_at_proof": 0.0,
+    "canonical": False,
+    "inner_visits": 0,
+    "value_target": "search",
+}
+_FIRST_RATE_NAMES = {
+    "mistakes": "exam@{}",
+    "deep_mistakes": "deep@{}",
+    "bare_mistakes": "exam@0",
+    "bare_takes_wins": "takes_wins@0",
+}
+
+
+def _renamed(table: Any) -> Any:
+    """Nested tables with today's name for each setting, also at the end of a dotted key."""
+    if not isinstance(table, dict):
+        return table
+    renamed = {}
+    for key, value in tidy_keys(table).items():
+        if (name := re.sub(r"\w+$", lambda old: _RENAMED.get(old[0], old[0]), key)) in renamed:
+            raise GobblersError(f"{name} is given twice, once by its former name")
+        renamed[name] = _renamed(value)
+    return renamed
+
+
+def checkpoint_header(header: Content) -> Content:
+    """Version 1 had no search settings, 2 had no `flatten`, and up to 3 some had other names."""
+    history = dict(header["training"])
+    if "settings" in history:
+        history["settings"] = _renamed(history["settings"])
+    search = _FIRST_SEARCH | _renamed(header.get("search", {}))
+    return {"canonical": False} | header | {"search": search, "training": history}
+
+
+def onnx_metadata(stored: Content) -> Content:
+    """An export's search settings are those of a checkpoint of its time."""
+    if "search" not in stored:
+        return stored
+    return stored | {"search": _FIRST_SEARCH | _renamed(stored["search"])}
+
+
+def settings_file(table: Content) -> Content:
+    """A file may use the former names of settings. Returns its changes, by dotted names."""
+    return flat(_renamed(table))
+
+
+def run_settings(stored: Content) -> Content:
+    """A run's settings by dotted names. Before version 3 a run did not store its preset."""
+    first = flat({"search": _FIRST_SEARCH, "selfplay": _FIRST_SELF_PLAY})
+    return first | settings_file(stored["settings"])
+
+
+def run_tally(tally: Content) -> Content:
+    """Runs of the first two releases did not count evaluations; this is their upper bound."""
+    return {"evaluations": tally["positions"] + tally["simulations"]} | tally
+
+
+def comparison_rates(stored: Content) -> Content:
+    """The rates of each net by `measure@budget`. Version 1 had one budget, and other names."""
+    return {
+        net.removesuffix("-last"): {
+            _FIRST_RATE_NAMES.get(name, name).format(stored.get("simulations")): float(rate)
+            for name, rate in rates.items()
+        }
+        for net, rates in stored["nets"].items()
+    }

@@ -1,1 +1,0 @@
-"""What launches the kernels: in threads, in Ray actors, or on a device. See `engine.py`."""

@@ -1,0 +1,322 @@
+"""Every setting of a training run, the presets, and settings files.
+
+A new setting is one field of one of these classes, with its help below it. The search's settings
+are in `agents/mcts/settings.py`.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field
+from pydantic_core import ArgsKwargs
+
+from gobblers import migrations
+from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, NetShape
+from gobblers.agents.mcts.settings import MAX_SIMULATIONS, Budget, SearchSettings
+from gobblers.env.rules import PLY_LIMIT
+from gobblers.errors import GobblersError, prefixed, quote
+from gobblers.files import AnyPath, check_version, read_toml, user_path
+from gobblers.settings import (
+    Group,
+    Seed,
+    Share,
+    fields_of,
+    flag_of,
+    flat,
+    kernel_tuple,
+    tidy_keys,
+    updated,
+    validated,
+)
+
+
+class SelfPlaySettings(Group):
+    """How games are played. An iteration searches `games` times `plies` positions."""
+
+    games: Annotated[int, Field(ge=1, le=1 << 20)] = 1024
+    """The number of games under way at once."""
+    plies: Annotated[int, Field(ge=1, le=1000)] = 4
+    """The plies that each game advances in an iteration."""
+    simulations: Annotated[int, Field(ge=1, le=MAX_SIMULATIONS)] = 96
+    """The search budget for each move."""
+    batch: Annotated[int, Field(ge=1, le=1 << 20)] = 512
+    """The most games searched at a time, and so the positions in one call of the net."""
+    sampling_plies: Annotated[int, Field(ge=0, le=PLY_LIMIT)] = 60
+    """In this many first plies of a game the search samples its move; later it plays its best."""
+    random_moves: Share = 0.7
+    """The share of moves that are drawn at random from those that allow no win on the next ply
+    (epsilon-greedy exploration)."""
+    blunders: Share = 0.02
+    """The share of moves that are drawn at random from all legal ones."""
+    blunder_iterations: Annotated[int, Field(ge=0, le=10**9)] = 20
+    """Iterations over which that share falls from all moves, and in which only roots are samples.
+    The net so learns to finish before it learns to defend, as a ladder's lowest tiers need."""
+    restarts: Share = 0.987
+    """The share of games that restart near an earlier position instead of on the empty board.
+    Walkers always do."""
+    revisit: Literal["doubt", "surprise"] = "doubt"
+    """Which earlier positions restarts favour: those that the search found nearly even (doubt), or
+    those where it disagreed with the net (surprise)."""
+    scatter: Annotated[int, Field(ge=0, le=1000)] = 2
+    """How many pieces a restart moves to random places, so that the game is a new one."""
+    random_boards: Share = 0.15
+    """The share of restarts that begin on a random board, where the net meets immediate wins."""
+    walkers: Share = 0.6
+    """The share of the games under way that are walkers. A walker plays no move and restarts after
+    every search, so it reaches hard boards that games seldom do. There are none if the value target
+    is the game's result."""
+    end_at_proof: Share = 1.0
+    """The chance that a game ends at a position whose result the search has proven."""
+    canonical: bool = True
+    """Show our net each board in only one of its 8 orientations, so that it has less to learn. Then
+    learner.augment and average_symmetries have no effect. A model of your own always sees all 8."""
+    inner_visits: Budget = 4
+    """The visits at which a node below the root may become a sample too, as a proven one may. With
+    0, or if the value target is the game's result, only roots are samples."""
+    keep: Annotated[float, Field(ge=0.01, le=1)] = 0.1
+    """The chance that a searched position becomes a sample if the net already agrees with the
+    search. The more they disagree, the nearer that chance is to 1."""
+    value_target: Literal["search", "result"] = "search"
+    """What the value output learns: the search's value, or the game's result."""
+    td_lambda: Share = 0.0
+    """How far a value target leans on later plies, as in TD(lambda). With 0 it does not."""
+
+
+# `early` holds `early_blunders` in an array, since it changes and a CUDA graph fixes numbers.
+# `walking` is the number of walkers, and with `endless` a slot goes round its games for ever.
+SelfPlayParams = kernel_tuple("SelfPlayParams", SelfPlaySettings, "early", "walking", "endless")
+
+
+def early_blunders(settings: SelfPlaySettings, iteration: int) -> float:
+    """The share of random moves early in a run: from 1 down to 0 at `blunder_iterations`."""
+    return max(1 - iteration / settings.blunder_iterations, 0) if settings.blunder_iterations else 0
+
+
+class LearnerSettings(Group):
+    """How the net learns from the games."""
+
+    steps: Annotated[int, Field(ge=1, le=100_000)] = 6
+    """The gradient steps in an iteration. With a budget in minutes the learner takes from a quarter
+    to twice as many, so as to finish together with self-play."""
+    ramp_iterations: Annotated[int, Field(ge=0, le=10**9)] = 0
+    """Iterations over which the steps rise from a quarter of that number. It keeps the first
+    snapshots weak and close together, as a ladder's lowest tiers need them."""
+    batch: Annotated[int, Field(ge=1, le=1 << 20)] = 2048
+    """The samples in one gradient step."""
+    replay: Annotated[int, Field(ge=1, le=100_000_000)] = 200_000
+    """The samples that the replay buffer holds."""
+    optimiser: Literal["muon", "adamw"] = "muon"
+    """The optimiser of the weight matrices. AdamW always updates the biases."""
+    learning_rate: Annotated[float, Field(ge=0, le=10**9)] = 0.012
+    """The peak learning rate. It warms up, then falls linearly to nearly 0 at the budget's end."""
+    weight_decay: Share = 0.08
+    """The decoupled weight decay of the weight matrices."""
+    value_weight: Annotated[float, Field(ge=0, le=100)] = 1.0
+    """The weight of the value loss, where the policy loss has 1."""
+    ema_decay: Annotated[float, Field(ge=0, le=0.9999)] = 0.85
+    """The net that plays is a moving average (EMA) of the weights, with this decay an iteration."""
+    augment: bool = True
+    """Show each sample in a random symmetry. On our own net this has an effect only if
+    selfplay.canonical is off."""
+
+
+def wants_step(
+    settings: LearnerSettings, iteration: int, taken: int, self_play_done: Callable[[], bool] | None
+) -> bool:
+    """Whether the learner takes another step in an iteration. If it is told when self-play is done,
+    it keeps pace with that, so that no core idles."""
+    ramp = iteration / settings.ramp_iterations if settings.ramp_iterations else 1
+    steps = math.ceil(settings.steps * min(max(ramp, 0.25), 1))
+    if self_play_done is None:
+        return taken < steps
+    return taken < steps / 4 or (taken < 2 * steps and not self_play_done())
+
+
+Preset = Literal["smoke", "default", "long", "alphazero", "gpu"]
+
+
+class Settings(Group):
+    """All the settings of a training run."""
+
+    preset: Preset = dataclasses.field(default="default", compare=False)
+    """The preset that the other settings start from. By default train takes gpu if it can."""
+    minutes: Annotated[float, Field(ge=0.001, le=1_000_000)] = 5.0
+    """The budget in minutes of training. Start-up and compilation do not count."""
+    iterations: Annotated[int | None, Field(ge=1, le=10**9)] = None
+    """A budget in iterations instead of minutes. On one CPU a seed then fixes the weights."""
+    seed: Seed = 0
+    """The seed of every random choice in the run."""
+    device: str = "auto"
+    """Where the net learns: cpu, cuda, cuda:N, mps, or auto for CUDA if that is usable."""
+    engine: Literal["auto", "threads", "device"] = "auto"
+    """Where self-play runs: in threads on the CPU, or all on the learner's device. auto takes the
+    device if that is CUDA and passes a check."""
+    exam: bool = False
+    """Add the mistake rate against perfect play to the curves. It builds the solver's table."""
+    actors: Annotated[int, Field(ge=0, le=1024)] = 0
+    """The number of self-play actors on Ray. With 0, self-play runs in this process."""
+    ray_address: str | None = None
+    """The Ray cluster that the actors join. Without one, a local Ray starts."""
+    play_simulations: Budget = DEFAULT_SIMULATIONS
+    """The search budget that the saved nets play with unless told otherwise."""
+    average_symmetries: bool = False
+    """Have the saved nets average their outputs over the 8 symmetries, which is stronger but
+    slower. On our own net this has an effect only if selfplay.canonical is off."""
+    net: NetShape = dataclasses.field(default_factory=NetShape)
+    search: SearchSettings = dataclasses.field(default_factory=SearchSettings)
+    selfplay: SelfPlaySettings = dataclasses.field(default_factory=SelfPlaySettings)
+    learner: LearnerSettings = dataclasses.field(default_factory=LearnerSettings)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _start_from_preset(cls, given: Any) -> Any:
+        if "preset" not in (named := given.kwargs or {}) or len(named) == len(fields_of(cls)):
+            return given
+        return ArgsKwargs((), vars(PRESETS[validated("preset", named["preset"], Preset)]) | named)
+
+    def override(self, changes: Mapping[str, Any]) -> "Settings":
+        """A validated copy with some changes, such as `{"learner.batch": 512}`.
+
+        A budget in `minutes` replaces one in `iterations`, and a `preset` replaces everything else.
+        """
+        changes = tidy_keys(changes)
+        if "minutes" in changes and changes.setdefault("iterations", None) is not None:
+            raise GobblersError("give the budget in minutes or in iterations, not both")
+        return updated(Settings(preset=changes["preset"]) if "preset" in changes else self, changes)
+
+    def __post_init__(self) -> None:
+        if self.actors > self.selfplay.games:
+            raise GobblersError("there are more actors than games; raise --selfplay.games")
+        if self.actors and self.engine == "device":
+            raise GobblersError(
+                "Ray actors run the thread engine; drop --actors or --engine device"
+            )
+        if self.ray_address and not self.actors:
+            raise GobblersError("--ray-address needs --actors N, the number of actors to start")
+
+
+def share_spent(settings: Settings, iteration: int, seconds: float) -> float:
+    """The share of the budget that is spent after so many iterations and seconds."""
+    if settings.iterations:
+        return iteration / settings.iterations
+    return seconds / (60 * settings.minutes)
+
+
+def differences(base: Settings, settings: Settings) -> dict[str, Any]:
+    """The values in which `settings` differ from `base`, by a name such as `learner.batch`."""
+    before = flat(base) | {"preset": settings.preset}
+    return {name: value for name, value in flat(settings).items() if value != before[name]}
+
+
+def command_for(settings: Settings) -> str:
+    """The shortest command that trains with these settings, on whatever machine."""
+    preset = PRESETS[settings.preset]
+    changes = differences(preset, dataclasses.replace(settings, device="auto", ray_address=None))
+    if settings.iterations:
+        changes.pop("minutes", None)
+    elif changes.pop("iterations", 0) is None:
+        changes["minutes"] = settings.minutes
+    words = ["gobblers train --out DIR --preset", settings.preset]
+    for name, value in (changes | {"seed": settings.seed}).items():
+        words += [flag_of(name, value)] if isinstance(value, bool) else [flag_of(name), str(value)]
+    return " ".join(words)
+
+
+_LARGE = {  # the two large presets were measured with these
+    "selfplay.blunder_iterations": 12,
+    "selfplay.restarts": 0.98,
+    "selfplay.random_boards": 0.3,
+    "selfplay.walkers": 0.6,
+    "selfplay.keep": 0.1,
+    "learner.learning_rate": 0.008,
+    "learner.weight_decay": 0.02,
+    "learner.value_weight": 0.5,
+}
+_CHANGES: dict[str, dict[str, Any]] = {
+    "smoke": {
+        "iterations": 12,
+        "net": {"width": 64, "blocks": 1},
+        "selfplay": {"games": 128, "plies": 4, "simulations": 8, "blunder_iterations": 6},
+        "learner": {"steps": 4, "batch": 256, "replay": 2000},
+    },
+    "default": {},
+    "long": {
+        "minutes": 115,
+        "play_simulations": 3072,
+        "net": {"width": 320, "blocks": 4},
+        "search": {"shorten": True},
+        "selfplay": {"games": 2048, "plies": 16, "simulations": 48},
+        "learner": {"steps": 10, "batch": 4096, "replay": 600_000},
+        **_LARGE,
+    },
+    # The textbook method (Silver et al., 2018), on our net and with AdamW for SGD.
+    "alphazero": {
+        "search": {
+            "root": "puct",
+            "policy_target": "visits",
+            "dirichlet_weight": 0.25,
+            "look_ahead": False,
+            "proofs": False,
+            "discount": 1,
+            "backup": "mean",
+            "fpu": "draw",
+            "c_puct": 1.25,
+            "flatten": 0,
+        },
+        "selfplay": {
+            "games": 2048,
+            "plies": 6,
+            "simulations": 32,
+            "sampling_plies": 30,
+            "random_moves": 0,
+            "blunders": 0,
+            "blunder_iterations": 0,
+            "restarts": 0,
+            "walkers": 0,
+            "end_at_proof": 0,
+            "canonical": False,
+            "inner_visits": 0,
+            "keep": 1,
+            "value_target": "result",
+        },
+        "learner": {
+            "steps": 14,
+            "optimiser": "adamw",
+            "learning_rate": 0.004,
+            "weight_decay": 0.02,
+            "ema_decay": 0,
+            "augment": False,
+        },
+    },
+    "gpu": {
+        "play_simulations": 1024,
+        "net": {"width": 512, "blocks": 4},
+        "selfplay": {"games": 65_536, "plies": 3, "simulations": 31, "batch": 65_536},
+        "learner": {"steps": 16, "batch": 16_384, "replay": 1_000_000, "ramp_iterations": 64},
+        **_LARGE,
+    },
+}
+PRESETS = {name: updated(Settings(), table | {"preset": name}) for name, table in _CHANGES.items()}
+"""The presets' settings, by name."""
+
+
+VERSION = 1  # of a settings file
+
+
+def read_config(path: AnyPath) -> dict[str, Any]:
+    """The checked changes in a settings file, by names such as `learner.batch`."""
+    with prefixed(f"cannot use the settings in {quote(user_path(path))}: "):
+        changes = migrations.settings_file(read_toml(user_path(path)))
+        check_version(changes.pop("version", VERSION), VERSION)
+        for name in changes.keys() & {"model", "init", "recipe"}:
+            raise GobblersError(f"unknown key {quote(name)}; a file names no code, so use --{name}")
+        checked = flat(Settings().override(changes))
+        return {name: checked[name] for name in changes}
+
+
+def load_settings(path: AnyPath) -> Settings:
+    """The settings in a TOML file: those of its `preset`, or the defaults, with its changes."""
+    return Settings().override(read_config(path))

@@ -1,0 +1,165 @@
+"""The census: every won board on which the win can be thrown away, once up to symmetry.
+
+Unlike the exam, it does not favour the positions that self-play meets.
+"""
+
+import contextlib
+import functools
+import hashlib
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from gobblers.agents.players import SearchPlayer, identity_of
+from gobblers.agents.solver import Solver, boards_worth, table_path
+from gobblers.agents.specs import as_player
+from gobblers.display import log, progress_bar
+from gobblers.env.checks import States
+from gobblers.env.player import Player, moves_of, name_of
+from gobblers.env.rules import PLY_LIMIT
+from gobblers.errors import GobblersError
+from gobblers.files import read_tensors, write_tensors
+from gobblers.training.evaluation.exams import Answers, ExamResult, grade
+from gobblers.training.evaluation.measure import Finding, MeasureOptions
+from gobblers.training.evaluation.positions import Split, check_count, on_side
+from gobblers.user_code import users_sources
+
+CENSUS_SIZE = 20_000
+DEEP = 9  # plies to the win, at least
+VERSION = 1  # of the file that holds an unfinished census
+_AT_ONCE = 8192
+_SECONDS_BETWEEN_SAVES = 10
+
+
+@functools.lru_cache(maxsize=4)
+def all_boards(lowest: int, highest: int = PLY_LIMIT) -> States:
+    """The boards with a value in that range, as `boards_worth` lists them, kept in memory."""
+    return boards_worth(lowest, highest)
+
+
+def sample_of(boards: States, size: int | None, seed: int, split: Split | None) -> States:
+    """So many of the boards on one side, drawn evenly; all of them if there are no more."""
+    boards = np.asarray(boards[on_side(boards, split)])
+    if size is None or size >= len(boards):
+        return boards
+    return np.asarray(np.random.default_rng(seed).choice(boards, size, replace=False))
+
+
+def census_positions(
+    size: int | None = CENSUS_SIZE,
+    seed: int = 0,
+    *,
+    deep: bool = False,
+    split: Split | None = None,
+    drawn: bool = False,
+) -> States:
+    """An even sample of the census, or all of it if `size` is None.
+
+    `deep` keeps to the boards worth +9 or more, and `split` to one side of `dataset`'s split.
+    `drawn` takes the drawn census instead: every undecided board worth 0.
+    """
+    size = None if size is None else check_count(size, 10**9)
+    if deep and drawn:
+        raise GobblersError("a census is deep or drawn, not both")
+    boards = all_boards(0, 0) if drawn else all_boards(DEEP if deep else 3)
+    return sample_of(boards, size, seed, split)
+
+
+class _Progress:
+    """The answers so far, in a file that lasts until the census is complete.
+
+    The file is named after all that we can tell of the player: its net and settings, the user's
+    source files, and how it answers a spread of the positions.
+    """
+
+    def __init__(self, player: Player, states: States, seed: int) -> None:
+        some = states[:: max(1, len(states) // 1024)]
+        shown = moves_of(player, some, np.random.default_rng(seed))
+        searching = identity_of(player) if isinstance(player, SearchPlayer) else None
+        key = (name_of(player), searching, users_sources(), seed, len(states))
+        digest = hashlib.sha256(repr(key).encode() + some.tobytes() + shown.tobytes()).hexdigest()
+        self._path = table_path().with_name(f"census-{digest[:16]}.safetensors")
+        self._last_save = time.monotonic()
+
+    def restore(self, columns: np.ndarray) -> int:
+        """Fill in the answers of an earlier attempt, and return how many there are."""
+        try:
+            stored = read_tensors(self._path, "census", VERSION)[1]["answers"]
+        except GobblersError:
+            return 0
+        columns[:, : stored.shape[1]] = stored
+        log.info(
+            f"Resuming after {stored.shape[1]:,} positions; to start afresh, delete {self._path}"
+        )
+        return int(stored.shape[1])
+
+    def note(self, columns: np.ndarray) -> None:
+        """Store the answers, now and then. If that fails, the census goes on without."""
+        if time.monotonic() - self._last_save >= _SECONDS_BETWEEN_SAVES:
+            try:
+                write_tensors(self._path, "census", VERSION, {}, {"answers": columns})
+                self._last_save = time.monotonic()
+            except GobblersError as error:
+                log.info(f"The census goes on, but could not be resumed from here: {error}")
+                self._last_save = math.inf
+
+    def finish(self) -> None:
+        """Delete the file."""
+        with contextlib.suppress(OSError):
+            self._path.unlink()
+
+
+def _answer(player: Player, states: States, seed: int) -> Answers:
+    solver, columns = Solver(), np.empty((3, len(states)), np.int8)
+    progress = _Progress(player, states, seed) if len(states) > CENSUS_SIZE else None
+    done = progress.restore(columns) if progress else 0
+    with progress_bar("Census", done / len(states), quiet=not progress) as update:
+        while done < len(states):
+            part = states[done : done + _AT_ONCE]
+            actions = moves_of(player, part, np.random.default_rng([seed, 3, done]))
+            values, move_values = solver.look_up(part)
+            played = move_values[np.arange(len(part)), actions]
+            columns[:, done : done + len(part)] = actions, values, played
+            done += len(part)
+            mistakes = Answers(states[:done], *columns[:, :done]).wrong().sum()
+            update(done / len(states), f"mistakes: {mistakes:,}")
+            if progress:
+                progress.note(columns[:, :done])
+    if progress:
+        progress.finish()
+    return Answers(states, *columns)
+
+
+def census(
+    player: Player | str,
+    size: int | None = CENSUS_SIZE,
+    seed: int = 0,
+    *,
+    deep: bool = False,
+    split: Split | None = None,
+    baseline: bool = True,
+    drawn: bool = False,
+) -> ExamResult:
+    """A player's mistakes on `census_positions`.
+
+    One of more than 20,000 shows its progress, and goes on where it was if it is stopped and
+    started again. Its baseline with random weights is taken on a sample of 20,000.
+    """
+    which: dict[str, Any] = {"deep": deep, "drawn": drawn, "split": split}
+    player, states = as_player(player), census_positions(size, seed, **which)
+    untrained = None
+    if baseline and isinstance(player, SearchPlayer):
+        few, novice = min(len(states), CENSUS_SIZE), player.untrained(seed)
+        untrained = census(novice, few, seed, baseline=False, **which).mistakes
+    return grade(_answer(player, states, seed), untrained, has_images=False)
+
+
+def measure(player: Player, options: MeasureOptions) -> Finding:
+    """The census that the options name, for `gobblers evaluate`."""
+    size = options.positions if options.census.endswith("sample") else None
+    deep, drawn = (options.census.startswith(kind) for kind in ("deep", "drawn"))
+    result = census(player, size, options.seed, deep=deep, drawn=drawn, split=options.split)
+    title = f"Census ({options.census.replace('-', ' ')})"
+    return Finding({"census": result}, result._tables(title))

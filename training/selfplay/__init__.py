@@ -1,0 +1,1 @@
+"""Self-play. The kernel in `step` plays the games, and an `engine` launches it."""

@@ -1,0 +1,78 @@
+"""Our CPU kernels as machine code for a GPU, from the same source, by numba-cuda-mlir.
+
+A kernel and all that it calls are rebuilt over other globals, in which each kernel is its CUDA
+twin. Building needs no GPU, and the code holds no address, so it can be kept on disk.
+"""
+
+import contextlib
+import functools
+import re
+import types
+from typing import Any
+from unittest import mock
+
+import numpy as np
+from numba_cuda_mlir import compiler, cuda, linker, tools
+from numba_cuda_mlir.numba_cuda.typing.typeof import typeof
+
+from gobblers.jit import atomic_add, thread_count, thread_index, widen
+
+
+def _thread_index() -> Any:
+    return widen(cuda.grid(1))
+
+
+def _thread_count() -> Any:
+    return widen(cuda.gridsize(1))
+
+
+def _atomic_add(counts: Any, index: int, amount: int) -> Any:
+    return cuda.atomic.add(counts, index, widen(amount))
+
+
+_ON_CUDA: dict[Any, Any] = {
+    thread_index: _thread_index,
+    thread_count: _thread_count,
+    atomic_add: _atomic_add,
+}
+
+
+def _rebuilt(kernel: Any) -> types.FunctionType:
+    source = _ON_CUDA.get(kernel, kernel.py_func)
+    used = {name: v for name, v in source.__globals__.items() if name in source.__code__.co_names}
+    for name, value in used.items():
+        if hasattr(value, "py_func"):
+            used[name] = _twin(value)
+        elif isinstance(value, np.ndarray) and value.dtype == np.bool_:
+            used[name] = value.view(np.uint8)
+    return types.FunctionType(source.__code__, source.__globals__ | used)
+
+
+@functools.cache
+def _twin(kernel: Any) -> Any:
+    # The later stages inline it all the same, and much sooner than numba's own pass does.
+    return cuda.jit(_rebuilt(kernel), device=True, inline="never")
+
+
+def tuned(ptx: bytes) -> bytes:
+    """The look-up tables go from constant memory, which is slow when a warp's threads read
+    different entries, to global memory. The linker may drop the functions that were inlined."""
+    ptx = re.sub(rb"\.const\b", b".global", ptx.replace(b"ld.const.", b"ld.global.nc."))
+    return ptx.replace(b".visible .func", b".func")
+
+
+def for_card(capability: tuple[int, int]) -> contextlib.AbstractContextManager[object]:
+    """Answer the compiler's one question to the driver."""
+    card = {tuple: capability, str: "sm_{}{}".format(*capability)}
+    return mock.patch.object(tools, "get_gpu_compute_capability", lambda as_type=str: card[as_type])
+
+
+def build(kernel: Any, examples: tuple[Any, ...], capability: tuple[int, int]) -> Any:
+    """The compiler's result, for arguments like the `examples` and a generation of card."""
+    add_ptx = linker.Linker.add_ptx
+    with (
+        for_card(capability),
+        mock.patch.object(linker.Linker, "add_ptx", lambda to, ptx: add_ptx(to, tuned(ptx))),
+    ):
+        entry = cuda.jit(_rebuilt(kernel))
+        return compiler.compile_result(entry, tuple(map(typeof, examples)))

@@ -1,0 +1,119 @@
+"""The thread engine's work in Ray actors, on this machine or across a cluster."""
+
+import contextlib
+import inspect
+import logging
+import os
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import Any
+from unittest import mock
+
+from gobblers.agents.checkpoint import Checkpoint, Model
+from gobblers.agents.models import evaluator_of
+from gobblers.display import log
+from gobblers.errors import GobblersError, quote
+from gobblers.training.selfplay.arrays import Request
+from gobblers.training.selfplay.engine import Result
+from gobblers.training.selfplay.threads import WorkerEngine, play
+from gobblers.training.selfplay.watchdog import dying_with_us
+from gobblers.user_code import is_users
+
+_RETRIES = 4  # of one request, whose actor has died
+
+
+@contextlib.contextmanager
+def connected(address: str | None, cpus: int) -> Iterator[Any]:
+    """Join a cluster, or start a Ray of our own on loopback; gives the `ray` module.
+
+    What it sets to that end is put back afterwards.
+    """
+    import ray  # noqa: PLC0415 - an extra
+
+    if ray.is_initialized():
+        raise GobblersError("Ray is already running in this process; call ray.shutdown() first")
+    quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        stack.callback(ray.shutdown)
+        if address is None:
+            # On any system this means loopback only. Ray's processes read the variable, but this
+            # one has read it already, as it imported Ray. No option of `init` does the same.
+            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+            stack.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+            # Without a dashboard, Ray's API server only gathers usage data, and it asks the cloud
+            # providers' metadata services for some even with reporting off. No option stops it.
+            with dying_with_us(), mock.patch("ray._private.node.Node.start_api_server"):
+                ray.init(
+                    "local",
+                    num_cpus=cpus,
+                    num_gpus=0,
+                    resources={"TPU": 0},
+                    include_dashboard=False,
+                    object_store_memory=256 << 20,
+                    **quiet,
+                )
+        else:
+            try:
+                ray.init(address, **quiet)
+            except (ConnectionError, ValueError, RuntimeError, ImportError) as error:
+                cause = quote(error)
+                raise GobblersError(f"cannot join Ray at {quote(address)[:60]}: {cause}") from error
+        yield ray
+
+
+def _send_own_code(pickler: Any, model: Model, stack: contextlib.ExitStack) -> None:
+    """Have the user's modules that a model draws on travel with it: an actor may lack the files."""
+    waiting, seen = [model, getattr(model, "func", None)], set()
+    while waiting:
+        item = waiting.pop()
+        module = item if inspect.ismodule(item) else inspect.getmodule(item)
+        if module is None or module in seen:
+            continue
+        if module.__name__ == "__main__" or is_users(module.__name__, vars(module).get("__file__")):
+            seen.add(module)
+            waiting += [v for v in vars(module).values() if callable(v) or inspect.ismodule(v)]
+            pickler.register_pickle_by_value(module)
+            stack.callback(pickler.unregister_pickle_by_value, module)
+
+
+class _Worker:
+    """Holds nothing that matters: a replacement given the same request returns the same games."""
+
+    def play(self, checkpoint: Checkpoint, request: Request) -> Result:
+        return play(request, evaluator_of(checkpoint))
+
+
+class RayEngine(WorkerEngine):
+    """Workers in processes of their own. Ray replaces one that dies, and repeats its request."""
+
+    def __init__(self, request: Request, net: Checkpoint, actors: int, address: str | None) -> None:
+        super().__init__(request, actors, "Ray actor")
+        with contextlib.ExitStack() as stack:
+            self._ray = ray = stack.enter_context(connected(address, self._workers))
+            if net.model is not None:
+                _send_own_code(ray.cloudpickle, net.model, stack)
+            if (cpus := int(ray.cluster_resources().get("CPU", 0))) < self._workers:
+                log.info(f"The cluster has {cpus} CPUs; waiting until {self._workers} actors fit.")
+            worker = ray.remote(num_cpus=1, max_restarts=-1, max_task_retries=_RETRIES)(_Worker)
+            self._actors = [worker.remote() for _ in range(self._workers)]
+            self._warm_up(net)
+            self._closing = stack.pop_all()
+
+    def _submit(self, net: Checkpoint, requests: list[Request]) -> list[Future[Result]]:
+        weights = self._ray.put(net)  # once, for all
+        pairs = zip(self._actors, requests, strict=True)
+        return [actor.play.remote(weights, request).future() for actor, request in pairs]
+
+    def _results(self) -> list[Result]:
+        try:
+            return super()._results()
+        except self._ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, GobblersError):
+                raise error.cause from None
+            raise  # a bug in the user's model, with its traceback from the actor
+        except self._ray.exceptions.RayError as error:
+            raise GobblersError(f"a Ray actor failed: {quote(error)}") from error
+
+    def close(self) -> None:
+        self._closing.close()
