@@ -158,7 +158,7 @@ def kernel_fields(group: Group, real: Callable[[float], Any] = float) -> dict[st
 
     A choice becomes one boolean for each of its values but the first, such as `root_is_puct`.
     """
-    values = {}
+    values: dict[str, Any] = {}
     for name, field in fields_of(group).items():
         kind, value = field.annotation, getattr(group, name)
         if get_origin(kind) is Literal:

@@ -25,7 +25,7 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     for item in items:
         if "solver" in item.fixturenames:  # building the table takes half a minute
-            item.add_marker(pytest.mark.slow)
+            item.add_marker(pytest.mark.extended)
 
 
 @pytest.fixture(scope="session")

@@ -100,7 +100,7 @@ class Export(WithNets):
     player: Spec | None = positional(None)
     """The player whose net --onnx writes."""
     onnx: File | None = None
-    """Write the player's net to this file, as a map from `observations` to `logits` and `values`."""
+    """Write the player's net to this file. It maps `observations` to `logits` and `values`."""
     web: Folder | None = None
     """Write the site into this folder, with the tiers of --ladder (by default, portable)."""
 

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from importlib.util import find_spec
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -65,7 +65,8 @@ class Train(Group):
     def _settings(self, has_net: bool = False) -> Settings:
         from gobblers.training.plan import usual_preset  # noqa: PLC0415 - loads torch
 
-        config, flags = read_config(self.config) if self.config else {}, dict(self.changes or {})
+        config = read_config(self.config) if self.config else {}
+        flags: dict[str, Any] = dict(self.changes or {})
         preset = validated("preset", flags.pop("preset", config.pop("preset", None)), Preset | None)
         if has_net and any(key.startswith("net.") for key in config | flags):
             raise GobblersError(
@@ -126,7 +127,7 @@ class Compare(Reporting):
     model: Annotated[tuple[str, ...], Parameter(metavar="ARM=py:MODULE:NAME")] = ()
     """Give one arm a model of your own, or without ARM= all arms. The flag may be repeated."""
     recipe: Annotated[tuple[str, ...], Parameter(metavar="ARM=py:MODULE")] = ()
-    """Give one arm, or without ARM= all arms, the model, loss, optimiser or schedule of a module."""
+    """Give one arm, or without ARM= all arms, a module's model, loss, optimiser or schedule."""
     positions: int = EXAM_SIZE
     """The size of the exam and of the deep census sample."""
     simulations: int = 32

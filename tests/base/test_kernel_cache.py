@@ -89,7 +89,7 @@ def test_tuples_whose_fields_have_traded_places_are_told_apart(cache):
         assert kernel(field)(collections.namedtuple("Pair", fields)(1, 2)) == wanted
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_an_edit_recompiles_the_kernels_that_reach_it_and_no_others(tmp_path):
     def compiled_after(file="env/__init__.py", old="", new=""):
         text, before = (source / file).read_text(), set(cache.rglob("*-*-*"))
@@ -117,7 +117,7 @@ def test_an_edit_recompiles_the_kernels_that_reach_it_and_no_others(tmp_path):
     assert compiled_after(rules, "count(_SETS).astype", "count(_SETS * 0).astype")[1] >= {"smalls"}
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the CPUs named here are x86")
 def test_each_kind_of_cpu_has_a_folder_of_its_own(tmp_path):
     for name, features in [("x86-64", ""), ("x86-64", "+popcnt"), ("core2", ""), ("core2", "")]:

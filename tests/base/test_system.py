@@ -78,7 +78,7 @@ def test_commands_are_quoted_for_the_systems_shell(system, word, quoted, monkeyp
     assert command_line("gobblers", "--out", word) == f"gobblers --out {quoted}"
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize("how", ["broken pipe", "closed"])
 def test_training_goes_on_without_a_standard_error(how, tmp_path):
     command = [*GOBBLERS, "train", "--out", tmp_path / "run", "--preset", "smoke"]

@@ -31,7 +31,7 @@ def test_repeated_lines_are_independent_draws_that_a_seed_repeats(cli):
     assert len(set(draw("champion", "--simulations", 16))) == 1
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_move_answers_without_waiting_for_more_input(smoke_run):
     command = [*GOBBLERS, "move", "--player", smoke_run]
     with subprocess.Popen(
@@ -127,7 +127,7 @@ def test_every_command_has_help(command, cli, capsys):
     assert f"usage: gobblers {command}" in capsys.readouterr().out
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_failure_has_no_traceback_in_a_real_process():
     done = run("move", "--player", "nobody")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)

@@ -108,7 +108,7 @@ def test_a_closed_pipe_stops_answers_but_lets_files_be_finished(solver, cli, tmp
     assert stopped.returncode == 141
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_two_calibrations_cannot_share_a_folder(smoke_run, refused, tmp_path):
     with claimed(tmp_path / "ladder", "the test"):
         message = refused("tiers", smoke_run, "--out", tmp_path / "ladder")

@@ -25,7 +25,7 @@ expect.set_options(timeout=30_000)
 def pytest_collection_modifyitems(items):
     for item in items:
         if "chromium" in item.fixturenames:
-            item.add_marker(pytest.mark.slow)
+            item.add_marker(pytest.mark.extended)
 
 
 class Tab:

@@ -246,7 +246,7 @@ def test_an_ascii_console_gets_ascii_shapes():
 
 
 @pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
-@pytest.mark.slow
+@pytest.mark.extended
 def test_play_py_on_a_real_terminal_ends_cleanly_on_ctrl_c(variables, coloured):
     ours, theirs = os.openpty()
     command, env = [sys.executable, ROOT / "play.py"], os.environ | {"TERM": "xterm"} | variables
@@ -295,7 +295,7 @@ def test_play_goes_on_where_the_best_streak_cannot_be_saved(home):
     assert [notice.key for notice in best.take_notices()] == ["best_unsaved"]
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_only_the_first_launch_says_that_it_is_compiling(tmp_path):
     first, second = (run("play", env={"NUMBA_CACHE_DIR": str(tmp_path)}) for _ in range(2))
     assert "Compiling" in first.stderr

@@ -20,7 +20,7 @@ from gobblers.env.batch import outcomes, two_ply_values
 from gobblers.env.rules import best_moves
 from gobblers.training.evaluation import census_positions
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 
 
 def test_the_jax_rules_are_ours():

@@ -102,7 +102,7 @@ def test_its_ladder_export_rounds_and_data_open(second, solver, cli):
     np.testing.assert_equal(dataset(8), {name: data[name] for name in data if name != "version"})
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_run_of_the_second_releases_gpu_preset_resumes_as_it_was_started(cli, solver, tmp_path):
     run = shutil.copytree(ROOT / "tests/formats/v2/gpu-run", tmp_path / "old/seed-0")
     before = RunFolder(run).read_record().settings

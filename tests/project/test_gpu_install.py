@@ -24,7 +24,7 @@ from gobblers import cuda_install as recipes
 from tools import install
 
 pytestmark = [
-    pytest.mark.slow,
+    pytest.mark.extended,
     pytest.mark.skipif(not os.environ.get("GOBBLERS_NEEDS_CUDA_COMPILER"), reason="make test-cuda"),
 ]
 UV = [sys.executable, "-m", "uv", "--quiet"]

@@ -170,7 +170,7 @@ def files(tmp_path_factory):
 PIECES = [b"", b"null", b"[]", b"{}", b'"', b"-1", b"1e999", b"9" * 5000, b"\xff\x00", b"\n[a]\n"]
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize("name", TAKES_FILES)
 def test_files(name, files, tmp_path):
     file_name, function = TAKES_FILES[name]

@@ -8,7 +8,7 @@ import pytest
 from helpers import PACKAGES, ROOT, START, copy_source, python_with
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_the_wheel_holds_everything_and_works_outside_the_checkout(tmp_path):
     source, site = copy_source(tmp_path / "source"), tmp_path / "site"
     files = {

@@ -21,7 +21,7 @@ from gobblers.training.learner import Learner
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 CUDA = torch.device("cuda:0")
 
 

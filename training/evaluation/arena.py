@@ -86,7 +86,7 @@ def check_games(games: int) -> int:
     """Refuse a length that no match can have."""
     if not 2 <= (games := validated("games", games, int)) <= MAX_GAMES or games % 2:
         raise GobblersError(f"a match takes an even number of games, from 2 to {MAX_GAMES:,}")
-    return games
+    return int(games)
 
 
 def _record(recorder: Recorder, starts: States, rounds: Rounds, names: list[str]) -> None:

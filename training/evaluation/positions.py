@@ -1,9 +1,10 @@
 """The games that exams and habits draw their positions from, and the split into train and test."""
 
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from gobblers.agents.solver import Solver
 from gobblers.env import rules
@@ -11,7 +12,6 @@ from gobblers.env.batch import outcomes, pick, play_moves, two_ply_values
 from gobblers.env.checks import Actions, States
 from gobblers.env.rules import ONE_SIDE, SIDE_BITS
 from gobblers.env.symmetry import symmetry_classes
-from gobblers.errors import GobblersError, quote
 from gobblers.settings import validated
 
 MAX_POSITIONS = 500_000
@@ -66,9 +66,8 @@ def _games(seed: int) -> Iterator[Positions]:
 
 def check_count(count: int, most: int = MAX_POSITIONS) -> int:
     """Refuse to draw no positions, or too many."""
-    if not 1 <= (count := validated("the number of positions", count, int)) <= most:
-        raise GobblersError(f"the number of positions must be 1 to {most:,}, not {quote(count)}")
-    return count
+    kind = Annotated[int, Field(ge=1, le=most)]
+    return int(validated("the number of positions", count, kind))
 
 
 def draw(

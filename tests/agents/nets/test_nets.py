@@ -59,7 +59,7 @@ def test_a_position_alone_gets_the_same_bits_as_in_a_batch(checkpoint):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the CPUs named here are x86")
-@pytest.mark.slow
+@pytest.mark.extended
 def test_every_instruction_set_computes_the_same_bits(tmp_path):
     program = """
 import zlib
@@ -176,7 +176,7 @@ def test_weights_must_be_numbers(untrained):
         Checkpoint(untrained.shape, untrained.weights | {"head.bias": np.full(109, np.nan)})
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_onnx_runtime_matches_torch_at_any_batch_size(checkpoint, cli, tmp_path):
     checkpoint.save(tmp_path / "net.safetensors")
     assert cli("export", tmp_path / "net.safetensors", "--onnx", tmp_path / "net.onnx").code == 0

@@ -298,7 +298,7 @@ def test_pettingzoo_renders_for_humans(capsys):
     assert "dark tray: SSMMLL" in capsys.readouterr().out
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize("form", [*NAMES, "same_step", "disabled", "pettingzoo"])
 def test_a_masked_torchrl_rollout(form):
     from torchrl import envs  # noqa: PLC0415 - slow

@@ -99,7 +99,7 @@ def test_compare_refuses_before_it_trains(flags, message, command, refused, tmp_
     assert not home.exists()
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_doctor_checks_each_engine_and_says_what_would_fix_a_missing_gpu(cli, monkeypatch):
     monkeypatch.setattr("gobblers.training.doctor._SECONDS", 0.01)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)

@@ -13,7 +13,7 @@ from gobblers.agents import Checkpoint, load_player
 from gobblers.env import GobblersError, legal_masks
 from gobblers.training import PRESETS, compare, default_loss, read_curves, train
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 SHORT = PRESETS["smoke"].override({"iterations": 4})
 RECIPE = """
 import torch

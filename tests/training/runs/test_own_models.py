@@ -29,7 +29,7 @@ CONV = f"{OWN}:Conv"
 
 
 @pytest.mark.parametrize("optimiser", ["muon", "adamw"])
-@pytest.mark.slow
+@pytest.mark.extended
 def test_every_parameter_learns_and_buffers_are_saved(optimiser, tmp_path):
     learner = dataclasses.replace(SMOKE.learner, optimiser=optimiser, weight_decay=0)
     train(tmp_path, dataclasses.replace(SMOKE, iterations=3, learner=learner), model=own_nets.Conv)
@@ -42,7 +42,7 @@ def test_every_parameter_learns_and_buffers_are_saved(optimiser, tmp_path):
 
 
 @pytest.mark.parametrize("engine", ["threads", "device"])
-@pytest.mark.slow
+@pytest.mark.extended
 def test_the_module_sees_the_documented_observations(engine, tmp_path):
     seen = {True: [], False: []}
 
@@ -63,7 +63,7 @@ def test_the_module_sees_the_documented_observations(engine, tmp_path):
         assert (observe(boards | played << 54) == observations.numpy()).all()
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_model_resumes_to_the_same_weights_and_spares_torchs_random_state(model_run, tmp_path):
     torch.manual_seed(5)
     before = torch.get_rng_state()
@@ -73,7 +73,7 @@ def test_a_model_resumes_to_the_same_weights_and_spares_torchs_random_state(mode
     assert (torch.get_rng_state() == before).all()
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_whatever_needs_the_model_says_so(model_run, refused, tmp_path):
     for command in [
         ("train", "--out", model_run, "--resume"),
@@ -109,7 +109,7 @@ def test_a_run_of_our_net_refuses_a_model(smoke_run, refused):
     assert "our own net" in refused("train", "--out", smoke_run, "--resume", "--model", CONV)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_model_can_be_averaged_over_the_symmetries(model_run):
     net = dataclasses.replace(
         load_player(model_run, model=CONV).checkpoint, average_symmetries=True
@@ -149,7 +149,7 @@ def test_a_model_exports_and_calibrates(model_run, solver, cli, tmp_path, monkey
     assert env.reset(seed=0)[1]["streak"] == 0
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_init_starts_from_a_nets_weights_and_shape_without_the_early_blunders(
     cli, tmp_path, monkeypatch
 ):
@@ -180,7 +180,7 @@ def test_a_warm_start_that_was_killed_before_its_first_save_is_still_warm(tmp_pa
     np.testing.assert_equal(weights(tmp_path), load_player("tier:6").checkpoint.weights)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.filterwarnings("ignore:the run took no gradient step")
 def test_a_model_starts_from_its_own_run(model_run, tmp_path):
     train(tmp_path, dataclasses.replace(SMOKE, iterations=1), model=CONV, init=model_run)
@@ -231,7 +231,7 @@ def test_after_ctrl_c_train_warns_or_raises_and_has_saved(tmp_path):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["script", "weight_norm", "the same one"])
-@pytest.mark.slow
+@pytest.mark.extended
 def test_modules_that_torch_cannot_copy_and_ones_that_are_shared_train(kind, tmp_path, capsys):
     class Plain(torch.nn.Module):
         def __init__(self):

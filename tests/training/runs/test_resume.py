@@ -60,7 +60,7 @@ def raiser(error):
 
 
 @pytest.mark.parametrize("write", [1, 2, 3, 4, 5, 12, 13, 26])
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_run_killed_at_any_write_resumes_to_the_same_weights(
     write, smoke_run, tmp_path, saves_often, monkeypatch
 ):
@@ -72,7 +72,7 @@ def test_a_run_killed_at_any_write_resumes_to_the_same_weights(
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_signal_saves_and_exits_cleanly(number, smoke_run, tmp_path, cli, monkeypatch, request):
     heard = signal.signal(number, signal.SIG_DFL)  # nohup may have had it ignored
     request.addfinalizer(lambda: signal.signal(number, heard))
@@ -86,7 +86,7 @@ def test_a_signal_saves_and_exits_cleanly(number, smoke_run, tmp_path, cli, monk
     assert read_curves(tmp_path / "run")["seconds/trained"][0].tolist() == list(range(1, 13))
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_real_kill_leaves_no_lock_and_the_time_kept_counts(tmp_path, refused, cli):
     folder = tmp_path / "run"
     command = [*GOBBLERS, "train", "--out", folder, "--preset", "smoke", "--minutes", "30"]
@@ -107,7 +107,7 @@ def test_a_real_kill_leaves_no_lock_and_the_time_kept_counts(tmp_path, refused, 
     assert not list(folder.rglob("*.unfinished"))
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_full_disk_stops_the_run_and_leaves_the_last_good_state(
     smoke_run, tmp_path, saves_often, monkeypatch
 ):
@@ -119,7 +119,7 @@ def test_a_full_disk_stops_the_run_and_leaves_the_last_good_state(
     assert_same_run(tmp_path / "run", smoke_run)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_nan_loss_stops_the_run_and_leaves_the_last_good_state(
     smoke_run, tmp_path, saves_often, monkeypatch
 ):
@@ -260,7 +260,7 @@ def test_resume_refuses_a_preset_that_conflicts_and_takes_the_original_command(
         "--selfplay.plies 1 --learner.steps 100000 --learner.batch 20000 --iterations 2",
     ],
 )
-@pytest.mark.slow
+@pytest.mark.extended
 def test_one_signal_stops_an_iteration_that_would_take_hours(flags, tmp_path):
     command = [*GOBBLERS, "train", "--out", tmp_path, "--device", "cpu", *flags.split()]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as trainer:
@@ -274,7 +274,7 @@ def test_one_signal_stops_an_iteration_that_would_take_hours(flags, tmp_path):
 
 
 @pytest.mark.parametrize(("step", "iterations"), [(2, 1), (15, 4)])
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_signal_within_an_iteration_saves_the_one_before_exactly(
     step, iterations, smoke_run, tmp_path, cli, monkeypatch
 ):

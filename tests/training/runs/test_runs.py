@@ -42,7 +42,7 @@ def test_the_exam_adds_a_curve_and_leaves_the_weights_unchanged(smoke_run, solve
     assert 0 < read_curves(tmp_path / "run")["exam/mistakes"][1][-1] < 0.5
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_training_builds_no_table_and_seeds_differ(smoke_run, home, tmp_path):
     other = Checkpoint.load(train(tmp_path / "run", dataclasses.replace(SMOKE, seed=1)))
     first = Checkpoint.load(smoke_run / "latest.safetensors")
@@ -50,7 +50,7 @@ def test_training_builds_no_table_and_seeds_differ(smoke_run, home, tmp_path):
     assert not home.exists()
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_minutes_replace_a_presets_iterations(cli, tmp_path):
     assert cli("train", "--out", tmp_path / "run", "--preset", "Smoke", "--minutes", 0.01).code == 0
     history = Checkpoint.load(tmp_path / "run/latest.safetensors").training
@@ -69,7 +69,7 @@ def test_the_recorded_command_gives_the_same_settings(budget, cli, tmp_path):
     assert stored == dataclasses.asdict(settings)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_torchs_threads_are_set_in_one_place_and_put_back(tmp_path):
     program = f"""
 import pytest

@@ -20,7 +20,7 @@ from gobblers.agents.onnx import export_onnx
 from gobblers.env import GobblersError, observe
 from gobblers.training import PRESETS, train
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 SHORT = PRESETS["smoke"].override({"iterations": 4, "selfplay.games": 32, "learner.batch": 64})
 
 

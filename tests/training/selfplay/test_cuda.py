@@ -37,7 +37,7 @@ from numba_cuda_mlir import mlir_optimization
 
 from gobblers.training.selfplay import cuda, cuda_build
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 CPU = torch.device("cpu")
 
 

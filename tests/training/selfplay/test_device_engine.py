@@ -109,7 +109,7 @@ def test_auto_means_threads_unless_the_learner_is_on_cuda(cli, tmp_path):
     )
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_iterations_average_games_times_plies_with_full_batches(tmp_path):
     selfplay = SelfPlaySettings(games=100, plies=4, simulations=16, batch=32)
     settings, sizes = dataclasses.replace(SMOKE, iterations=20, selfplay=selfplay), set()
@@ -130,7 +130,7 @@ def test_iterations_average_games_times_plies_with_full_batches(tmp_path):
     assert seen[14] == {(False, 32), (True, 256)}  # an iteration without a snapshot
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_the_host_waits_once_an_iteration(tmp_path):
     """On a GPU, each of these would wait. Iterations 14 and 16 have no snapshot and no save."""
     reads = {
@@ -197,7 +197,7 @@ def test_their_arrays_fit_the_share_of_memory_that_is_meant_for_them(untrained, 
 
 @pytest.mark.parametrize("engine", ["threads", "device"])
 @pytest.mark.parametrize("replay", [100_000, 100])
-@pytest.mark.slow
+@pytest.mark.extended
 def test_every_sample_is_kept_unless_the_replay_cannot_hold_it(engine, replay, tmp_path, capsys):
     """Here a position gives some twenty samples."""
     selfplay = SelfPlaySettings(
@@ -231,7 +231,7 @@ def test_every_sample_is_kept_unless_the_replay_cannot_hold_it(engine, replay, t
         assert (dropped.sum(), "replay" in said) == (0, False)
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_snapshots_are_measured_beside_training_and_all_reach_the_curves(tmp_path, monkeypatch):
     def strength(net, *given, real=examiner.strength, **options):
         if net.training["iteration"]:  # no snapshot can be measured until training is over
@@ -254,7 +254,7 @@ def test_snapshots_are_measured_beside_training_and_all_reach_the_curves(tmp_pat
 
 
 @pytest.mark.parametrize("preset", ["smoke", "alphazero"])
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_run_saved_under_one_engine_resumes_under_the_other(preset, cli, tmp_path):
     small = (
         "--selfplay.games",

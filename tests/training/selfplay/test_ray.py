@@ -12,7 +12,7 @@ from helpers import GOBBLERS, ROOT, run, wait_until
 
 from gobblers.agents import Checkpoint
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.extended
 FLAGS = ("--preset", "smoke", "--actors", "2", "--iterations", "100")
 
 

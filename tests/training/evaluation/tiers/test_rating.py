@@ -23,7 +23,7 @@ def test_its_interval_covers_the_truth_about_19_times_in_20():
     assert 0.92 < np.mean([each.low < 400 < each.high for each in found]) < 0.98
 
 
-@pytest.mark.slow
+@pytest.mark.extended
 def test_a_tier_is_rated_as_itself_without_the_solver(cli, home):
     done = cli("evaluate", "tier:2", "--only", "rating", "--games", 200, "--json")
     found = json.loads(done.out)["players"]["tier:2"]["rating"]
