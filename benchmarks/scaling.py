@@ -20,7 +20,7 @@ def measure_scaling(folder: Path) -> dict[str, dict[str, float]]:
     def cost(name: str, flags: dict[str, int], iterations: int) -> tuple[float, float]:
         words = [word for flag, value in flags.items() for word in (f"--{flag}", value)]
         words += ["--iterations", iterations, "--learner.steps", 1, "--selfplay.keep", 1]
-        words += ["--selfplay.plies", 20, "--selfplay.blunder-iterations", 0]
+        words += ["--selfplay.plies", 20]
         peak = run_gobblers("train", "--out", folder / name, *words).peak_mib
         return Checkpoint.load(folder / name / "latest.safetensors").training["seconds"], peak
 

@@ -20,7 +20,7 @@ GOAL = 0.9
 
 def _simulations(seconds: float) -> float:
     """One worker's simulations a second, as the default preset plays."""
-    net, settings = Checkpoint.load(DEFAULT_NET), SelfPlaySettings(blunder_iterations=0)
+    net, settings = Checkpoint.load(DEFAULT_NET), SelfPlaySettings()
     evaluator, games = Int8Evaluator(net), new_games(settings.games // 2)
     done, started = 0, time.perf_counter()
     while time.perf_counter() - started < seconds:

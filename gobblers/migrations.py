@@ -3,9 +3,11 @@
 Each function takes a file's parsed content. `tests/formats` has files of every released version.
 """
 
+import functools
 import re
 from typing import Any
 
+from gobblers.display import log
 from gobblers.errors import GobblersError
 from gobblers.settings import flat, tidy_keys
 
@@ -17,6 +19,8 @@ _RENAMED = {
     "averaging": "ema_decay",
     "later_values": "td_lambda",
 }
+# Settings that are gone, each with the value that the trainer now behaves as.
+_REMOVED = {"selfplay.blunder_iterations": 0, "learner.ramp_iterations": 0}
 # What a file means when it lacks a setting, because it was written before there was one.
 _FIRST_SEARCH = {
     "root": "gumbel",
@@ -82,9 +86,18 @@ def onnx_metadata(stored: Content) -> Content:
     return stored | {"search": _FIRST_SEARCH | _renamed(stored["search"])}
 
 
+@functools.cache  # so that it is said once
+def _note_removal(name: str) -> None:
+    log.info(f"The setting {name} no longer exists, and is taken as {_REMOVED[name]}.")
+
+
 def settings_file(table: Content) -> Content:
-    """A file may use the former names of settings. Returns its changes, by dotted names."""
-    return flat(_renamed(table))
+    """A file's changes by dotted names. It may hold settings that were renamed or removed."""
+    changes = flat(_renamed(table))
+    for name, fixed in _REMOVED.items():
+        if changes.pop(name, fixed) != fixed:
+            _note_removal(name)
+    return changes
 
 
 def run_settings(stored: Content) -> Content:

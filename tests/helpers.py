@@ -108,7 +108,7 @@ def python_with(*arguments, path, stdin="", **variables):
 def self_play(evaluator, games, search=None, seed=0, iteration=0, **settings):
     """An iteration of the thread engine's work. `games` are states, or games as they are stored."""
     stored = games if isinstance(games, dict) else {"states": np.asarray(games)}
-    settings = SelfPlaySettings(**{"blunder_iterations": 0} | settings)
+    settings = SelfPlaySettings(**settings)
     return play(Request(stored, settings, search or SearchSettings(), seed, iteration), evaluator)
 
 
@@ -118,7 +118,7 @@ def on_both_engines(target):
 
     from gobblers.training.selfplay import startup as check  # noqa: PLC0415
 
-    settings = {"plies": 14, "simulations": 6, "batch": 16, "blunder_iterations": 0}
+    settings = {"plies": 14, "simulations": 6, "batch": 16}
     settings |= {"value_target": target, "td_lambda": 0.5}
     net, games = check.checkpoint_of(check._ExactNet), new_games(40)
     request = Request(games, SelfPlaySettings(**settings), net.search)

@@ -5,7 +5,6 @@ are in `agents/mcts/settings.py`.
 """
 
 import dataclasses
-import math
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
@@ -51,9 +50,6 @@ class SelfPlaySettings(Group):
     (epsilon-greedy exploration)."""
     blunders: Share = 0.02
     """The share of moves that are drawn at random from all legal ones."""
-    blunder_iterations: Annotated[int, Field(ge=0, le=10**9)] = 20
-    """Iterations over which that share falls from all moves, and in which only roots are samples.
-    The net so learns to finish before it learns to defend, as a ladder's lowest tiers need."""
     restarts: Share = 0.987
     """The share of games that restart near an earlier position instead of on the empty board.
     Walkers always do."""
@@ -85,14 +81,8 @@ class SelfPlaySettings(Group):
     """How far a value target leans on later plies, as in TD(lambda). With 0 it does not."""
 
 
-# `early` holds `early_blunders` in an array, since it changes and a CUDA graph fixes numbers.
 # `walking` is the number of walkers, and with `endless` a slot goes round its games for ever.
-SelfPlayParams = kernel_tuple("SelfPlayParams", SelfPlaySettings, "early", "walking", "endless")
-
-
-def early_blunders(settings: SelfPlaySettings, iteration: int) -> float:
-    """The share of random moves early in a run: from 1 down to 0 at `blunder_iterations`."""
-    return max(1 - iteration / settings.blunder_iterations, 0) if settings.blunder_iterations else 0
+SelfPlayParams = kernel_tuple("SelfPlayParams", SelfPlaySettings, "walking", "endless")
 
 
 class LearnerSettings(Group):
@@ -101,9 +91,6 @@ class LearnerSettings(Group):
     steps: Annotated[int, Field(ge=1, le=100_000)] = 6
     """The gradient steps in an iteration. With a budget in minutes the learner takes from a quarter
     to twice as many, so as to finish together with self-play."""
-    ramp_iterations: Annotated[int, Field(ge=0, le=10**9)] = 0
-    """Iterations over which the steps rise from a quarter of that number. It keeps the first
-    snapshots weak and close together, as a ladder's lowest tiers need them."""
     batch: Annotated[int, Field(ge=1, le=1 << 20)] = 2048
     """The samples in one gradient step."""
     replay: Annotated[int, Field(ge=1, le=100_000_000)] = 200_000
@@ -123,13 +110,9 @@ class LearnerSettings(Group):
     selfplay.canonical is off."""
 
 
-def wants_step(
-    settings: LearnerSettings, iteration: int, taken: int, self_play_done: Callable[[], bool] | None
-) -> bool:
-    """Whether the learner takes another step in an iteration. If it is told when self-play is done,
-    it keeps pace with that, so that no core idles."""
-    ramp = iteration / settings.ramp_iterations if settings.ramp_iterations else 1
-    steps = math.ceil(settings.steps * min(max(ramp, 0.25), 1))
+def wants_step(steps: int, taken: int, self_play_done: Callable[[], bool] | None) -> bool:
+    """Whether the learner takes another of an iteration's `steps`. If it is told when self-play is
+    done, it keeps pace with that, so that no core idles."""
     if self_play_done is None:
         return taken < steps
     return taken < steps / 4 or (taken < 2 * steps and not self_play_done())
@@ -226,7 +209,6 @@ def command_for(settings: Settings) -> str:
 
 
 _LARGE = {  # the two large presets were measured with these
-    "selfplay.blunder_iterations": 12,
     "selfplay.restarts": 0.98,
     "selfplay.random_boards": 0.3,
     "selfplay.walkers": 0.6,
@@ -239,7 +221,7 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "smoke": {
         "iterations": 12,
         "net": {"width": 64, "blocks": 1},
-        "selfplay": {"games": 128, "plies": 4, "simulations": 8, "blunder_iterations": 6},
+        "selfplay": {"games": 128, "plies": 4, "simulations": 8},
         "learner": {"steps": 4, "batch": 256, "replay": 2000},
     },
     "default": {},
@@ -273,7 +255,6 @@ _CHANGES: dict[str, dict[str, Any]] = {
             "sampling_plies": 30,
             "random_moves": 0,
             "blunders": 0,
-            "blunder_iterations": 0,
             "restarts": 0,
             "walkers": 0,
             "end_at_proof": 0,
@@ -295,7 +276,7 @@ _CHANGES: dict[str, dict[str, Any]] = {
         "play_simulations": 1024,
         "net": {"width": 512, "blocks": 4},
         "selfplay": {"games": 65_536, "plies": 3, "simulations": 31, "batch": 65_536},
-        "learner": {"steps": 16, "batch": 16_384, "replay": 1_000_000, "ramp_iterations": 64},
+        "learner": {"steps": 16, "batch": 16_384, "replay": 1_000_000},
         **_LARGE,
     },
 }

@@ -47,8 +47,7 @@ def self_play_speed(
     Two untimed iterations come first, with gradient steps at a rate of 0 beside them, so that the
     learner is checked too.
     """
-    selfplay = updated(settings.selfplay, {"blunders": 0, "blunder_iterations": 0})
-    request = Request(games, selfplay, net.search, capacity=settings.learner.replay)
+    request = Request(games, settings.selfplay, net.search, capacity=settings.learner.replay)
     learner = Learner(net, updated(settings.learner, {"learning_rate": 0}), device)
     replay = Replay(settings.learner.replay, device)
     with contextlib.closing(open_engine(request, net, device, settings, cpu_count())) as engine:

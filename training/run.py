@@ -105,15 +105,13 @@ class Run:
         self.stop.check()
         paced = self.engine.keeps_pace and not self._settings.iterations
         done = self.engine.finished if paced else None
-        return wants_step(self._settings.learner, self.iteration, taken, done)
+        return wants_step(self._settings.learner.steps, taken, done)
 
     @contextlib.contextmanager
     def under_way(self, threads: int) -> Iterator[None]:
         """Open the engine and start the clock. When the block ends, the run is saved."""
         settings, device = self._settings, self._device
-        # A warm start has no early phase of blunders.
-        changes = {"canonical": self._canonical} | ({"blunder_iterations": 0} if self._init else {})
-        selfplay = updated(settings.selfplay, changes)
+        selfplay = updated(settings.selfplay, {"canonical": self._canonical})
         request = Request(self._games, selfplay, settings.search, *self.seed())
         self.engine = engine = open_engine(
             request._replace(capacity=settings.learner.replay),

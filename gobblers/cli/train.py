@@ -47,8 +47,7 @@ class Train(Group):
     config: File | None = None
     """A TOML file of settings. Its keys and tables have the names of the flags below."""
     init: Spec | None = None
-    """Start from this checkpoint's, tier's or run's weights and shape (a warm start), without the
-    early phase of --selfplay.blunder-iterations."""
+    """Start from this checkpoint's, tier's or run's weights and shape (a warm start)."""
     model: Code | None = None
     """Train the torch module that this callable returns, instead of our net."""
     recipe: Annotated[str | None, Parameter(metavar="py:MODULE")] = None

@@ -10,12 +10,7 @@ from gobblers.agents.mcts.tree import Trees, allocate_trees
 from gobblers.env.rules import ACTIONS, PLY_LIMIT, start
 from gobblers.files import Tensors
 from gobblers.settings import kernel_fields
-from gobblers.training.config import (
-    LearnerSettings,
-    SelfPlayParams,
-    SelfPlaySettings,
-    early_blunders,
-)
+from gobblers.training.config import LearnerSettings, SelfPlayParams, SelfPlaySettings
 
 
 class Samples(NamedTuple):
@@ -171,7 +166,6 @@ def allocate(request: Request, slots: int, *, endless: bool = False) -> SelfPlay
     count, slots = len(games.states), min(slots, len(games.states))
     params = SelfPlayParams(
         **kernel_fields(settings),
-        early=np.array([early_blunders(settings, request.iteration)], np.float32),
         walking=0 if until_result else round(settings.walkers * count),
         endless=endless,
     )._replace(inner_visits=0 if until_result else settings.inner_visits)

@@ -23,7 +23,6 @@ from gobblers.devices import ReplayedStep, free_memory, precision
 from gobblers.env.batch import OBSERVATION_SIZE, write_observations
 from gobblers.env.rules import ACTIONS
 from gobblers.files import Tensors
-from gobblers.training.config import early_blunders
 from gobblers.training.selfplay.arrays import Request, Totals, allocate, map_arrays, pack
 from gobblers.training.selfplay.engine import Engine, Result, Weights
 from gobblers.training.selfplay.step import step
@@ -142,7 +141,6 @@ class DeviceEngine(Engine):
         self._join()
         for name, tensor in weights.playing_weights().items():
             self._weights[name].copy_(tensor)  # which casts it
-        self._work.params.early.fill_(early_blunders(self._settings, iteration))
         self._owed_positions += self._quota
         positions: float = self._slots
         if self._steps:

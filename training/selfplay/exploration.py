@@ -96,7 +96,7 @@ def add_root_noise(work: SelfPlay, slot: int, game: int) -> None:
 def select_move(work: SelfPlay, slot: int, game: int, searched: int) -> int:
     """The move to play: the search's, or at random a safe move, or more rarely any move."""
     draw, params = uniform(work.streams, game), work.params
-    blunder, action = draw >= 1 - max(params.blunders, params.early[0]), searched
+    blunder, action = draw >= 1 - params.blunders, searched
     if blunder or draw < params.random_moves:
         actions, after, count = work.trees.roots.order[slot], work.trees.roots.after[slot], 0
         for move in range(successors(work.games.states[game], actions, after)):
@@ -158,8 +158,7 @@ def _write_random_boards(streams: np.ndarray, states: States) -> None:
 
 
 def first_games(settings: SelfPlaySettings, seed: int) -> Tensors:
-    """A new run's games. If it has random boards at all, it begins with those: the net then learns
-    to take a win before it learns the opening, and a ladder's lowest tiers depend on that."""
+    """A new run's games: on random boards if it has any, so that its first samples are varied."""
     games = new_games(settings.games)
     if settings.restarts and settings.random_boards:
         _write_random_boards(new_streams(settings.games, (seed,)), games["states"])

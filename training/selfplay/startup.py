@@ -82,8 +82,8 @@ def check_device(
     states, net = trial_positions(), dataclasses.replace(checkpoint_of(_ExactNet), search=search)
     _check_inputs(device, states)
     budget = min(settings.simulations, 32)
-    changes = {"plies": 1, "batch": _TRIALS, "keep": 1, "blunder_iterations": 0}
-    settings = updated(settings, changes | {"simulations": budget, "value_target": "search"})
+    changes = {"plies": 1, "batch": _TRIALS, "keep": 1, "value_target": "search"}
+    settings = updated(settings, changes | {"simulations": budget})
     request = Request({"states": states}, settings, search)
     engine = DeviceEngine(request, net, device, endless=False)
     if graph:

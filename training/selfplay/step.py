@@ -120,7 +120,7 @@ def _move(work: SelfPlay, slot: int, game: int, last_ply: bool) -> None:
     # After a random move, what follows says nothing about the position; after a proof, no more.
     extend_trajectory(work, slot, game, surprise, action == searched and not proven)
     offer_revisit(work, game, value, surprise, proven)
-    if params.inner_visits and params.early[0] == 0:
+    if params.inner_visits:
         sample_inner_nodes(work, slot, game)
 
     after, over = state, False

@@ -131,22 +131,18 @@ def test_a_models_value_that_overshot_is_pulled_back_through_its_tanh(target, gr
     assert points["learner/gradient_norm"].item() == pytest.approx(gradient, abs=0.002)
 
 
-def steps(iteration, done_after=None, **settings):
+def steps(done_after=None):
     """How many steps the learner takes if self-play is done after so many."""
     done = None if done_after is None else lambda: taken >= done_after
     taken = 0
-    while wants_step(LearnerSettings(steps=16, **settings), iteration, taken, done):
+    while wants_step(16, taken, done):
         taken += 1
     return taken
 
 
-def test_the_steps_ramp_up_from_a_quarter():
-    assert [steps(n, ramp_iterations=64) for n in (1, 16, 17, 32, 64, 999)] == [4, 4, 5, 8, 16, 16]
-    assert steps(1) == 16
-
-
 def test_the_learner_keeps_pace_with_self_play_from_a_quarter_to_twice_its_steps():
-    assert [steps(1, done_after) for done_after in (0, 4, 5, 20, 32, 99)] == [4, 4, 5, 20, 32, 32]
+    assert [steps(done_after) for done_after in (0, 4, 5, 20, 32, 99)] == [4, 4, 5, 20, 32, 32]
+    assert steps() == 16
 
 
 @pytest.mark.parametrize(("budget", "wanted"), [({"minutes": 1}, 1), ({"iterations": 3}, 4)])

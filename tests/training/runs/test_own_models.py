@@ -19,7 +19,6 @@ from gobblers.agents.models import evaluator_of
 from gobblers.agents.modules import ModuleEvaluator, checkpoint_of
 from gobblers.env import ACTION_IMAGE, GobblersError, images, observe
 from gobblers.training import PRESETS, UnfinishedRunWarning, run, snapshots, train
-from gobblers.training.config import early_blunders
 from gobblers.training.evaluation.calibration import Targets
 from gobblers.training.folder import RunFolder
 from gobblers.training.selfplay.threads import ThreadEngine
@@ -150,15 +149,7 @@ def test_a_model_exports_and_calibrates(model_run, solver, cli, tmp_path, monkey
 
 
 @pytest.mark.extended
-def test_init_starts_from_a_nets_weights_and_shape_without_the_early_blunders(
-    cli, tmp_path, monkeypatch
-):
-    def start(engine, weights, iteration, real=ThreadEngine.start):
-        shares.append(early_blunders(engine._request.settings, iteration))
-        real(engine, weights, iteration)
-
-    shares = []
-    monkeypatch.setattr(ThreadEngine, "start", start)
+def test_init_starts_from_a_nets_weights_and_shape(cli, tmp_path):
     command = ("train", "--out", tmp_path / "run", "--preset", "smoke", "--init", "tier:6")
     assert "no gradient step" in cli(*command, "--iterations", 1).err
     np.testing.assert_equal(weights(tmp_path / "run"), load_player("tier:6").checkpoint.weights)
@@ -167,7 +158,6 @@ def test_init_starts_from_a_nets_weights_and_shape_without_the_early_blunders(
     history = Checkpoint.load(
         train(tmp_path / "run", dataclasses.replace(SMOKE, iterations=3), resume=True)
     ).training
-    assert shares == [0] * 3
     assert history["init"]["iteration"] == 10
 
 

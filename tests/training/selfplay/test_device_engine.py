@@ -171,7 +171,7 @@ def test_the_host_waits_once_an_iteration(tmp_path):
 
 @pytest.mark.parametrize("model", [None, own_nets.Conv])
 def test_on_a_device_either_kind_of_net_answers_as_it_learns(model, untrained):
-    net, batch = net_of(check.checkpoint_of(model) if model else untrained), random_states(50)
+    net, batch = evaluator_of(check.checkpoint_of(model) if model else untrained), random_states(50)
     inputs = np.zeros((50, net.inputs.columns), net.inputs.dtype)
     net.inputs.write(batch, inputs)
     wanted = net.learning_module().eval()(torch.from_numpy(observe(batch)))
@@ -208,7 +208,6 @@ def test_every_sample_is_kept_unless_the_replay_cannot_hold_it(engine, replay, t
         keep=1,
         restarts=0,
         walkers=0,
-        blunder_iterations=0,
     )
     learner = dataclasses.replace(SMOKE.learner, replay=replay)
     train(

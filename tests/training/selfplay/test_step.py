@@ -13,7 +13,6 @@ from gobblers.env.batch import outcomes, plies_played, two_ply_values
 from gobblers.env.rules import BOARD, LOST, OPEN
 from gobblers.env.symmetry import symmetry_classes
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
-from gobblers.training.config import early_blunders
 from gobblers.training.curves import self_play_scalars
 from gobblers.training.selfplay.arrays import Request, allocate, join_games, new_games, split_games
 from gobblers.training.selfplay.step import step
@@ -170,18 +169,6 @@ def test_dirichlet_noise_has_its_mean_and_variance(alpha):
     assert noise.var() == pytest.approx(26 / 27**2 / (27 * alpha + 1), rel=0.05)
 
 
-def test_blunders_fall_from_all_moves_to_their_share():
-    settings = SelfPlaySettings(blunder_iterations=4)
-    assert [early_blunders(settings, n) for n in range(6)] == [1, 0.75, 0.5, 0.25, 0, 0]
-    shares = moves_played(THREATENED, {"L@c3": 50}, blunder_iterations=4)
-    assert shares["L@c3"] == pytest.approx(1 / len(shares), abs=0.015)
-    for blunders, share in ((0, 0.25), (0.5, 0.5)):
-        shares = moves_played(
-            THREATENED, {"L@c3": 50}, iteration=3, blunder_iterations=4, blunders=blunders
-        )
-        assert shares["L@c3"] == pytest.approx(1 - share + share / len(shares), abs=0.03)
-
-
 def test_a_share_of_new_games_restart_where_the_search_was_surprised():
     evaluator, (first, surprising, last) = following(
         ".,.,./.,.,./S,.,. dark 2", "S@b1 S@a3 M@c1", 0
@@ -278,7 +265,7 @@ def test_inner_nodes_are_samples_with_their_own_targets(solver):
     assert (move_values[(policies[inner] > 0) & (exact > 0)[:, None]] > 0).all()
     assert ((policies >= 0) == legal_masks(batch)).all()
     assert policies.clip(0).sum(1) == pytest.approx(1, abs=1e-4)
-    for off in ({"inner_visits": 0}, {"value_target": "result"}, {"blunder_iterations": 1}):
+    for off in ({"inner_visits": 0}, {"value_target": "result"}):
         assert np.isin(self_play(uniform, roots, **settings | off).samples.states, roots).all()
 
 
