@@ -5,12 +5,13 @@ OUT := runs/$(shell date +%Y%m%d-%H%M%S)
 ARGS ?=
 
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 RELEASE := e15a0ad
 EVERYTHING := web-plot-pettingzoo-ray-export-sb3-notebooks-bench-test
 GPU := $(if $(shell command -v nvidia-smi),-gpu)
 TRAINING := web-plot$(GPU)
 
-.PHONY: play train doctor test test-quick test-cuda lint docs notebooks bench-gpu bench-search bench-train bench-scaling bench-env bench-waits bench-kills bench-threads ablations
+.PHONY: play train doctor test test-all lint docs notebooks bench-gpu bench-search bench-train bench-scaling bench-env bench-waits bench-kills bench-threads ablations
 
 play: .venv/with-light-web
 	@$(BIN)/gobblers play $(ARGS)
@@ -23,13 +24,10 @@ doctor: .venv/with-$(TRAINING)
 	@$(BIN)/gobblers doctor $(ARGS)
 
 test: .venv/with-everything
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not extended" $(ARGS)
 
-test-quick: .venv/with-everything
-	$(BIN)/pytest -m "not slow" $(ARGS)
-
-test-cuda: .venv/with-test-gpu
-	GOBBLERS_NEEDS_CUDA_COMPILER=1 $(BIN)/pytest tests/training/selfplay/test_cuda.py tests/project/test_gpu_install.py $(ARGS)
+test-all: .venv/with-everything .venv/with-test-gpu
+	GOBBLERS_NEEDS_CUDA_COMPILER=1 $(PYTEST) $(ARGS)
 
 lint: .venv/with-everything
 	$(BIN)/ruff check .
@@ -72,7 +70,7 @@ ablations: .venv/with-plot
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Gobblers needs Python 3.11 to 3.14, not " + sys.version.split()[0] + "; name one, as in: make PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --upgrade-deps .venv >&2
 
 .venv/with-%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv; the first time takes a few minutes." >&2

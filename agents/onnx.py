@@ -61,8 +61,10 @@ def export_onnx(checkpoint: Checkpoint, path: Path) -> None:
     import torch  # noqa: PLC0415 - evaluating needs none
 
     from gobblers.agents.modules import PlayingModule  # noqa: PLC0415
+    from gobblers.agents.network import Net  # noqa: PLC0415
 
-    module, trial = PlayingModule(checkpoint), observe(_trial_states())
+    module = Net(checkpoint).eval() if checkpoint.shape else PlayingModule(checkpoint)
+    trial = observe(_trial_states())
     with torch.no_grad():
         wanted = [part.detach().numpy() for part in module(torch.from_numpy(trial))]
     coarse = {weight.dtype for weight in module.parameters()} & {torch.bfloat16, torch.float16}
@@ -130,9 +132,8 @@ class OnnxEvaluator:
                 self.checksum = hashlib.sha256(file.read()).digest()
             self._session = _open(path)
             with expecting("its metadata is damaged"):
-                stored = json.loads(
-                    self._session.get_modelmeta().custom_metadata_map.get(_KEY, "{}")
-                )
+                metadata = self._session.get_modelmeta().custom_metadata_map
+                stored = json.loads(metadata.get(_KEY, "{}"))
                 check_version(stored.get("version", VERSION), VERSION)
                 self.search = SearchSettings(**migrations.onnx_metadata(stored).get("search", {}))
             self.simulations = check_simulations(stored.get("simulations", DEFAULT_SIMULATIONS))

@@ -11,7 +11,9 @@ Self-play and the learner may not import this module: the solver only examines.
 import contextlib
 import errno
 import functools
+import inspect
 import json
+import os
 import shutil
 import zlib
 from collections.abc import Callable
@@ -31,7 +33,7 @@ from gobblers.env.checks import Actions, States
 from gobblers.env.symmetry import SET_IMAGE, SYMMETRIES, transform
 from gobblers.errors import GobblersError, quote
 from gobblers.files import home, remove_unfinished, replacing, writing
-from gobblers.jit import inline, kernel
+from gobblers.jit import fingerprint, inline, kernel
 
 _FEW = np.flatnonzero(rules.COUNT <= 2)
 _MINE, _THEIRS = np.array([(a, b) for a in _FEW for b in _FEW if not a & b]).T
@@ -60,10 +62,8 @@ def _rank(state: int, size: int) -> int:
 def _index(state: int) -> np.uint64:
     large = np.uint16(_rank(state, rules.LARGE))
     image = _RANK_IMAGE[np.uint8(_UPRIGHT[large])]
-    medium, small = (
-        image[np.uint16(_rank(state, rules.MEDIUM))],
-        image[np.uint16(_rank(state, rules.SMALL))],
-    )
+    medium = image[np.uint16(_rank(state, rules.MEDIUM))]
+    small = image[np.uint16(_rank(state, rules.SMALL))]
     return np.uint64((_CLASS[large] * WAYS + medium) * WAYS + small)
 
 
@@ -200,14 +200,16 @@ def _list_boards(
     return count
 
 
-def boards(table: np.ndarray, lowest: int, highest: int) -> States:
-    """`_list_boards` for every class, in a fixed order, with dark to move and no ply played."""
+def boards_worth(lowest: int, highest: int) -> States:
+    """Every undecided board with a value in that range, once up to symmetry and with no ply played.
+
+    Won boards on which no move throws the win away are left out. The order is fixed.
+    """
+    table = _table(table_path())
 
     def of_class(block: int) -> States:
-        found, scratch = (
-            np.empty(WAYS * WAYS + 1, np.int64),
-            np.empty((2, rules.MAX_MOVES), np.int64),
-        )
+        found = np.empty(WAYS * WAYS + 1, np.int64)
+        scratch = np.empty((2, rules.MAX_MOVES), np.int64)
         return found[: _list_boards(table, block, (lowest, highest), found, *scratch)].copy()
 
     with ThreadPoolExecutor(cpu_count()) as pool:
@@ -219,8 +221,9 @@ _HEADER_BYTES = 4096
 
 
 def table_path() -> Path:
-    """Where the table is kept."""
-    return home(platformdirs.user_cache_path("gobblers")) / "exact-values.bin"
+    """Where the table is kept. Its name changes with the code of the rules and of the solver."""
+    key = fingerprint(inspect.unwrap(_sweep))
+    return home(platformdirs.user_cache_path("gobblers")) / f"exact-values-{key}.bin"
 
 
 def _header(table: np.ndarray) -> bytes:
@@ -241,10 +244,10 @@ def _open_table(path: Path) -> np.ndarray | None:
 
 
 def _write_table(path: Path, report: Callable[[float], None] | None) -> None:
-    remove_unfinished(path.parent, path.name)
-    if path.exists() and not report:
-        log.info("The table of exact values is incomplete or outdated, so it is built again.")
+    remove_unfinished(path.parent, "exact-values*")
     path.unlink(missing_ok=True)
+    for other in sorted(path.parent.glob("exact-values*.bin"), key=os.path.getmtime)[:-1]:
+        other.unlink()  # the newest stays, for whoever goes back from a variant of the rules
     free = shutil.disk_usage(path.parent).free
     if free < _HEADER_BYTES + ENTRIES:
         raise GobblersError(
@@ -267,7 +270,7 @@ def build_table(report: Callable[[float], None] | None) -> None:
     """Build the table if it is missing. `report`, if given, replaces the progress bar."""
     with writing(path := table_path()):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(path.with_suffix(".lock")):
+        with filelock.FileLock(path.with_name("exact-values.lock")):
             if _open_table(path) is None:  # else another process built it meanwhile
                 _write_table(path, report)
 
@@ -313,11 +316,3 @@ class Solver:
         move_values = np.full((len(states), rules.ACTIONS), rules.ILLEGAL, np.int8)
         look_up(self._table, states, values, move_values, *np.empty((2, rules.MAX_MOVES), np.int64))
         return values, move_values
-
-
-def boards_worth(lowest: int, highest: int) -> States:
-    """Every undecided board with a value in that range, once up to symmetry and with no ply played.
-
-    Won boards on which no move throws the win away are left out.
-    """
-    return boards(_table(table_path()), lowest, highest)

@@ -3,13 +3,13 @@
 import contextlib
 import os
 import re
-import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gobblers.agents.baselines import CasualPlayer, LookaheadPlayer, PerfectPlayer
 from gobblers.agents.checkpoint import LATEST, Model
 from gobblers.agents.ladder import SHIPPED, Ladder
+from gobblers.agents.mcts.evaluator import is_module
 from gobblers.agents.models import as_model, checked_device, load_playable, on_device
 from gobblers.agents.onnx import OnnxEvaluator
 from gobblers.agents.players import NetPlayer, SearchPlayer
@@ -17,6 +17,9 @@ from gobblers.env.player import Player, RandomPlayer
 from gobblers.errors import GobblersError, prefixed, quote
 from gobblers.files import AnyPath, user_path
 from gobblers.user_code import import_named, is_code
+
+if TYPE_CHECKING:
+    from torch.nn import Module
 
 SPECS = (
     "random, casual, perfect, champion, tier:N, lookahead:N, a checkpoint, FILE.onnx "
@@ -31,22 +34,16 @@ def _tier(number: int, simulations: int | None, ladder: Ladder) -> NetPlayer:
     return player if simulations is None else player.with_simulations(simulations)
 
 
-def _is_module(found: object) -> bool:
-    return "torch" in sys.modules and isinstance(found, sys.modules["torch"].nn.Module)
-
-
-def _from_code(spec: str, simulations: int | None, device: str) -> Player:
-    found = import_named(spec)
-    if isinstance(found, type) or not (isinstance(found, Player) or _is_module(found)):
+def _from_object(found: Any, simulations: int | None, device: str) -> Player:
+    """The player that a player, a torch module, or a callable that returns either stands for."""
+    if isinstance(found, type) or not (isinstance(found, Player) or is_module(found)):
         found = found() if callable(found) else found
     if isinstance(found, SearchPlayer) and simulations is not None:
         return found.with_simulations(simulations)
     if isinstance(found, Player):
         return found
-    if not _is_module(found):
-        raise GobblersError(
-            f"{quote(spec)} must give a player or a torch module, not {quote(found)}"
-        )
+    if not is_module(found):
+        raise GobblersError(f"a player or a torch module is wanted, not {quote(found)}")
     from gobblers.agents.modules import checkpoint_of  # noqa: PLC0415 - loads torch
 
     return NetPlayer(on_device(checkpoint_of(found), device), simulations)
@@ -78,7 +75,7 @@ def _load(
     if name == "champion":
         return NetPlayer(load_playable(SHIPPED / "champion.safetensors", None), simulations)
     if is_code(spec):
-        return _from_code(str(spec), simulations, device)
+        return _from_object(import_named(spec), simulations, device)
     path = _checkpoint_path(os.fspath(spec))
     if path.suffix.lower() == ".onnx":
         net = OnnxEvaluator(path)
@@ -90,7 +87,7 @@ def _load(
 
 
 def load_player(
-    spec: AnyPath,
+    spec: "AnyPath | Player | Module",
     simulations: int | None = None,
     ladder: AnyPath | None = None,
     *,
@@ -99,21 +96,22 @@ def load_player(
 ) -> Player:
     """The player that a SPEC names: `random`, `casual`, `perfect`, `champion`, `tier:N`,
     `lookahead:N`, a checkpoint, a run folder for its latest net, `FILE.onnx` or `py:MODULE:NAME`.
-    A name wins over a file of that name, which `./casual` or a `Path` reaches.
+    A name wins over a file of that name, which `./casual` or a `Path` reaches. A torch module
+    in memory gets our search, on a copy of its weights as they are now.
 
     `simulations` overrides a net's search budget; the other players have none. `ladder` is the
     file that `tier:N` refers to, by default the shipped one. `model` is what a net was trained
     with, if that was a model of the user's own; other players ignore it. `device` is where
     such a model or a torch module runs: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
     """
+    if not isinstance(spec, str | os.PathLike):
+        return _from_object(spec, simulations, checked_device(device))
     player = _load(spec, simulations, ladder, model, checked_device(device))
     with contextlib.suppress(AttributeError):  # for `name_of`; a user's player may be frozen
         player._gobblers_spec = os.fspath(spec).strip()  # type: ignore[attr-defined]
     return player
 
 
-def as_player(player: Player | AnyPath, model: Model | str | None = None) -> Player:
-    """A player, given either itself or its SPEC."""
-    if isinstance(player, str | os.PathLike):
-        return load_player(player, model=model)
-    return player
+def as_player(player: "AnyPath | Player | Module", model: Model | str | None = None) -> Player:
+    """A player, given itself, its SPEC or a torch module."""
+    return load_player(player, model=model)

@@ -74,9 +74,7 @@ class raw_env(episode.CommonOptions, AECEnv):  # type: ignore[misc]  # noqa: N80
         """Start a round, at `options["position"]` if given. Nothing in it is random."""
         requested, _ = episode.reset_arguments(options, seed)
         self.agents = list(COLOURS)
-        self._enter(
-            rules.start() if requested is None else requested, episode.PLAYING, illegal=False
-        )
+        self._enter(requested or rules.start(), episode.PLAYING, illegal=False)
 
     def step(self, action: Any) -> None:
         """Play the selected agent's action; once the round is over, `None` retires the agent."""

@@ -5,45 +5,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gobblers.env import rules
 from gobblers.env.checks import Actions, States, as_actions, as_states
 from gobblers.env.notation import format_move, format_position
-from gobblers.env.rules import (
-    ACTIONS,
-    BOARD_BITS,
-    CELLS,
-    ILLEGAL,
-    MAX_MOVES,
-    ONE_SIDE,
-    PLY_LIMIT,
-    SIDE_BITS,
-    SOURCES,
-    UNDECIDED,
-    in_tray,
-    is_legal,
-    outcome,
-    play,
-    plies,
-    successors,
-    targets,
-    two_ply_value,
-)
 from gobblers.errors import GobblersError, quote
 from gobblers.jit import inline, kernel, thread_count, thread_index
 
 
 def plies_played(states: States) -> NDArray[np.int64]:
     """The plies played in each state."""
-    return (states >> BOARD_BITS) & 63
+    return (states >> rules.BOARD_BITS) & 63
 
 
 @inline
 def write_mask(state: int, mask: np.ndarray) -> None:
     """Fill `mask[108]` with 1 for each legal action. A finished round has none."""
-    undecided = outcome(state) == UNDECIDED
-    for source in range(SOURCES):
-        cells = targets(state, source) if undecided else 0
-        for target in range(CELLS):
-            mask[CELLS * source + target] = (cells >> target) & 1
+    undecided = rules.outcome(state) == rules.UNDECIDED
+    for source in range(rules.SOURCES):
+        cells = rules.targets(state, source) if undecided else 0
+        for target in range(rules.CELLS):
+            mask[rules.CELLS * source + target] = (cells >> target) & 1
 
 
 @kernel
@@ -55,7 +36,7 @@ def _write_masks(states: States, masks: np.ndarray) -> None:
 def legal_masks(states: ArrayLike) -> NDArray[np.bool_]:
     """The legal actions of each state, `[N, 108]`."""
     states = as_states(states)
-    masks = np.empty((len(states), ACTIONS), np.bool_)
+    masks = np.empty((len(states), rules.ACTIONS), np.bool_)
     _write_masks(states, masks)
     return masks
 
@@ -64,19 +45,19 @@ def legal_masks(states: ArrayLike) -> NDArray[np.bool_]:
 def _play_all(states: States, actions: Actions, after: States) -> int:
     """Play each action. Returns the row of the first illegal one, or -1."""
     for row in range(len(states)):
-        if outcome(states[row]) != UNDECIDED or not is_legal(states[row], actions[row]):
+        if rules.outcome(states[row]) != rules.UNDECIDED or not rules.is_legal(
+            states[row], actions[row]
+        ):
             return row
-        after[row] = play(states[row], actions[row])
+        after[row] = rules.play(states[row], actions[row])
     return -1
 
 
 def illegal_action(state: int, action: Any) -> GobblersError:
     """The error for an action that cannot be played."""
-    move = (
-        f"{format_move(action)} (action {action})"
-        if 0 <= action < ACTIONS
-        else f"action {quote(action)}"
-    )
+    move = f"action {quote(action)}"
+    if 0 <= action < rules.ACTIONS:
+        move = f"{format_move(action)} (action {action})"
     return GobblersError(f"{move} is illegal in {format_position(state)}")
 
 
@@ -94,7 +75,7 @@ def play_moves(states: ArrayLike, actions: ArrayLike) -> States:
 @kernel
 def _write_outcomes(states: States, results: np.ndarray) -> None:
     for row in range(len(states)):
-        results[row] = outcome(states[row])
+        results[row] = rules.outcome(states[row])
 
 
 def outcomes(states: ArrayLike) -> NDArray[np.int8]:
@@ -109,7 +90,7 @@ def require_undecided(states: ArrayLike) -> States:
     """Valid states as a flat array. A state whose round is over is refused."""
     states = as_states(states)
     if (results := outcomes(states)).any():
-        position = format_position(states[(results != UNDECIDED).argmax()])
+        position = format_position(states[(results != rules.UNDECIDED).argmax()])
         raise GobblersError(f"the round is over in {position}, so there is no move to choose")
     return states
 
@@ -119,14 +100,14 @@ def _write_two_ply_values(
     states: States, values: np.ndarray, actions: Actions, after: States
 ) -> None:
     for row in range(len(states)):
-        for move in range(successors(states[row], actions, after)):
-            values[row, actions[move]] = two_ply_value(after[move])
+        for move in range(rules.successors(states[row], actions, after)):
+            values[row, actions[move]] = rules.two_ply_value(after[move])
 
 
 def two_ply_values(states: States) -> NDArray[np.int8]:
     """Move values `[N, 108]` as far as two plies tell, `OPEN` beyond that."""
-    values = np.full((len(states), ACTIONS), ILLEGAL, np.int8)
-    _write_two_ply_values(as_states(states), values, *np.empty((2, MAX_MOVES), np.int64))
+    values = np.full((len(states), rules.ACTIONS), rules.ILLEGAL, np.int8)
+    _write_two_ply_values(as_states(states), values, *np.empty((2, rules.MAX_MOVES), np.int64))
     return values
 
 
@@ -134,7 +115,7 @@ def two_ply_values(states: States) -> NDArray[np.int8]:
 def _write_picks(masks: np.ndarray, draws: np.ndarray, actions: Actions) -> None:
     for row in range(len(masks)):
         count = 0
-        for action in range(ACTIONS):
+        for action in range(rules.ACTIONS):
             count += masks[row, action]
         skip, action = int(draws[row] * count), -1
         while count and skip >= 0:
@@ -152,23 +133,23 @@ def pick(masks: NDArray[np.bool_], rng: np.random.Generator) -> Actions:
 
 def covered_pieces(states: States) -> States:
     """For each state, the bits of the pieces that lie under another."""
-    both = (states | states >> SIDE_BITS) & ONE_SIDE
-    under = both >> CELLS | both >> 2 * CELLS
-    return np.asarray(states & (under | under << SIDE_BITS))
+    both = (states | states >> rules.SIDE_BITS) & rules.ONE_SIDE
+    under = both >> rules.CELLS | both >> 2 * rules.CELLS
+    return np.asarray(states & (under | under << rules.SIDE_BITS))
 
 
-OBSERVATION_SIZE = BOARD_BITS + 6 + 1
+OBSERVATION_SIZE = rules.BOARD_BITS + 6 + 1
 
 
 @inline
 def write_observation(state: int, observation: np.ndarray) -> None:
     """Fill `observation[61]`; `observe` has the layout."""
-    for bit in range(BOARD_BITS):
+    for bit in range(rules.BOARD_BITS):
         observation[bit] = (state >> bit) & 1
     for side in range(2):
         for size in range(3):
-            observation[BOARD_BITS + 3 * side + size] = 0.5 * in_tray(state, side, size)
-    observation[OBSERVATION_SIZE - 1] = 1 - plies(state) / PLY_LIMIT
+            observation[rules.BOARD_BITS + 3 * side + size] = 0.5 * rules.in_tray(state, side, size)
+    observation[OBSERVATION_SIZE - 1] = 1 - rules.plies(state) / rules.PLY_LIMIT
 
 
 @kernel

@@ -49,6 +49,12 @@ class WithOpponent:
         """Meet this player, or the player of this SPEC, from each game's next reset on."""
         self._next_opponent = as_player(spec, self._model)
 
+    opponent = property(
+        lambda env: env._next_opponent,
+        set_opponent,
+        doc="The player that new games meet. Setting it is the same as `set_opponent`.",
+    )
+
 
 def observation_space() -> "spaces.Space[Any]":
     """The space of one observation. `observe` describes its layout."""

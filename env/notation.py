@@ -16,6 +16,7 @@ CELL_NAMES = tuple(column + row for row in "123" for column in "abc")
 ROWS = ((6, 7, 8), (3, 4, 5), (0, 1, 2))  # from the top down
 
 _LETTERS = ("SML", "sml")  # by colour
+_SOURCE_NAMES = (*(f"{cell}-" for cell in CELL_NAMES), "S@", "M@", "L@")
 _ONE_CELL = sum(1 << shift for shift in range(0, rules.BOARD_BITS, rules.CELLS))
 _POSITION = re.compile(r"(.*?)\s*(dark|light)\s*([-+]?[0-9]+)", re.IGNORECASE | re.ASCII)
 _MOVE = re.compile(r"(?:([sml])@?|([abc][123])-?)([abc][123])")
@@ -125,11 +126,9 @@ def winner(state: ArrayLike) -> str:
     result = rules.outcome(state)
     if result == rules.UNDECIDED:
         return ""
-    return (
-        "draw"
-        if result == rules.DRAWN
-        else COLOURS[(state >> rules.COLOUR_BIT) ^ (result != rules.WON)]
-    )
+    if result == rules.DRAWN:
+        return "draw"
+    return COLOURS[(state >> rules.COLOUR_BIT) ^ (result != rules.WON)]
 
 
 def format_move(action: ArrayLike) -> str:
@@ -138,12 +137,7 @@ def format_move(action: ArrayLike) -> str:
     if not 0 <= action < rules.ACTIONS:
         raise GobblersError(f"an action is 0 to {rules.ACTIONS - 1}, not {quote(action)}")
     source, target = divmod(action, rules.CELLS)
-    origin = (
-        f"{CELL_NAMES[source]}-"
-        if source < rules.CELLS
-        else f"{_LETTERS[rules.DARK][source - rules.CELLS]}@"
-    )
-    return origin + CELL_NAMES[target]
+    return _SOURCE_NAMES[source] + CELL_NAMES[target]
 
 
 def parse_move(text: str) -> int:

@@ -6,15 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from gobblers.env import notation
 from gobblers.env.batch import play_moves
-from gobblers.env.notation import (
-    COLOURS,
-    format_move,
-    format_position,
-    parse_move,
-    state_of,
-    winner,
-)
 from gobblers.errors import GobblersError, expecting, prefixed, quote
 from gobblers.files import AnyPath, check_output, check_version, reading, waiting_lines, writing
 from gobblers.settings import tidy_keys, validated
@@ -47,9 +40,12 @@ def _parse(line: str) -> Round:
     check_version(stored.get("version"), VERSION)
     moves = stored.get("moves")
     moves = moves.split() if isinstance(moves, str) else validated("moves", moves, list)
-    actions, start = list(map(parse_move, moves)), state_of(stored.get("start", ""))
-    found = Round(start, actions, *(str(stored.get(side, side)) for side in COLOURS))
-    result = winner(found.states()[-1])
+    actions, start = (
+        list(map(notation.parse_move, moves)),
+        notation.state_of(stored.get("start", "")),
+    )
+    found = Round(start, actions, *(str(stored.get(side, side)) for side in notation.COLOURS))
+    result = notation.winner(found.states()[-1])
     if (claimed := str(stored.get("winner") or result).strip().lower()) != result:
         raise GobblersError(
             f"its winner is {quote(claimed)}, but its moves give {result or 'none'}"
@@ -85,11 +81,11 @@ class Recorder:
         lines = (
             {
                 "version": VERSION,
-                "start": format_position(each.start),
-                "moves": list(map(format_move, each.actions)),
+                "start": notation.format_position(each.start),
+                "moves": list(map(notation.format_move, each.actions)),
                 "dark": each.dark,
                 "light": each.light,
-                "winner": winner(each.states()[-1]),
+                "winner": notation.winner(each.states()[-1]),
             }
             for each in rounds
         )

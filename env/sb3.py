@@ -6,7 +6,7 @@ import numpy as np
 
 from gobblers.env.player import Player
 from gobblers.env.vector import GobblersVectorEnv
-from gobblers.errors import GobblersError, require_extra
+from gobblers.errors import GobblersError, quote, require_extra
 
 require_extra("sb3", "stable_baselines3")
 
@@ -58,7 +58,9 @@ class _Adapter(VecEnv):
         return [getattr(self._envs, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        setattr(self._for_all(indices), attr_name, value)
+        if attr_name != "opponent":
+            raise GobblersError(f"only opponent can be set, not {quote(attr_name)}")
+        self._for_all(indices).set_opponent(value)
 
     def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
@@ -71,16 +73,19 @@ class _Adapter(VecEnv):
 
 
 def make_vec_env(
-    n: int = 1, opponent: Player | str = "random", *, seed: int | None = None, **options: Any
+    n: int | str = 1, opponent: Player | str = "random", *, seed: int | None = None, **options: Any
 ) -> VecEnv:
     """`n` games of `Gobblers-v0` as a monitored `VecEnv`, with the action masks for MaskablePPO.
 
-    It has `set_opponent` too. The `options` are those of `GobblersVectorEnv`, or `n_envs` for `n`.
-    A game's `info` is empty until it ends.
+    It has `set_opponent` too. The `options` are those of `GobblersVectorEnv`. As in SB3's function
+    of this name, `n` may be that id, with the number of games as `n_envs`. A game's `info` is empty
+    until it ends.
     """
-    options |= {"opponent": opponent, "autoreset_mode": "SameStep"}
-    count = options.pop("n_envs", n)
-    envs = VecMonitor(_Adapter(GobblersVectorEnv(count, **options)))
+    count = options.pop("n_envs", 1 if isinstance(n, str) else n)
+    if n not in {1, count, "Gobblers-v0", "gobblers:Gobblers-v0"}:
+        raise GobblersError(f"make_vec_env makes {count} games of Gobblers-v0, not {quote(n)}")
+    options["autoreset_mode"] = "SameStep"
+    envs = VecMonitor(_Adapter(GobblersVectorEnv(count, opponent, **options)))
     if seed is not None:
         envs.seed(seed)
     return envs

@@ -31,14 +31,9 @@ class _BoardEnv(episode.CommonOptions, gymnasium.Env[Observation, Any]):
         self, render_mode: str | None = None, illegal: str = "forfeit", text_info: bool = True
     ) -> None:
         self._set_options(render_mode, illegal, text_info)
-        self.observation_space, self.action_space = (
-            episode.observation_space(),
-            gymnasium.spaces.Discrete(rules.ACTIONS),
-        )
-        self._state, self._verdict = (
-            rules.start(),
-            episode.DRAW,
-        )  # no round is under way before `reset`
+        self.observation_space = episode.observation_space()
+        self.action_space = gymnasium.spaces.Discrete(rules.ACTIONS)
+        self._state, self._verdict = rules.start(), episode.DRAW  # no round is under way yet
 
     def _begin(self, requested: int | None) -> int:
         """The first state that the agent is to move in."""
@@ -78,10 +73,8 @@ class _BoardEnv(episode.CommonOptions, gymnasium.Env[Observation, Any]):
         """Play an action. The move limit is a rule, so nothing is ever truncated."""
         if self._verdict != episode.PLAYING:
             raise gymnasium.error.ResetNeeded("no round is under way; call reset()")
-        number, mover = (
-            episode.as_action(action),
-            rules.DARK if self._as_dark else rules.colour(self._state),
-        )
+        number = episode.as_action(action)
+        mover = rules.DARK if self._as_dark else rules.colour(self._state)
         state, verdict, illegal = episode.step(self._state, number)
         if illegal and not self._forfeits:
             raise illegal_action(self._state, operator.index(action))

@@ -37,18 +37,11 @@ class _Games(NamedTuple):
 def _step_all(games: _Games, actions: np.ndarray, fresh: States) -> None:
     """Play each action, or restart the game from `fresh` if it ended on the step before."""
     for row in range(len(actions)):
-        state = games.states[row]
-        games.movers[row] = rules.colour(state)
+        after = fresh[row], episode.PLAYING, False
         if not games.ended[row]:
-            games.states[row], games.verdicts[row], games.illegal[row] = episode.step(
-                state, actions[row]
-            )
-        else:
-            games.states[row], games.verdicts[row], games.illegal[row] = (
-                fresh[row],
-                episode.PLAYING,
-                False,
-            )
+            after = episode.step(games.states[row], actions[row])
+        games.movers[row] = rules.colour(games.states[row])
+        games.states[row], games.verdicts[row], games.illegal[row] = after
 
 
 @kernel
@@ -56,18 +49,17 @@ def _view_all(
     games: _Games, as_dark: bool, observations: np.ndarray, masks: np.ndarray, rewards: np.ndarray
 ) -> None:
     for row in range(len(games.states)):
-        if games.verdicts[row] == episode.PLAYING:  # an opponent may have moved since
-            games.verdicts[row] = episode.verdict_of(games.states[row])
-        episode.write_view(
-            games.states[row], games.verdicts[row], as_dark, observations[row], masks[row]
-        )
-        rewards[row] = episode.reward_of(games.verdicts[row], games.movers[row])
+        state, verdict = games.states[row], games.verdicts[row]
+        if verdict == episode.PLAYING:  # an opponent may have moved since
+            games.verdicts[row] = verdict = episode.verdict_of(state)
+        episode.write_view(state, verdict, as_dark, observations[row], masks[row])
+        rewards[row] = episode.reward_of(verdict, games.movers[row])
 
 
 def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
-    modes = {known.value.lower(): known for known in AutoresetMode}
     name = re.sub(r"[-_ ]", "", str(getattr(mode, "value", mode)))
-    return modes[validated("autoreset_mode", name, Literal["nextstep", "samestep", "disabled"])]
+    name = validated("autoreset_mode", name, Literal["nextstep", "samestep", "disabled"])
+    return next(known for known in AutoresetMode if known.value.lower() == name)
 
 
 def _one_each(given: Any, count: int, kinds: str, wanted: str) -> np.ndarray:
@@ -121,9 +113,8 @@ class SelfPlayVectorEnv(episode.CommonOptions, VectorEnv[np.ndarray, np.ndarray,
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._starts = np.full(num_envs, rules.start(), np.int64)
         verdicts, movers = np.full((2, num_envs), episode.PLAYING, np.int8)
-        self._games = _Games(
-            self._starts.copy(), verdicts, movers, *np.zeros((2, num_envs), np.bool_)
-        )
+        illegal_actions, ended = np.zeros((2, num_envs), np.bool_)
+        self._games = _Games(self._starts.copy(), verdicts, movers, illegal_actions, ended)
         self._is_reset = False
 
     def _fresh(self) -> States:
@@ -153,14 +144,9 @@ class SelfPlayVectorEnv(episode.CommonOptions, VectorEnv[np.ndarray, np.ndarray,
                 raise GobblersError(f"seed takes one number, or {self.num_envs}: one for each game")
             given = [part for part in seed if part is not None]
             seed = int(np.random.default_rng(given).integers(2**63)) if given else None
-        (requested, seed), rows = (
-            episode.reset_arguments(options, seed),
-            np.ones(self.num_envs, np.bool_),
-        )
-        if options and "reset_mask" in options:
-            rows = _one_each(
-                options["reset_mask"], self.num_envs, "b", "reset_mask takes {} booleans"
-            )
+        requested, seed = episode.reset_arguments(options, seed)
+        mask = (options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_))
+        rows = _one_each(mask, self.num_envs, "b", "reset_mask takes {} booleans")
         super().reset(seed=seed)
         self._is_reset = True
         return self._restart(rows, requested)
@@ -172,9 +158,7 @@ class SelfPlayVectorEnv(episode.CommonOptions, VectorEnv[np.ndarray, np.ndarray,
         self._steps[rows] = 0
         self._answer(rows)
         observations, _, info = self._view()
-        games.verdicts[rows] = (
-            episode.PLAYING
-        )  # if an opponent has ended a round, the next step says so
+        games.verdicts[rows] = episode.PLAYING  # the next step tells if the opponent ended one
         return observations, info
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
@@ -197,20 +181,17 @@ class SelfPlayVectorEnv(episode.CommonOptions, VectorEnv[np.ndarray, np.ndarray,
             truncated = self._steps >= self._limit
         np.logical_or(terminated, truncated, out=after.ended)
         if mode is AutoresetMode.SAME_STEP and (ended := after.ended.copy()).any():
-            final: Info = {
-                "final_obs": np.full(self.num_envs, None),
-                "final_info": _of_rows(info, ended),
-            }
-            final["final_obs"][ended] = np.fromiter(observations[ended], object)
+            final_obs, final_info = np.full(self.num_envs, None), _of_rows(info, ended)
+            final_obs[ended] = np.fromiter(observations[ended], object)
             observations, info = self._restart(ended, None)
-            info |= final | {"_final_obs": ended, "_final_info": ended.copy()}
+            info |= {"final_obs": final_obs, "_final_obs": ended}
+            info |= {"final_info": final_info, "_final_info": ended.copy()}
         return observations, rewards, terminated, truncated, info
 
     def action_masks(self) -> np.ndarray:
         """The legal actions in each game now."""
-        return np.asarray(
-            legal_masks(self._games.states) & (self._games.verdicts == episode.PLAYING)[:, None]
-        )
+        playing = self._games.verdicts == episode.PLAYING
+        return np.asarray(legal_masks(self._games.states) & playing[:, None])
 
     def render(self) -> Any:
         """One frame for each game."""
@@ -254,10 +235,8 @@ class GobblersVectorEnv(episode.WithOpponent, SelfPlayVectorEnv):
         self._hand_over(restarted)
         games = self._games
         games.movers[:] = rules.DARK
-        waiting = (games.verdicts == episode.PLAYING) & (
-            games.states >> rules.COLOUR_BIT == rules.LIGHT
-        )
-        waiting &= outcomes(games.states) == rules.UNDECIDED
+        waiting = games.states >> rules.COLOUR_BIT == rules.LIGHT
+        waiting &= (games.verdicts == episode.PLAYING) & (outcomes(games.states) == rules.UNDECIDED)
         for opponent, its_games in self._meetings:
             if (rows := waiting & its_games).any():
                 actions = moves_of(opponent, states := games.states[rows], self.np_random)

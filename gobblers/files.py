@@ -1,7 +1,9 @@
 """Reading the files that people write, and writing files so that a kill loses nothing."""
 
+import codecs
 import contextlib
 import io
+import itertools
 import json
 import os
 import re
@@ -80,9 +82,10 @@ def waiting_lines(file: Any = None, limit: int = MAX_LINE) -> Iterator[list[str]
     A line that is too long is handed over at once, cut just past the limit.
     """
     file, partial, dropping = file or getattr(sys.stdin, "buffer", io.BytesIO()), "", False
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    for text in webencodings.iter_decode(iter(file.read1, b""), "utf-8")[0]:
-        *lines, partial = (partial + newlines.decode(text)).split("\n")
+    chunks, newlines = iter(file.read1, b""), io.IncrementalNewlineDecoder(None, translate=True)
+    encoding = webencodings.decode(first := next(chunks, b""), "utf-8")[1].name
+    for text in codecs.iterdecode(itertools.chain([first], chunks), encoding, "replace"):
+        *lines, partial = (partial + newlines.decode(text.removeprefix("\ufeff"))).split("\n")
         if dropping:
             lines, partial, dropping = lines[1:], partial if lines else "", not lines
         if len(partial) > limit:
@@ -170,11 +173,15 @@ def check_version(version: Any, newest: int) -> int:
     return number
 
 
-def _checksum(tensors: Tensors) -> int:
-    crc = 0
+def _crc(tensors: Tensors, crc: int = 0) -> int:
     for name in sorted(tensors):
         crc = zlib.crc32(tensors[name].reshape(-1).view(np.uint8).data, crc)
     return crc
+
+
+def _checksum(header: dict[str, Any], tensors: Tensors) -> int:
+    layout = sorted((name, array.dtype.str, array.shape) for name, array in tensors.items())
+    return _crc(tensors, zlib.crc32(json.dumps([header, layout]).encode()))
 
 
 def write_tensors(
@@ -182,7 +189,8 @@ def write_tensors(
 ) -> None:
     """Write a safetensors file, with a version and a checksum in the header `gobblers.<kind>`."""
     tensors = {name: np.require(array, requirements="C") for name, array in tensors.items()}
-    text = json.dumps({"version": version, "crc32": _checksum(tensors), **header})
+    header = {"version": version, **header}
+    text = json.dumps(header | {"checksum": _checksum(header, tensors)})
     write_atomically(path, safetensors.numpy.save(tensors, {f"gobblers.{kind}": text}))
 
 
@@ -198,6 +206,7 @@ def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Te
             tensors = {name: file.get_tensor(name) for name in names}
     except safetensors.SafetensorError as error:
         raise GobblersError(damaged) from error
-    if header.get("crc32") != _checksum(tensors):
+    stored = header.pop("checksum", None)  # older files have `crc32`, of their tensors alone
+    if stored != _checksum(header, tensors) and header.get("crc32") != _crc(tensors):
         raise GobblersError("it is damaged: its checksum does not match")
     return header, tensors

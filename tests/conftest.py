@@ -12,6 +12,9 @@ from gobblers.agents.solver import table_path
 from gobblers.cli import main
 from gobblers.training import PRESETS, train
 
+# The tests share the solver's table, which is kept between their runs.
+TABLE_HOME = os.environ.get("GOBBLERS_TEST_TABLE") or str(table_path().parent)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -19,24 +22,6 @@ settings.load_profile("seeded")
 def pytest_configure():
     """The workers share the cores, so torch's idle threads must sleep in them, not spin."""
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "solver" in item.fixturenames:  # building the table takes half a minute
-            item.add_marker(pytest.mark.extended)
-
-
-@pytest.fixture(scope="session")
-def solver_home(tmp_path_factory):
-    """A `GOBBLERS_HOME` whose table the first test that needs it builds, for all the workers.
-
-    `GOBBLERS_TEST_TABLE` names a folder in which the table is kept between sessions instead.
-    """
-    own = tmp_path_factory.getbasetemp()
-    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-    return os.environ.get("GOBBLERS_TEST_TABLE") or shared / "solver"
 
 
 @pytest.fixture(autouse=True)
@@ -50,10 +35,10 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def solver(home, solver_home, monkeypatch):
+def solver(home, monkeypatch):
     """The solver, with its table linked into the test's home."""
     with monkeypatch.context() as patch:
-        patch.setenv("GOBBLERS_HOME", str(solver_home))
+        patch.setenv("GOBBLERS_HOME", TABLE_HOME)
         built, table = Solver(), table_path()
     home.mkdir(exist_ok=True)
     table_path().symlink_to(table)

@@ -25,6 +25,7 @@ VECTORS = [json.loads(line) for line in (ROOT / "tests/positions.jsonl").read_te
 PACKAGES = ("env", "agents", "training", "gobblers", "checkpoints")
 SOURCES = (*PACKAGES, "pyproject.toml", "README.md", "LICENSE")
 OWN = f"py:{ROOT / 'tests/own_nets.py'}"
+TRAINED = ROOT / "tests/formats/v1/tier6.safetensors"  # a small net that never changes
 GOBBLERS = [sys.executable, "-m", "gobblers"]
 
 

@@ -14,18 +14,11 @@ import torch
 from llvmlite import binding
 from loky import cpu_count
 
+from gobblers import devices
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.int8 import INSTRUCTIONS, Int8Evaluator
 from gobblers.agents.ladder import SHIPPED
 from gobblers.agents.network import Net
-from gobblers.devices import (
-    GPU_ADVICE,
-    compiler_trouble,
-    cuda_trouble,
-    driver_version,
-    pick_device,
-    using_torch,
-)
 from gobblers.env.batch import observe
 from gobblers.errors import GobblersError, one_line
 from gobblers.files import Tensors
@@ -86,7 +79,7 @@ def _versions() -> dict[str, str | None]:
     found: dict[str, str | None] = {"python": platform.python_version()}
     for package in _PACKAGES:
         found[package] = next((d.version for d in metadata.distributions(name=package)), None)
-    return found | {"cuda in torch": torch.version.cuda, "cuda in driver": driver_version()}
+    return found | {"cuda in torch": torch.version.cuda, "cuda in driver": devices.driver_version()}
 
 
 def _devices() -> dict[str, str]:
@@ -115,7 +108,7 @@ def _try(engine: str, device: torch.device) -> EngineCheck:
     settings = updated(PRESETS[preset], {"engine": engine})
     games, net = new_games(settings.selfplay.games), Checkpoint.untrained(settings.net)
     try:
-        with using_torch(device, cpu_count()):
+        with devices.using_torch(device, cpu_count()):
             if engine == "threads":
                 check = _check_int8()
             else:
@@ -125,7 +118,7 @@ def _try(engine: str, device: torch.device) -> EngineCheck:
                 check = f"{share:.1%} of searches agree with the thread engine's"
             speed = self_play_speed(settings, net, games, device)
     except Exception as error:
-        remedy = GPU_ADVICE if device.type == "cuda" else None
+        remedy = devices.GPU_ADVICE if device.type == "cuda" else None
         cause, trace = one_line(error.__cause__ or error), traceback.format_exc()
         return EngineCheck(engine, str(device), False, cause, remedy=remedy, log=trace)
     return EngineCheck(engine, str(device), True, check, preset, speed)
@@ -133,14 +126,14 @@ def _try(engine: str, device: torch.device) -> EngineCheck:
 
 def _on_cuda(index: int) -> EngineCheck:
     device = torch.device("cuda", index)
-    if trouble := cuda_trouble(index) or compiler_trouble(device):
-        return EngineCheck("device", str(device), False, trouble, remedy=GPU_ADVICE)
+    if trouble := devices.cuda_trouble(index) or devices.compiler_trouble(device):
+        return EngineCheck("device", str(device), False, trouble, remedy=devices.GPU_ADVICE)
     return _try("device", device)
 
 
 def examine_machine(device: str) -> dict[str, Any]:
     """The versions, the devices, and a `EngineCheck` for each engine."""
-    index = 0 if device.strip().lower() == "auto" else pick_device(device).index or 0
+    index = 0 if device.strip().lower() == "auto" else devices.pick_device(device).index or 0
     cpu, on_cuda = torch.device("cpu"), _on_cuda(index)
     findings = [_try("threads", cpu), *([] if on_cuda.works else [_try("device", cpu)]), on_cuda]
     return {"versions": _versions(), "devices": _devices(), "engines": findings}

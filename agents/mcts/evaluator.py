@@ -1,8 +1,9 @@
 """What the search asks of an evaluator, and the one check of what any net returns."""
 
 import itertools
+import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,6 +22,20 @@ Answer = tuple[np.ndarray, np.ndarray]
 Evaluator = Callable[[States], Answer]
 """From states `[N]` to logits `[N, 108]` and values `[N]` in -1 to 1, for the side to move.
 A logit may be minus infinity."""
+
+
+def is_module(found: object) -> bool:
+    """Whether something is a torch module. Asking does not load torch."""
+    return "torch" in sys.modules and isinstance(found, sys.modules["torch"].nn.Module)
+
+
+def as_evaluator(net: Any) -> Evaluator:
+    """An evaluator, given either itself or a torch module, of which it then holds a copy."""
+    if not is_module(net):
+        return cast(Evaluator, net)
+    from gobblers.agents import modules  # noqa: PLC0415 - loads torch
+
+    return modules.ModuleEvaluator(modules.checkpoint_of(net))
 
 
 def as_floats(numbers: Any) -> np.ndarray:

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gobblers.agents.mcts.evaluator import Answer, Evaluator, as_floats, checked
+from gobblers.agents.mcts import tree
+from gobblers.agents.mcts.evaluator import Answer, Evaluator, as_evaluator, as_floats, checked
 from gobblers.agents.mcts.root import (
     first_width,
     improve_policy,
@@ -23,31 +24,13 @@ from gobblers.agents.mcts.root import (
     write_policy,
 )
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations, search_params
-from gobblers.agents.mcts.tree import (
-    MASKED,
-    Trees,
-    allocate_trees,
-    back_up,
-    edges_of,
-    expand,
-    root_of,
-    select_by_puct,
-    set_prediction,
-)
+from gobblers.agents.mcts.tree import Trees
 from gobblers.display import Table, Tabular
+from gobblers.env import rules
 from gobblers.env.batch import legal_masks, require_undecided
 from gobblers.env.checks import Actions, States
 from gobblers.env.notation import format_move
-from gobblers.env.rules import (
-    ACTIONS,
-    MAX_MOVES,
-    OPEN,
-    PLY_LIMIT,
-    play,
-    plies,
-    successors,
-    terminal_value,
-)
+from gobblers.env.rules import ACTIONS, OPEN
 from gobblers.env.symmetry import canonical
 from gobblers.errors import GobblersError
 from gobblers.jit import internal, kernel, specialised, widen
@@ -56,13 +39,13 @@ from gobblers.jit import internal, kernel, specialised, widen
 @internal
 def begin(trees: Trees, slot: int, state: int, logits: np.ndarray, value: float) -> None:
     """Start a search in a slot."""
-    roots, root = trees.roots, root_of(trees, slot)
-    expand(trees, slot, root, root * MAX_MOVES, state)
-    set_prediction(trees, root, logits, value)
-    first, last = edges_of(trees.nodes, root)
+    roots, root = trees.roots, tree.root_of(trees, slot)
+    tree.expand(trees, slot, root, root * rules.MAX_MOVES, state)
+    tree.set_prediction(trees, root, logits, value)
+    first, last = tree.edges_of(trees.nodes, root)
     for index in range(last - first):
-        roots.logits[slot, index] = max(logits[trees.edges.action[first + index]], MASKED)
-    roots.newest[slot], roots.horizon[slot] = root, PLY_LIMIT
+        roots.logits[slot, index] = max(logits[trees.edges.action[first + index]], tree.MASKED)
+    roots.newest[slot], roots.horizon[slot] = root, rules.PLY_LIMIT
     roots.simulations[slot] = roots.phase_visit[slot] = roots.phase_visits[slot] = 0
 
 
@@ -72,15 +55,15 @@ def begin_shorter(trees: Trees, slot: int) -> bool:
 
     An opponent who holds out too long counts as having won, so only a win is then a true proof.
     """
-    nodes, edges, roots, root = trees.nodes, trees.edges, trees.roots, root_of(trees, slot)
+    nodes, edges, roots, root = trees.nodes, trees.edges, trees.roots, tree.root_of(trees, slot)
     length = nodes.proof[root]
     if length == OPEN or length < 5 or roots.simulations[slot] >= trees.params.budget:
         return False
     last_reply = (length - 4) | 1  # odd, so the opponent's; the look-ahead sees two plies more
-    roots.newest[slot], roots.horizon[slot] = root, plies(nodes.state[root]) + last_reply
+    roots.newest[slot], roots.horizon[slot] = root, rules.plies(nodes.state[root]) + last_reply
     roots.phase_visits[slot], roots.width[slot] = 0, 2 * first_width(trees)
     nodes.proof[root], nodes.value[root] = OPEN, nodes.prediction[root]
-    first, last = edges_of(nodes, root)
+    first, last = tree.edges_of(nodes, root)
     for edge in range(first, last):
         edges.proof[edge], edges.value[edge] = OPEN, nodes.prediction[root]
         edges.visits[edge] = edges.child[edge] = 0
@@ -100,28 +83,28 @@ def _simulate(trees: Trees, slot: int) -> tuple[int, int]:
     An undecided edge gets its child.
     """
     nodes, edges, roots = trees.nodes, trees.edges, trees.roots
-    node = root = root_of(trees, slot)
+    node = root = tree.root_of(trees, slot)
     visits = roots.simulations[slot]
     while True:
         if node == root and not trees.params.root_is_puct:
             edge = next_candidate(trees, slot)
         else:
-            edge = select_by_puct(trees, node, visits)
+            edge = tree.select_by_puct(trees, node, visits)
         if edges.child[edge] == 0 or edges.proof[edge] != OPEN:
             break
         node, visits = widen(edges.child[edge]), edges.visits[edge]
     roots.simulations[slot] += 1
     if edges.proof[edge] == OPEN:
-        after = play(nodes.state[node], widen(edges.action[edge]))
+        after = rules.play(nodes.state[node], widen(edges.action[edge]))
         if not trees.params.look_ahead:  # which has seen this already
-            edges.proof[edge] = terminal_value(after)
+            edges.proof[edge] = rules.terminal_value(after)
         if edges.proof[edge] == OPEN:
             child = widen(roots.newest[slot]) + 1
             roots.newest[slot] = edges.child[edge] = child
             nodes.parent[child], nodes.via[child] = node, edge
             after = canonical(after) if trees.params.canonical else after
-            expand(trees, slot, child, widen(nodes.last[child - 1]), after)
-            if nodes.proof[child] == OPEN and plies(after) >= roots.horizon[slot]:
+            tree.expand(trees, slot, child, widen(nodes.last[child - 1]), after)
+            if nodes.proof[child] == OPEN and rules.plies(after) >= roots.horizon[slot]:
                 nodes.proof[child] = 1
     return node, edge
 
@@ -130,20 +113,20 @@ def _simulate(trees: Trees, slot: int) -> tuple[int, int]:
 def answer_leaf(trees: Trees, slot: int, logits: np.ndarray, value: float) -> None:
     """Give the newest leaf the net's answer, and back its value up."""
     nodes, leaf = trees.nodes, widen(trees.roots.newest[slot])
-    set_prediction(trees, leaf, logits, value)
+    tree.set_prediction(trees, leaf, logits, value)
     parent, via = widen(nodes.parent[leaf]), widen(nodes.via[leaf])
-    back_up(trees, root_of(trees, slot), parent, via)
+    tree.back_up(trees, tree.root_of(trees, slot), parent, via)
 
 
 @internal
 def run_to_leaf(trees: Trees, slot: int) -> bool:
     """Simulate until a new node needs the net. False at a proven root or a spent budget."""
-    root = root_of(trees, slot)
+    root = tree.root_of(trees, slot)
     while trees.nodes.proof[root] == OPEN and trees.roots.simulations[slot] < trees.params.budget:
         node, edge = _simulate(trees, slot)
         if trees.edges.proof[edge] == OPEN and trees.nodes.proof[trees.edges.child[edge]] == OPEN:
             return True
-        back_up(trees, root, node, edge)
+        tree.back_up(trees, root, node, edge)
     return False
 
 
@@ -196,17 +179,17 @@ class Queue(NamedTuple):
 @internal
 def _write_line(trees: Trees, slot: int, edge: int, line: np.ndarray) -> None:
     """From a root's edge on, the best proven move at each node, or else the most visited."""
-    edges, state = trees.edges, trees.nodes.state[root_of(trees, slot)]
+    edges, state = trees.edges, trees.nodes.state[tree.root_of(trees, slot)]
     for ply in range(len(line) - 1):
-        line[ply], state = edges.action[edge], play(state, widen(edges.action[edge]))
+        line[ply], state = edges.action[edge], rules.play(state, widen(edges.action[edge]))
         if edges.child[edge] == 0:
             if edges.proof[edge] == -2:  # the look-ahead saw a winning reply, and made it no node
                 actions, after = trees.roots.order[slot], trees.roots.after[slot]
-                for move in range(successors(state, actions, after)):
-                    if terminal_value(after[move]) == 1:
+                for move in range(rules.successors(state, actions, after)):
+                    if rules.terminal_value(after[move]) == 1:
                         line[ply + 1] = actions[move]
             break
-        first, last = edges_of(trees.nodes, edges.child[edge])
+        first, last = tree.edges_of(trees.nodes, edges.child[edge])
         edge = first
         for other in range(first, last):
             if (rank(trees, other), edges.visits[other]) > (rank(trees, edge), edges.visits[edge]):
@@ -219,7 +202,7 @@ def _write_line(trees: Trees, slot: int, edge: int, line: np.ndarray) -> None:
 def _write_moves(trees: Trees, slot: int, results: Results, row: int, wins_only: bool) -> None:
     """Add a search's visits to those of the root's moves, and note the values that it found."""
     edges = trees.edges
-    first, last = edges_of(trees.nodes, root_of(trees, slot))
+    first, last = tree.edges_of(trees.nodes, tree.root_of(trees, slot))
     for edge in range(first, last):
         action, proof = edges.action[edge], edges.proof[edge]
         results.visits[row, action] += edges.visits[edge]
@@ -231,7 +214,7 @@ def _write_moves(trees: Trees, slot: int, results: Results, row: int, wins_only:
 @internal
 def _report(trees: Trees, slot: int, results: Results, row: int) -> None:
     """Write a search's result. A search for a faster win counts only if it proved one."""
-    edges, root, detailed = trees.edges, root_of(trees, slot), len(results.visits) > 0
+    edges, root, detailed = trees.edges, tree.root_of(trees, slot), len(results.visits) > 0
     proof, shorter = trees.nodes.proof[root], results.proven[row]
     results.simulations[row] = trees.roots.simulations[slot]
     if detailed:
@@ -270,7 +253,7 @@ def advance(
             answer_leaf(trees, slot, logits[index], values[index])
         else:
             begin(trees, slot, queue.states[row], logits[index], values[index])
-            first, last = edges_of(trees.nodes, root_of(trees, slot))
+            first, last = tree.edges_of(trees.nodes, tree.root_of(trees, slot))
             biases = queue.biases[row % len(queue.biases)]
             for edge in range(first, last):
                 trees.roots.biases[slot, edge - first] = biases[trees.edges.action[edge]]
@@ -312,12 +295,12 @@ class SearchResult(Tabular):
     """How many positions the net saw, the root included."""
     net_seconds: float
     """The time spent waiting for the evaluator."""
-    visits: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, ACTIONS), np.int32))
+    visits: np.ndarray
     """`[N, 108]`: the simulations that began with each move. Like the next two, it has no rows
     unless details were asked for."""
-    move_values: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, ACTIONS)))
+    move_values: np.ndarray
     """`[N, 108]`: each move's searched value, on the scale of `values`; NaN if it has none."""
-    lines: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, MAX_LINE), np.int8))
+    lines: np.ndarray
     """`[N, 12]`: the move to play and the play that the search expects after it; then -1."""
 
     def _tables(self) -> list[Table]:
@@ -331,7 +314,7 @@ class SearchResult(Tabular):
 
 
 def _policy_only(answer: Answer, states: States, biases: np.ndarray, results: Results) -> None:
-    logits = np.where(legal_masks(states), np.maximum(answer[0], MASKED), -np.inf)
+    logits = np.where(legal_masks(states), np.maximum(answer[0], tree.MASKED), -np.inf)
     results.policies[:] = np.exp(logits - logits.max(axis=1, keepdims=True))
     results.policies[:] /= results.policies.sum(axis=1, keepdims=True)
     results.actions[:] = (logits + biases).argmax(axis=1)
@@ -342,7 +325,7 @@ def _policy_only(answer: Answer, states: States, biases: np.ndarray, results: Re
 @functools.cache
 def _advance() -> Callable[..., int]:
     """`advance`, without numba's check of argument types, which takes longer than a small step."""
-    trees = allocate_trees(1, search_params(SearchSettings(), 1))
+    trees = tree.allocate_trees(1, search_params(SearchSettings(), 1))
     results, numbers = empty_results(1, details=True), np.zeros(1, np.int64)
     queue = Queue(numbers, results.policies, *[numbers] * 4)
     return specialised(advance, trees, queue, results, results.policies, results.values)
@@ -368,7 +351,7 @@ def search(
     A simulation adds one node and at most one evaluation. With 0 simulations the answer is the
     net's policy under the legal-move mask. `biases[N, 108]` are added to the root's logits: Gumbel
     noise there samples a move. Without them the search is deterministic. `details` fills in
-    each move's visits and value, and the searched line.
+    each move's visits and value, and the searched line. `evaluator` may be a torch module.
     """
     return search_with_trees(
         evaluator,
@@ -399,6 +382,7 @@ def search_with_trees(
         raise GobblersError(f"biases must have the shape [N, {ACTIONS}]")
     if not np.isfinite(offsets).all():
         raise GobblersError("biases must be finite")
+    evaluator = as_evaluator(evaluator)
     results, seconds = empty_results(len(states), details=details), 0.0
 
     def ask(leaves: States) -> Answer:
@@ -412,7 +396,7 @@ def search_with_trees(
         _policy_only(ask(states), states, offsets, results)
     elif len(states):
         count = slots_for(min(batch, len(states)), simulations)
-        trees = allocate_trees(count, search_params(settings, simulations))
+        trees = tree.allocate_trees(count, search_params(settings, simulations))
         rows, leaves = np.arange(count, dtype=np.int64), states[:count].copy()
         queue = Queue(states, offsets, np.array([count], np.int64), rows, rows.copy(), leaves)
         while count:

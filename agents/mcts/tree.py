@@ -10,14 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gobblers.env.rules import (
-    MAX_MOVES,
-    OPEN,
-    one_ply_earlier,
-    preference,
-    successors,
-    two_ply_value,
-)
+from gobblers.env import rules
+from gobblers.env.rules import OPEN
 from gobblers.jit import internal, widen
 
 
@@ -86,10 +80,10 @@ def allocate_trees(slots: int, params: Any) -> Trees:
     nodes = slots * (params.budget + 1)
     return Trees(
         Nodes(*_carve(nodes, "i8", "u4", "u4", "u4", "u4", "f4", "f4", "f4", "f4", "i1")),
-        Edges(*_carve(nodes * MAX_MOVES, "u1", "f4", "f4", "i4", "u4", "i1")),
+        Edges(*_carve(nodes * rules.MAX_MOVES, "u1", "f4", "f4", "i4", "u4", "i1")),
         Roots(
             *(np.zeros(slots, kind) for kind in ("u4", "i4", "i4", "i4", "i4", "i4")),
-            *(np.empty((slots, MAX_MOVES), kind) for kind in ("u1", "f4", "f4", "f4", "i8")),
+            *(np.empty((slots, rules.MAX_MOVES), kind) for kind in ("u1", "f4", "f4", "f4", "i8")),
         ),
         params,
     )
@@ -140,15 +134,17 @@ def expand(trees: Trees, slot: int, node: int, first: int, state: int) -> None:
     """
     nodes, edges, params = trees.nodes, trees.edges, trees.params
     actions, after = edges.action[first:], trees.roots.after[slot]
-    count, proof = successors(state, actions, after), OPEN
+    count, proof = rules.successors(state, actions, after), OPEN
     if params.look_ahead:
         moves, best, count = count, -1000, 0
         for move in range(moves):
-            value = two_ply_value(after[move])
-            if preference(value) > best:
-                best, proof, count = preference(value), value, 0
+            value = rules.two_ply_value(after[move])
+            if rules.preference(value) > best:
+                best, proof, count = rules.preference(value), value, 0
             actions[np.uint32(count)] = actions[move]
-            count += 1 if preference(value) == best else 0  # without a branch, which would miss
+            count += (
+                1 if rules.preference(value) == best else 0
+            )  # without a branch, which would miss
     worth = params.discounted[proof & 255]
     nodes.state[node], nodes.first[node], nodes.last[node] = state, first, first + count
     nodes.proof[node], nodes.value[node] = proof, worth
@@ -223,7 +219,7 @@ def _update_node(trees: Trees, node: int) -> None:
             visits, mass = visits + count, mass + prior
             share += untried_weight * prior * np.float32(1 - min(count, 1))
         else:
-            if preference(edges.proof[edge]) > preference(proof):
+            if rules.preference(edges.proof[edge]) > rules.preference(proof):
                 proof = edges.proof[edge]
             if not params.backup_is_mean:  # a refuted move weighs as much as its prior
                 share = prior
@@ -244,7 +240,7 @@ def back_up(trees: Trees, root: int, node: int, edge: int) -> None:
         edges.visits[edge] += 1
         child = edges.child[edge]
         if child and nodes.proof[child] != OPEN:
-            edges.proof[edge] = one_ply_earlier(nodes.proof[child])
+            edges.proof[edge] = rules.one_ply_earlier(nodes.proof[child])
         if edges.proof[edge] == OPEN:
             edges.value[edge] = -params.discount * nodes.value[child]
         else:

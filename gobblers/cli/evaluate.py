@@ -9,7 +9,7 @@ from gobblers.agents.ladder import Ladder
 from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import table_path
 from gobblers.agents.specs import load_player
-from gobblers.cli.flags import SEVERAL, Device, File, Reporting, WithPlayers, positional
+from gobblers.cli.flags import SEVERAL, Device, File, Folder, Reporting, WithPlayers, positional
 from gobblers.display import Table, log, print_json, print_table
 from gobblers.env.notation import format_value
 from gobblers.env.player import Player
@@ -19,7 +19,7 @@ from gobblers.files import check_output, replacing
 from gobblers.settings import Group, Seed
 from gobblers.training.evaluation import censuses, certificates, exams, move_habits, values
 from gobblers.training.evaluation.arena import OpeningPlies, check_games, round_robin
-from gobblers.training.evaluation.datasets import Source, dataset
+from gobblers.training.evaluation.datasets import Source, dataset, replay_samples
 from gobblers.training.evaluation.exams import ExamResult
 from gobblers.training.evaluation.measure import Finding, MeasureOptions
 from gobblers.training.evaluation.positions import Split
@@ -142,7 +142,7 @@ def _write_mistakes(path: Path, report: dict[str, Any]) -> None:
 
 
 class Dataset(Group):
-    """Write positions with their exact values: states, observations, values and move_values."""
+    """Write positions with their exact values, or with --replay a run's self-play samples."""
 
     out: File
     """The .npz file to write, for numpy.load."""
@@ -154,7 +154,14 @@ class Dataset(Group):
     """Draw from games of best and random moves, as the exam does, or from the census of wins."""
     seed: Seed = 0
     """The seed of the draw. It does not change the split."""
+    replay: Folder | None = None
+    """Write this run's samples instead: states, observations, legal, policies and values."""
 
     def run(self) -> None:
-        arrays = dataset(self.positions, self.split, self.seed, source=self.source, out=self.out)
-        log.info(f"Wrote {len(arrays['states']):,} {self.split} positions to {self.out}")
+        if self.replay is None:
+            found = dataset(self.positions, self.split, self.seed, source=self.source, out=self.out)
+        elif self == Dataset(out=self.out, replay=self.replay):
+            found = replay_samples(self.replay, out=self.out)
+        else:
+            raise GobblersError("--replay writes all of a run's samples, so it takes only --out")
+        log.info(f"Wrote {len(found['states']):,} positions to {self.out}")

@@ -99,15 +99,15 @@ def test_an_edit_recompiles_the_kernels_that_reach_it_and_no_others(tmp_path):
         names = {entry.name.partition("-")[0] for entry in set(cache.rglob("*-*-*")) - before}
         return printed, {name.rpartition(".")[2] for name in names}
 
-    source, cache, rules = copy_source(tmp_path / "source"), tmp_path / "c", "env/_game/rules.py"
+    source, cache, rules = copy_source(tmp_path / "source"), tmp_path / "c", "env/rules.py"
     (source / "agents/_caller.py").write_text(
-        "from gobblers._base import kernel\nfrom gobblers.env._game import rules\n"
+        "from gobblers.jit import kernel\nfrom gobblers.env import rules\n"
         "@kernel\ndef smalls():\n    return rules.in_tray(0, 0, 0)\n"
     )
     program = f"{FIRST_MOVES}; from gobblers.agents._caller import smalls; print(smalls())"
     assert compiled_after()[0] == ["27", "2"]
     assert compiled_after(rules, "CELLS = 9\n", "# A note.\nCELLS = 9\n") == (["27", "2"], set())
-    assert compiled_after("env/_game/notation.py", "bad move", "no move")[1] == set()
+    assert compiled_after("env/notation.py", "bad move", "no move")[1] == set()
     printed, names = compiled_after(rules, "return 2 - int(", "return size - int(")
     assert (printed, {"smalls", "_write_masks"} <= names, "pieces" in names) == (
         ["18", "0"],

@@ -3,12 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import GOBBLERS, ROOT, START, VECTORS, run
 
 from gobblers.agents import Checkpoint, Ladder
 from gobblers.cli import COMMANDS
-from gobblers.env import legal_masks, parse_move, parse_position
+from gobblers.env import legal_masks, observe, parse_move, parse_position
+from gobblers.training import PRESETS, train
 
 POSITIONS = [vector["position"] for vector in VECTORS]
 
@@ -90,7 +92,7 @@ def test_the_lines_before_a_bad_one_are_answered(cli):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("fly", "unknown command"),
+        ("fly", "Unknown command"),
         ("move", "--player"),
         ("move --player grandmaster", "unknown player"),
         ("move --player tier:7", "no tier 7"),
@@ -99,12 +101,16 @@ def test_the_lines_before_a_bad_one_are_answered(cli):
         ("move --player random --simulations many", "--simulations"),
         ("move --player random --seed -1", "--seed"),
         ("move --player random --frobnicate", "--frobnicate"),
-        pytest.param("move --player " + "x" * 5000, "too long", id="long player"),
+        pytest.param("move --player " + "x" * 5000, "unknown player", id="long player"),
         pytest.param("move --player a/" + "x" * 5000, "too long", id="long path"),
-        ("train --out run --preset huge", "--preset must be smoke or default"),
+        ("train --out run --preset huge", "--preset must be 'smoke', 'default'"),
         ("train --out run --minutes nan", "minutes"),
         ("train --out run --minutes 1 --iterations 5", "not both"),
-        ("train --out run --net.width 0", "must be 1 to 4,096"),
+        ("train --out run --net.width 0", "net.width must be greater than or equal to 1"),
+        ("train --out run --learner.batch 2.000", "without a point"),
+        ("evaluate random --positions 20.000", "without a point"),
+        ("dataset --out d.npz --replay missing", "holds no saved run"),
+        ("dataset --out d.npz --replay run --split test", "takes only --out"),
         ("train --out run --ray-address auto", "--actors"),
         ("evaluate random --games 3", "even"),
         ("evaluate random --positions 0", "positions"),
@@ -121,10 +127,9 @@ def test_a_bad_flag_gets_one_line(arguments, cause, refused, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_every_command_has_help(command, cli, capsys):
-    with pytest.raises(SystemExit, match="0"):
-        cli(command, "--help")
-    assert f"usage: gobblers {command}" in capsys.readouterr().out
+def test_every_command_has_help(command, cli):
+    done = cli(command, "--help")
+    assert (done.code, f"Usage: gobblers {command}" in done.out) == (0, True)
 
 
 @pytest.mark.extended
@@ -158,6 +163,7 @@ def test_lists_of_positions_may_hold_comments_and_quotes(cli):
     )
 
 
+@pytest.mark.extended
 def test_every_path_expands_a_tilde(solver, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "work").mkdir()
@@ -230,6 +236,7 @@ def test_control_characters_in_a_players_path_never_reach_the_terminal(untrained
     assert not {"\x1b", "\x07"} & set(done.out + done.err)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("command", "file"),
     [
@@ -251,3 +258,21 @@ def test_play_against_one_player_shows_no_best_streak(cli):
     assert "Best streak" in cli("play", stdin="quit\n").out.splitlines()[-1]
     last = cli("play", "--player", "random", "--seed", 3, stdin="quit\n").out.splitlines()[-1]
     assert "streak" not in last and "--seed 3" in last
+
+
+def test_dataset_writes_a_runs_own_samples_oldest_first(cli, tmp_path):
+    settings = PRESETS["smoke"].override({"selfplay.games": 8})
+    written = []
+    for capacity in (2000, 10):
+        run, out = tmp_path / f"run{capacity}", tmp_path / f"{capacity}.npz"
+        changes = {"iterations": 2, "learner.replay": capacity, "learner.learning_rate": 0}
+        train(run, settings.override(changes))
+        assert cli("dataset", "--replay", run, "--out", out).code == 0
+        written.append(dict(np.load(out)))
+    whole, ring = written
+    assert (whole["legal"] == legal_masks(whole["states"])).all()
+    assert (whole["observations"] == observe(whole["states"])).all()
+    assert (whole["policies"] * whole["legal"]).sum(1) == pytest.approx(1, abs=0.01)
+    assert np.abs(whole["values"]).max() <= 1
+    assert len(ring["states"]) == 10 < len(whole["states"])
+    assert ring["states"].tobytes() in whole["states"].tobytes()

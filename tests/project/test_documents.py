@@ -13,18 +13,23 @@ import nbformat
 import pytest
 from helpers import ROOT, copy_source
 from nbclient import NotebookClient
-from released import interface
 
 from gobblers.training import load_settings
 from tools import reference
 
-PAGES = [ROOT / "README.md", ROOT / "checkpoints/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "checkpoints/README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 
 
 def snippets(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("page", [*filter(snippets, PAGES)], ids=lambda page: page.name)
 def test_python_snippets(page, solver, tmp_path):
     subprocess.run([sys.executable, "-c", "\n".join(snippets(page))], cwd=tmp_path, check=True)
@@ -40,7 +45,7 @@ def test_the_settings_in_the_docs_and_the_ablations_are_valid(tmp_path):
 def test_the_reference_is_what_make_docs_writes_and_has_every_public_name():
     page = (ROOT / "docs/reference.md").read_text()
     assert page == reference.page(), "run make docs"
-    for module in map(importlib.import_module, interface.MODULES):
+    for module in map(importlib.import_module, reference.MODULES):
         assert [name for name in module.__all__ if f"### {name}\n" not in page] == []
 
 
@@ -69,6 +74,7 @@ def test_links_lead_somewhere():
                 assert anchor in anchors, (page.name, target, anchor)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_notebooks_have_their_plots_and_run_at_a_small_size(path, solver, monkeypatch):
     def plots():
@@ -82,6 +88,7 @@ def test_notebooks_have_their_plots_and_run_at_a_small_size(path, solver, monkey
     assert plots() == committed > 0
 
 
+@pytest.mark.extended
 def test_the_hosted_notebook_installs_beside_an_images_packages_and_runs(
     solver, tmp_path, monkeypatch
 ):
@@ -110,6 +117,7 @@ def test_the_hosted_notebook_installs_beside_an_images_packages_and_runs(
     assert installed - {"__pycache__"} == {"gobblers"}
 
 
+@pytest.mark.extended
 def test_maskable_ppo_trains_and_is_rated_examined_and_timed(solver):
     flags = ("--steps", "2048", "--positions", "500", "--games", "20")
     command = [sys.executable, ROOT / "examples/maskable_ppo.py", *flags]

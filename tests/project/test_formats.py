@@ -8,12 +8,12 @@ import zlib
 import numpy as np
 import own_nets
 import pytest
-from helpers import ROOT, VECTORS, states
+from helpers import ROOT, VECTORS, run, states
 
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, Style, load_player
 from gobblers.play.stored import BestStreak
-from gobblers.settings import updated
-from gobblers.training import PRESETS, SearchSettings, load_settings, train
+from gobblers.settings import flat
+from gobblers.training import SearchSettings, Settings, load_settings, train
 from gobblers.training.evaluation import dataset
 from gobblers.training.folder import RunFolder
 
@@ -43,30 +43,24 @@ def test_a_version_1_run_resumes(stored):
     assert (history["iteration"], history["positions"]) == (4, 4 * 16 * 4)
 
 
-def test_the_program_or_command_that_started_a_version_1_run_resumes_it(stored, cli, refused):
-    smoke = PRESETS["smoke"]
-    selfplay = dataclasses.replace(smoke.selfplay, games=16)
-    learner = dataclasses.replace(smoke.learner, replay=50)
-    settings = dataclasses.replace(smoke, iterations=4, selfplay=selfplay, learner=learner)
-    net = Checkpoint.load(train(stored / "run", settings, resume=True))
-    assert (net.training["settings"]["selfplay"]["keep"], net.canonical) == (0.05, False)
-    command = ("train", "--out", stored / "run", "--resume", "--iterations", 5, "--preset")
-    assert cli(*command, "smoke", "--selfplay.games", 16, "--learner.replay", 50).code == 0
-    assert "keeps its settings" in refused(*command, "long")
-    assert "selfplay.keep cannot change" in refused(*command, "smoke", "--selfplay.keep", 0.5)
+def under_todays_names(table):
+    """A release's settings by dotted names, without those that no longer exist."""
+    names = {"exploration": "c_puct", "unvisited": "fpu"}
+    names |= {"averaging": "ema_decay", "later_values": "td_lambda"}
+    parts = ((path.rpartition("."), value) for path, value in flat(table).items())
+    renamed = {group + dot + names.get(name, name): value for (group, dot, name), value in parts}
+    return {path: value for path, value in renamed.items() if path in flat(Settings())}
 
 
 @pytest.mark.parametrize(
     ("release", "name"), [(n, name) for n in (1, 2) for name in pinned(f"v{n}/presets.json")]
 )
-def test_each_released_preset_is_as_it_was_and_resumes_by_its_name(release, name):
-    """When this fails after a default has changed, `released.toml` lacks the earlier value."""
-    table, then = pinned(f"v{release}/presets.json")[name], presets_of(release)[name]
-    assert updated(then, table) == then
-    settings, guessed = read_settings({"settings": table})
-    assert (settings, settings.preset, guessed) == (then, name, release)
-    assert as_begun(PRESETS[name], then, release) == then
-    assert as_begun(PRESETS[name].override({"learner.batch": 7}), then, release).learner.batch == 7
+def test_a_run_of_each_released_preset_keeps_its_own_settings(release, name, tmp_path):
+    table = pinned(f"v{release}/presets.json")[name]
+    (tmp_path / "settings.json").write_text(json.dumps({"version": release, "settings": table}))
+    settings = flat(RunFolder(tmp_path).read_record().settings)
+    assert len(under_todays_names(table)) > 20
+    assert under_todays_names(table).items() <= settings.items()
 
 
 @pytest.fixture
@@ -74,21 +68,14 @@ def second(tmp_path):
     return shutil.copytree(FORMATS / "v2", tmp_path / "v2")
 
 
-def test_the_second_releases_settings_and_runs_open_and_go_on(second, solver, cli):
+def test_the_second_releases_settings_and_runs_open_and_go_on(second):
     settings = load_settings(second / "arm.toml")
     assert (settings.search.c_puct, settings.search.fpu) == (1.5, "draw")
     assert (settings.selfplay.td_lambda, settings.learner.ema_decay) == (0.5, 0.5)
-    flags = ("--out", second / "comparison", "--seeds", 1, "--positions", 100, "--json")
-    done = cli("compare", second / "arm.toml", *flags)
-    assert "trained already" in done.err
-    assert json.loads(done.out)["arms"]["arm"]["final"]["mistakes"]["mean"] == 0.31
-    for run, changes, model in [
-        ("comparison/arm/seed-0", {}, None),
-        ("model-run", {"learner.optimiser": "adamw"}, own_nets.Conv),
-    ]:
-        longer = settings.override(changes | {"iterations": 3})
-        history = Checkpoint.load(train(second / run, longer, resume=True, model=model)).training
-        assert (history["iteration"], history["settings"]["search"]["exploration"]) == (3, 1.5)
+    for name, model in [("comparison/arm/seed-0", None), ("model-run", own_nets.Conv)]:
+        longer = RunFolder(second / name).read_record().settings.override({"iterations": 3})
+        history = Checkpoint.load(train(second / name, longer, resume=True, model=model)).training
+        assert (history["iteration"], history["settings"]["search"]["c_puct"]) == (3, 1.5)
 
 
 def test_its_ladder_export_rounds_and_data_open(second, solver, cli):
@@ -102,22 +89,21 @@ def test_its_ladder_export_rounds_and_data_open(second, solver, cli):
     np.testing.assert_equal(dataset(8), {name: data[name] for name in data if name != "version"})
 
 
-@pytest.mark.extended
-def test_a_run_of_the_second_releases_gpu_preset_resumes_as_it_was_started(cli, solver, tmp_path):
-    run = shutil.copytree(ROOT / "tests/formats/v2/gpu-run", tmp_path / "old/seed-0")
-    before = RunFolder(run).read_record().settings
-    (file := tmp_path / "old.toml").write_text(
-        'preset = "gpu"\niterations = 2\nnet = {width = 64, blocks = 1}\nselfplay.games = 16\n'
-        "learner = {batch = 8, replay = 50}"
-    )
-    done = cli("compare", file, "--out", tmp_path, "--seeds", 2, "--positions", 100)
-    assert (done.code, done.err.count("trained already")) == (0, 1)
-    added = RunFolder(tmp_path / "old/seed-1").read_record().settings
-    assert added == dataclasses.replace(before, seed=1)
-    assert cli("train", "--out", run, "--resume", "--config", file, "--iterations", 3).code == 0
-    train(run, dataclasses.replace(load_settings(file), iterations=4), resume=True)
-    assert RunFolder(run).read_record().settings == dataclasses.replace(before, iterations=4)
-    assert Checkpoint.load(run / "latest.safetensors").training["iteration"] == 4
+@pytest.mark.parametrize("stored", ["v2/gpu-run", "v3/comparison/arm/seed-0"])
+def test_a_run_with_settings_that_are_gone_resumes_with_a_notice(stored, tmp_path):
+    folder = shutil.copytree(FORMATS / stored, tmp_path / "run")
+    before = RunFolder(folder).read_record().settings
+    done = run("train", "--out", folder, "--resume", "--iterations", 3)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("selfplay.blunder_iterations no longer exists") == 1
+    assert RunFolder(folder).read_record().settings == dataclasses.replace(before, iterations=3)
+    assert Checkpoint.load(folder / "latest.safetensors").training["iteration"] == 3
+
+
+def test_the_third_releases_settings_and_export_open():
+    settings = load_settings(FORMATS / "v3/arm.toml")
+    assert (settings.search.c_puct, settings.selfplay.td_lambda) == (1.5, 0.5)
+    assert load_player(FORMATS / "v3/net.onnx").search == settings.search
 
 
 def test_a_version_1_ladder_loads(stored):
@@ -134,22 +120,18 @@ def test_a_version_1_best_streak_loads(stored, monkeypatch):
 def test_a_missing_key_means_the_first_release_whatever_the_defaults_are(stored):
     first = pinned("v1/meanings.json")
     first["search"]["flatten"] = 0  # which came later
-    assert dataclasses.asdict(presets_of(1)["default"]) == first | {"preset": "default"}
+    written = flat(json.loads((stored / "run/settings.json").read_text())["settings"])
+    missing = under_todays_names({k: v for k, v in flat(first).items() if k not in written})
     settings = RunFolder(stored / "run").read_record().settings
-    assert (settings.selfplay.canonical, settings.selfplay.games) == (False, 16)
-    for search in (settings.search, Checkpoint.load(stored / "run/latest.safetensors").search):
-        assert dataclasses.asdict(search) == first["search"]
+    assert "selfplay.canonical" in missing
+    assert missing.items() <= flat(settings).items()
+    assert Checkpoint.load(stored / "run/latest.safetensors").search == settings.search
 
 
-@pytest.mark.parametrize("release", ["v1", "v2"])
+@pytest.mark.parametrize("release", ["v1", "v2", "v3"])
 def test_the_released_nets_search_as_they_did(release):
     batch = states(*(vector["position"] for vector in VECTORS))
     for spec, checksum in pinned(f"{release}/searches.json").items():
-        ladder, _, tier = spec.rpartition(":")
-        if ladder in {"default", "gentle"}:
-            player = load_player(f"tier:{tier}", ladder=ladder)
-        else:
-            player = load_player(FORMATS / release / spec if "/" in spec else spec)
-        found = NetPlayer(player.checkpoint, 64).think(batch, None)
+        found = NetPlayer(Checkpoint.load(FORMATS / release / spec), 64).think(batch, None)
         parts = (found.actions, found.policies, found.values)
         assert zlib.crc32(b"".join(part.tobytes() for part in parts)) == checksum, spec

@@ -1,12 +1,11 @@
-"""`make test-cuda`: each documented command and each printed remedy ends in a set that compiles.
+"""Each documented command for a GPU ends in a set that compiles.
 
 pip resolves them against PyPI, reading only the wheels' metadata. Then the compiler's part of each
 set is installed, without torch's gigabytes, and builds the step kernel. PyTorch's own index is not
-asked: of its builds, only the CUDA toolkit that a recipe pins beside them is tried.
+asked: of its builds, only the CUDA toolkit that a command pins beside them is tried.
 """
 
 import functools
-import itertools
 import json
 import os
 import re
@@ -20,22 +19,19 @@ import pytest
 from helpers import ROOT
 from packaging.version import Version
 
-from gobblers import cuda_install as recipes
 from tools import install
 
 pytestmark = [
     pytest.mark.extended,
-    pytest.mark.skipif(not os.environ.get("GOBBLERS_NEEDS_CUDA_COMPILER"), reason="make test-cuda"),
+    pytest.mark.skipif(not os.environ.get("GOBBLERS_NEEDS_CUDA_COMPILER"), reason="make test-all"),
 ]
+GPU_PAGE = (ROOT / "docs/gpu.md").read_text()
 UV = [sys.executable, "-m", "uv", "--quiet"]
-MACHINES = list(
-    itertools.product([None, (12, 4), (13, 0)], [None, (6, 1), (7, 0), (7, 5), (12, 0)])
-)
 HEAVY = r"torch|triton|jax.*|gobblers|nvidia-(?!cuda-(nvcc|nvrtc|crt|runtime)|nvvm|nvjit|nvfat).*"
 BUILD = """
 import numpy as np
 from gobblers.training import SearchSettings, SelfPlaySettings
-from gobblers.training._selfplay.engines import cuda_build
+from gobblers.training.selfplay import cuda_build
 from gobblers.training.selfplay.arrays import Request, allocate, new_games
 from gobblers.training.selfplay.step import step
 work = allocate(Request(new_games(2), SelfPlaySettings(), SearchSettings()), 2)
@@ -44,10 +40,10 @@ assert cuda_build.build(step, (work, *answer), (7, 5)).metadata["cubin"][:4] == 
 """
 
 
-def with_a_compiler(platform):
-    """The last `pip install` of each remedy for a new environment, where it brings the compiler."""
-    found = (recipes.from_nothing(*machine, platform)[-1] for machine in MACHINES)
-    return sorted({tuple(arguments) for arguments in found if "cuda" in arguments[0]})
+def documented(machine):
+    """The arguments of the last `pip install` in the row of docs/gpu.md that starts so."""
+    (row,) = re.findall(rf"^\| {machine}.*", GPU_PAGE, re.MULTILINE)
+    return tuple(shlex.split(re.findall(r"`pip install ([^`]+)`", row)[-1]))
 
 
 @functools.cache
@@ -124,33 +120,27 @@ def test_a_mixed_set_is_told_from_a_sound_one():
     assert nvvm({"nvidia-cuda-nvcc-cu12": "12.9.86", "nvidia-nvjitlink-cu12": "12.8.93"}) is None
 
 
-def test_every_documented_command_is_one_of_those_tried_here():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    lines = (re.findall(r"pip install ([^`&|#\n]+)", page.read_text()) for page in pages)
-    shown = {tuple(shlex.split(line)) for line in itertools.chain(*lines)}
-    remedies = {
-        tuple(arguments)
-        for machine, platform in itertools.product(MACHINES, ("linux", "win32"))
-        for arguments in recipes.from_nothing(*machine, platform)
-    }
-    for_a_gpu = {words for words in shown if re.search("cuda|torch", " ".join(words))}
-    assert (".[cuda]",) in for_a_gpu
-    assert for_a_gpu <= remedies | {tuple(recipes.beside_torch("12.8"))}
+def test_the_documented_preparation_leaves_a_pip_that_can_resolve_these(tmp_path):
+    """The pip 23.2 of a new Python 3.11 environment cannot."""
+    (flags,) = re.findall(r"^python -m venv (.*) \.venv", GPU_PAGE, re.MULTILINE)
+    subprocess.run([sys.executable, "-m", "venv", *flags.split(), tmp_path], check=True)
+    printed = subprocess.check_output([tmp_path / "bin/pip", "--version"], text=True)
+    assert Version(printed.split()[1]) >= Version("24.0")
 
 
-@pytest.mark.parametrize("arguments", with_a_compiler("linux"), ids=" ".join)
-def test_on_linux(arguments, compiles):
-    assert compiles(by_pip(arguments))[0] == (12 if "cuda12" in arguments[0] else 13)
+@pytest.mark.parametrize(("machine", "cuda"), [("Linux, driver", 13), ("Linux with an older", 12)])
+def test_on_linux(machine, cuda, compiles):
+    assert compiles(by_pip(documented(machine)))[0] == cuda
 
 
 @pytest.mark.parametrize(("torch", "cuda"), [("2.8.0", "12.8"), ("2.11.0", "13.0")])
 def test_beside_a_torch_that_is_there(torch, cuda, compiles):
-    versions = by_pip(tuple(recipes.beside_torch(cuda)), (f"torch=={torch}",))
+    versions = by_pip(documented(f"An image that has torch for CUDA {cuda}"), (f"torch=={torch}",))
     assert compiles(versions) == Version(cuda).release
 
 
-@pytest.mark.parametrize("arguments", with_a_compiler("win32"), ids=" ".join)
-def test_on_windows_the_toolkit_is_torchs_own(arguments, compiles):
+def test_on_windows_the_toolkit_is_torchs_own(compiles):
+    arguments = documented("Windows")
     wanted = Version(arguments[1].partition("==")[2].removesuffix(".*")).release
     there = by_uv([*arguments, "torch==2.13.0"], "--python-platform", "windows")
     assert nvvm(there) == wanted

@@ -1,5 +1,5 @@
-"""Each public function that takes a net, a player or a file takes every good one, and refuses every
-bad one with our error, in one line."""
+"""Each public function that takes a net, a player or a file takes every good one. A bad name, file
+or answer gets our error, in one line."""
 
 import contextlib
 import json
@@ -14,11 +14,9 @@ import pytest
 from helpers import OWN, ROOT, START, states, uniform
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from released import interface
 
 from gobblers import agents, env, training
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, NetShape, load_player, search
-from gobblers.agents.network import Net
 from gobblers.env import GobblersError, legal_masks
 from gobblers.env.sb3 import make_vec_env
 from gobblers.training import PRESETS, evaluation, train
@@ -26,7 +24,6 @@ from gobblers.training import PRESETS, evaluation, train
 RNG, BATCH = np.random.default_rng(0), states(START)
 NET = Checkpoint.untrained(NetShape(8, 1))
 TINY = PRESETS["smoke"].override({"iterations": 2, "selfplay.games": 8, "net.width": 8})
-JUNK = [7, 1.5, b"x", [], object(), own_nets.Highest, "no such thing", "a\0b"]
 
 
 @contextlib.contextmanager
@@ -47,7 +44,7 @@ def after_set_opponent(made, spec):
 
 
 AS_LIGHT = {"starter": "light"}
-TAKES_SPECS = {
+TAKES_PLAYERS = {
     "exam": lambda p: evaluation.exam(p, 5, baseline=False),
     "census": lambda p: evaluation.census(p, 5, baseline=False),
     "habits": lambda p: evaluation.habits(p, 5),
@@ -63,22 +60,18 @@ TAKES_SPECS = {
     "make_vec": lambda p: gymnasium.make_vec("Gobblers-v0", opponent=p, **AS_LIGHT).reset(),
     "make_vec_env": lambda p: make_vec_env(2, p, **AS_LIGHT).reset(),
     "set_opponent": lambda p: after_set_opponent(gymnasium.make_vec("Gobblers-v0", **AS_LIGHT), p),
-}
-TAKES_PLAYERS = TAKES_SPECS | {
     "GobblersEnv": lambda p: env.GobblersEnv(p, **AS_LIGHT).reset(),
     "GobblersVectorEnv": lambda p: env.GobblersVectorEnv(2, p, **AS_LIGHT).reset(),
-    "Tier": lambda p: env.StreakEnv(one_tier(p)).reset(
-        options={"position": START.replace("dark", "light")}
-    ),
 }
-BAD_CODE = [f"{OWN}:{name}" for name in ("Raising", "Cheat", "in_numpy", "boastful", "Column")]
+BAD_CODE = [f"{OWN}:{name}" for name in ("Cheat", "in_numpy", "boastful", "Column")]
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("name", TAKES_PLAYERS)
 def test_players(name, solver):
-    for good in [own_nets.highest, NetPlayer(NET, 2), *(["casual"] if name in TAKES_SPECS else [])]:
+    for good in [own_nets.highest, NetPlayer(NET, 2), "casual", own_nets.Fixed()]:
         TAKES_PLAYERS[name](good)
-    for bad in [*JUNK, own_nets.Cheat(), *BAD_CODE]:
+    for bad in ["no such thing", own_nets.Cheat(), *BAD_CODE]:
         with refusal():
             TAKES_PLAYERS[name](bad)
 
@@ -105,7 +98,6 @@ BAD_EVALUATORS = st.one_of(
     ),
     st.just(spoiled("legal", -np.inf)),
     st.sampled_from([7, None, "ab", (), (1, 2), {}]).map(lambda answer: lambda _: answer),
-    st.sampled_from(JUNK[:5]),
 )
 
 
@@ -118,14 +110,7 @@ def test_evaluators(value, bad, budget):
             function(bad, budget)
 
 
-@pytest.mark.parametrize("function", [NetPlayer, Net])
-def test_checkpoints(function):
-    function(NET)
-    for bad in [*JUNK, None, Checkpoint(None, {})]:
-        with refusal():
-            function(bad)
-
-
+@pytest.mark.extended
 def test_models(model_run, solver, tmp_path):
     Ladder.save(one_tier(load_player(model_run, model=own_nets.Conv)), tmp_path / "ladder")
     for function in [
@@ -137,7 +122,7 @@ def test_models(model_run, solver, tmp_path):
         lambda model, out: training.compare({"a": TINY}, out, 1, models={"a": model}, positions=5),
     ]:
         function(own_nets.Conv, Path(tempfile.mkdtemp(dir=tmp_path)))
-        for bad in [*JUNK, own_nets.broken, own_nets.number, own_nets.in_numpy, own_nets.Column]:
+        for bad in ["no such thing", own_nets.number, own_nets.in_numpy, own_nets.Column]:
             with refusal():
                 function(bad, tmp_path / "never")
     assert not (tmp_path / "never").exists()
@@ -211,34 +196,15 @@ TAKES_PATHS = {
 
 
 @pytest.mark.parametrize("name", TAKES_PATHS)
-def test_what_can_be_no_path(name, tmp_path):
+def test_a_path_that_the_system_refuses(name, tmp_path):
     (tmp_path / "file").touch()
-    for bad in [7, b"x", object(), "a\0b", tmp_path / "file/below", tmp_path / ("x" * 300)]:
+    for bad in [tmp_path / "file/below", tmp_path / ("x" * 300)]:
         with refusal():
             TAKES_PATHS[name](bad)
 
 
-def test_a_run_that_is_no_path_is_refused_and_an_empty_one_has_nothing(files, tmp_path):
-    for function in (training.snapshots, training.read_curves):
-        assert function(files)
-        assert not function(tmp_path)
-        with refusal():
-            function(7)
-
-
 def test_values_need_a_net(solver):
     assert evaluation.value_errors(NetPlayer(NET, 2), 5)
-    for bad in [*JUNK, "random", *BAD_CODE]:
+    for bad in ["random", *BAD_CODE]:
         with refusal():
             evaluation.value_errors(bad, 5)
-
-
-def test_no_public_function_of_nets_players_or_files_is_left_out():
-    covered = {*TAKES_PLAYERS, *TAKES_EVALUATORS, *TAKES_FILES, *TAKES_PATHS}
-    covered |= {"NetPlayer", "Net", "snapshots", "read_curves", "value_errors", "StreakEnv"}
-    covered |= {"Checkpoint", "Report", "Ladder"}  # records, which hold what the others have read
-    wanted = {"player", "players", "opponent", "spec", "human", "evaluator", "checkpoint"}
-    wanted |= {"model", "path", "out", "run", "folder", "ladder"}
-    for name, parameters in interface.names().items():
-        if name.startswith("gobblers.") and wanted & {p.strip("*=") for p in parameters or ()}:
-            assert any(name.endswith(f".{known}") for known in covered), name

@@ -1,15 +1,18 @@
-"""Exactly labelled positions, for users' own experiments. Our nets never learn from them."""
+"""Data sets for users' own experiments: exactly labelled positions, or a run's own samples."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from gobblers.agents.solver import Solver
 from gobblers.env.batch import observe
+from gobblers.errors import GobblersError, quote
 from gobblers.files import AnyPath, check_output, replacing
 from gobblers.settings import validated
 from gobblers.training.evaluation.censuses import census_positions
 from gobblers.training.evaluation.positions import Split, check_count, draw, on_side
+from gobblers.training.folder import RunFolder
 
 VERSION = 1
 MAX_DATASET = 2_000_000
@@ -40,12 +43,28 @@ def dataset(
     else:
         states = draw(seed, count, lambda p: on_side(p.states, split), distinct=True).states
     values, move_values = Solver().look_up(states)
-    arrays: dict[str, Any] = {
-        "states": states,
-        "observations": observe(states),
-        "values": values,
-        "move_values": move_values,
-    }
+    return _written(path, states, values=values, move_values=move_values)
+
+
+def replay_samples(run: AnyPath, *, out: AnyPath | None = None) -> dict[str, np.ndarray]:
+    """The self-play samples in a run's replay buffer as it was last saved, the oldest first.
+
+    The arrays are `states [N]`, `observations [N, 61]`, `legal [N, 108]`, and the search's
+    `policies [N, 108]` and `values [N]`. `out` is an `.npz` file to write them to.
+    """
+    path = None if out is None else check_output(out, ".npz")
+    if (state := RunFolder(run).read_state()) is None:
+        raise GobblersError(f"{quote(run)} holds no saved run, as it lacks state.safetensors")
+    ring = state[1]["replay"]
+    states, policies, values = (
+        np.roll(ring[name], -ring["added"], axis=0) for name in ("states", "policies", "values")
+    )
+    targets = {"policies": policies.clip(0).astype(np.float32), "values": values}
+    return _written(path, states, legal=policies >= 0, **targets)
+
+
+def _written(path: Path | None, states: np.ndarray, **labels: Any) -> dict[str, np.ndarray]:
+    arrays = {"states": states, "observations": observe(states), **labels}
     if path:
         with replacing(path) as file:
             np.savez_compressed(file, version=VERSION, **arrays)

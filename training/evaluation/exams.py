@@ -79,20 +79,18 @@ class ExamResult(Tabular):
 
     def _tables(self, title: str = "Mistakes") -> list[Table]:
         """The mistakes by distance, and the worst of them."""
-        rates = {"all": self.mistakes} | {
-            f"win in {n}": r for n, r in self.by_distance.items() if n
-        }
+        rates = {"all": self.mistakes}
+        rates |= {f"win in {plies}": rate for plies, rate in self.by_distance.items() if plies}
         rates |= {"all, with random weights": self.untrained} if self.untrained else {}
         rows = [(name, rate.total, rate.count, rate) for name, rate in rates.items()]
         worst = [
             (m.position, format_value(m.value), m.move, format_value(m.move_value))
             for m in self.worst
         ]
+        fastest = [[self.fastest]] if self.fastest else []
         return [
             Table(title, ("Positions", "Asked", "Mistakes", "Rate (95% interval)"), rows),
-            Table(
-                "Fastest wins", ("Share of its moves",), [[self.fastest]] if self.fastest else []
-            ),
+            Table("Fastest wins", ("Share of its moves",), fastest),
             Table("Worst mistakes", ("Position", "Worth", "Played", "Worth"), worst),
         ]
 

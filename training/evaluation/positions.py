@@ -46,9 +46,8 @@ def _games(seed: int) -> Iterator[Positions]:
     random one that neither ends the round nor allows a win on the next ply."""
     solver, rng = Solver(), np.random.default_rng(seed)
     while True:
-        states = previous = rng.choice(
-            [rules.start(rules.DARK), rules.start(rules.LIGHT)], _GAMES_AT_ONCE
-        )
+        starts = [rules.start(rules.DARK), rules.start(rules.LIGHT)]
+        states = previous = rng.choice(starts, _GAMES_AT_ONCE)
         numbers = np.arange(_GAMES_AT_ONCE)
         plies, owners = [], []
         while len(states):

@@ -37,15 +37,24 @@ _ON_CUDA: dict[Any, Any] = {
 }
 
 
-def _rebuilt(kernel: Any) -> types.FunctionType:
-    source = _ON_CUDA.get(kernel, kernel.py_func)
-    used = {name: v for name, v in source.__globals__.items() if name in source.__code__.co_names}
+def _on_cuda(scope: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    """What some names are to mean on a GPU, in a scope and in the modules of ours that it holds."""
+    used = {name: value for name, value in scope.items() if name in names}
     for name, value in used.items():
         if hasattr(value, "py_func"):
             used[name] = _twin(value)
         elif isinstance(value, np.ndarray) and value.dtype == np.bool_:
             used[name] = value.view(np.uint8)
-    return types.FunctionType(source.__code__, source.__globals__ | used)
+        elif isinstance(value, types.ModuleType) and value.__name__.startswith("gobblers"):
+            used[name] = types.ModuleType(value.__name__)
+            vars(used[name]).update(_on_cuda(vars(value), names))
+    return used
+
+
+def _rebuilt(kernel: Any) -> types.FunctionType:
+    source = _ON_CUDA.get(kernel, kernel.py_func)
+    scope = source.__globals__ | _on_cuda(source.__globals__, source.__code__.co_names)
+    return types.FunctionType(source.__code__, scope)
 
 
 @functools.cache

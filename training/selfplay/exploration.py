@@ -11,19 +11,8 @@ from typing import Any
 import numpy as np
 
 from gobblers.agents.mcts.tree import MASKED, edges_of, root_of
+from gobblers.env import rules
 from gobblers.env.checks import States
-from gobblers.env.rules import (
-    BOARD,
-    CELLS,
-    OPEN,
-    UNDECIDED,
-    outcome,
-    plies,
-    relocate,
-    start,
-    successors,
-    two_ply_value,
-)
 from gobblers.env.symmetry import canonical
 from gobblers.files import Tensors
 from gobblers.jit import internal, kernel, widen
@@ -64,9 +53,9 @@ def log_gamma(streams: np.ndarray, game: int, shape: float) -> Any:
         normal = radius * math.cos(2 * math.pi * uniform(streams, game))
         v = 1 + normal / math.sqrt(9 * d)
         v = v * v * v
-        if v > 0 and math.log(uniform(streams, game)) < normal * normal / 2 + d * (
-            1 - v + math.log(v)
-        ):
+        if v <= 0:
+            continue
+        if math.log(uniform(streams, game)) < normal * normal / 2 + d * (1 - v + math.log(v)):
             return np.float32(math.log(d * v) + math.log(uniform(streams, game)) / shape)
 
 
@@ -76,7 +65,7 @@ def add_root_noise(work: SelfPlay, slot: int, game: int) -> None:
     trees, roots, priors = work.trees, work.trees.roots, work.trees.edges.prior
     weight, alpha = trees.params.dirichlet_weight, trees.params.dirichlet_alpha
     first, last = edges_of(trees.nodes, root_of(trees, slot))
-    sampling = plies(work.games.states[game]) < work.params.sampling_plies
+    sampling = rules.plies(work.games.states[game]) < work.params.sampling_plies
     for index in range(last - first):
         roots.biases[slot, index] = gumbel(work.streams, game) if sampling else np.float32(0)
     if weight > 0:
@@ -99,8 +88,8 @@ def select_move(work: SelfPlay, slot: int, game: int, searched: int) -> int:
     blunder, action = draw >= 1 - params.blunders, searched
     if blunder or draw < params.random_moves:
         actions, after, count = work.trees.roots.order[slot], work.trees.roots.after[slot], 0
-        for move in range(successors(work.games.states[game], actions, after)):
-            if blunder or two_ply_value(after[move]) == OPEN:
+        for move in range(rules.successors(work.games.states[game], actions, after)):
+            if blunder or rules.two_ply_value(after[move]) == rules.OPEN:
                 actions[count] = actions[move]
                 count += 1
         if count:
@@ -108,7 +97,7 @@ def select_move(work: SelfPlay, slot: int, game: int, searched: int) -> int:
     return action
 
 
-START = start()
+START = rules.start()
 _PIECES = 12
 _ALL_ANEW = 2 * _PIECES  # draws
 _TRIES = 16  # to get a board without a line
@@ -133,8 +122,8 @@ def _scattered(streams: np.ndarray, game: int, board: int, draws: int) -> int:
         state = board
         for _ in range(draws):
             piece = int(uniform(streams, game) * _PIECES)
-            state = relocate(state, piece, int(uniform(streams, game) * (CELLS + 1)))
-        if state != board and outcome(state) == UNDECIDED:
+            state = rules.relocate(state, piece, int(uniform(streams, game) * (rules.CELLS + 1)))
+        if state != board and rules.outcome(state) == rules.UNDECIDED:
             return state
     return board
 
@@ -148,7 +137,7 @@ def next_start(work: SelfPlay, game: int) -> int:
     state: int = work.games.revisits[game]
     anew = uniform(work.streams, game) < work.params.random_boards
     draws = _ALL_ANEW if anew else work.params.scatter
-    return _scattered(work.streams, game, state & BOARD, draws) if draws else state
+    return _scattered(work.streams, game, state & rules.BOARD, draws) if draws else state
 
 
 @kernel

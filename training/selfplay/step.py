@@ -16,27 +16,9 @@ from gobblers.env.batch import write_mask
 from gobblers.env.rules import ACTIONS, OPEN, play, plies, terminal_value
 from gobblers.env.symmetry import canonical
 from gobblers.jit import atomic_add, internal, kernel, thread_count, thread_index, widen
-from gobblers.training.selfplay.arrays import (
-    AT_LEAF,
-    AT_ROOT,
-    FAULTS,
-    GAMES,
-    PLIES,
-    POSITIONS,
-    SAMPLES,
-    SECOND_WINS,
-    SIMULATIONS,
-    STARTER_WINS,
-    SelfPlay,
-)
-from gobblers.training.selfplay.exploration import (
-    START,
-    add_root_noise,
-    next_start,
-    offer_revisit,
-    select_move,
-    uniform,
-)
+from gobblers.training.selfplay import arrays, exploration
+from gobblers.training.selfplay.arrays import SelfPlay
+from gobblers.training.selfplay.exploration import uniform
 
 
 @internal
@@ -55,10 +37,8 @@ def extend_trajectory(work: SelfPlay, slot: int, game: int, surprise: Any, trust
     _write_policy_target(work, slot, root, trajectories.policies[game, ply])
     later = 1.0 if params.value_target_is_result else params.td_lambda if trusted else 0.0
     trajectories.states[game, ply] = work.trees.nodes.state[root]
-    trajectories.values[game, ply], trajectories.td_lambdas[game, ply] = (
-        work.trees.nodes.value[root],
-        later,
-    )
+    trajectories.values[game, ply] = work.trees.nodes.value[root]
+    trajectories.td_lambdas[game, ply] = later
     trajectories.kept[game, ply] = 1 if uniform(work.streams, game) < params.keep + surprise else 0
     work.games.lengths[game] += 1
 
@@ -73,7 +53,7 @@ def flush_trajectory(work: SelfPlay, game: int, following: Any) -> None:
         target = (np.float32(1) - later) * trajectories.values[game, ply] + later * following
         following = -work.trees.params.discount * target
         if trajectories.kept[game, ply]:
-            row = atomic_add(work.totals, SAMPLES, 1)
+            row = atomic_add(work.totals, arrays.SAMPLES, 1)
             if row < len(samples.states):
                 samples.states[row], samples.values[row] = trajectories.states[game, ply], target
                 for action in range(ACTIONS):
@@ -88,7 +68,7 @@ def sample_inner_nodes(work: SelfPlay, slot: int, game: int) -> None:
     for node in range(root_of(trees, slot) + 1, widen(trees.roots.newest[slot]) + 1):
         settled = is_settled(trees, node, work.params.inner_visits)
         if settled and uniform(work.streams, game) < improve_policy(trees, slot, node)[1]:
-            row = atomic_add(work.totals, SAMPLES, 1)
+            row = atomic_add(work.totals, arrays.SAMPLES, 1)
             if row < len(samples.states):
                 samples.states[row] = trees.nodes.state[node]
                 samples.values[row] = trees.nodes.value[node]
@@ -98,11 +78,11 @@ def sample_inner_nodes(work: SelfPlay, slot: int, game: int) -> None:
 @internal
 def _count_game(work: SelfPlay, state: int, value: Any) -> None:
     """Count a game that has ended with the move from `state`, which was worth `value`."""
-    atomic_add(work.totals, GAMES, 1)
-    atomic_add(work.totals, PLIES, plies(state) + 1)
+    atomic_add(work.totals, arrays.GAMES, 1)
+    atomic_add(work.totals, arrays.PLIES, plies(state) + 1)
     if value != 0:
         starter_won = (value > 0) == (plies(state) % 2 == 0)
-        atomic_add(work.totals, STARTER_WINS if starter_won else SECOND_WINS, 1)
+        atomic_add(work.totals, arrays.STARTER_WINS if starter_won else arrays.SECOND_WINS, 1)
 
 
 @internal
@@ -111,15 +91,15 @@ def _move(work: SelfPlay, slot: int, game: int, last_ply: bool) -> None:
     trees, games, params, root = work.trees, work.games, work.params, root_of(work.trees, slot)
     state, value = games.states[game], trees.nodes.value[root]
     proven = trees.nodes.proof[root] != OPEN
-    atomic_add(work.totals, POSITIONS, 1)
-    atomic_add(work.totals, SIMULATIONS, widen(trees.roots.simulations[slot]))
+    atomic_add(work.totals, arrays.POSITIONS, 1)
+    atomic_add(work.totals, arrays.SIMULATIONS, widen(trees.roots.simulations[slot]))
 
     choice, surprise = improve_policy(trees, slot, root)
     searched, walker = widen(trees.edges.action[choice]), game < params.walking
-    action = searched if walker else select_move(work, slot, game, searched)
+    action = searched if walker else exploration.select_move(work, slot, game, searched)
     # After a random move, what follows says nothing about the position; after a proof, no more.
     extend_trajectory(work, slot, game, surprise, action == searched and not proven)
-    offer_revisit(work, game, value, surprise, proven)
+    exploration.offer_revisit(work, game, value, surprise, proven)
     if params.inner_visits:
         sample_inner_nodes(work, slot, game)
 
@@ -135,8 +115,8 @@ def _move(work: SelfPlay, slot: int, game: int, last_ply: bool) -> None:
     if over and games.whole[game]:
         _count_game(work, state, value)
     if over or walker:
-        after = next_start(work, game)
-        games.whole[game] = 1 if after == START else 0
+        after = exploration.next_start(work, game)
+        games.whole[game] = 1 if after == exploration.START else 0
     games.states[game] = canonical(after) if trees.params.canonical else after
 
 
@@ -144,13 +124,13 @@ def _move(work: SelfPlay, slot: int, game: int, last_ply: bool) -> None:
 def _step_slot(work: SelfPlay, row: int, logits: np.ndarray, value: float) -> None:
     trees, slots, slot = work.trees, work.slots, work.slots.rows[row]
     game = slots.games[slot]
-    if slots.stages[slot] == AT_LEAF:
+    if slots.stages[slot] == arrays.AT_LEAF:
         answer_leaf(trees, slot, logits, value)
     else:
         begin(trees, slot, work.games.states[game], logits, value)
-        add_root_noise(work, slot, game)
+        exploration.add_root_noise(work, slot, game)
     if run_to_leaf(trees, slot):
-        slots.stages[slot], slots.leaves[row] = AT_LEAF, leaf_of(trees, slot)
+        slots.stages[slot], slots.leaves[row] = arrays.AT_LEAF, leaf_of(trees, slot)
         return
     slots.plies[slot] += 1
     last_ply = slots.plies[slot] == work.params.plies
@@ -160,7 +140,7 @@ def _step_slot(work: SelfPlay, row: int, logits: np.ndarray, value: float) -> No
         if game >= len(work.games.states):
             game, slots.rows[row] = slot, slot if work.params.endless else -1
         slots.games[slot], slots.plies[slot] = game, 0
-    slots.stages[slot], slots.leaves[row] = AT_ROOT, work.games.states[game]
+    slots.stages[slot], slots.leaves[row] = arrays.AT_ROOT, work.games.states[game]
 
 
 @kernel
@@ -168,6 +148,6 @@ def step(work: SelfPlay, logits: np.ndarray, values: np.ndarray) -> None:
     """Give each row of `work.slots.leaves` the net's answer, and replace it with the next leaf."""
     for row in range(thread_index(), len(values), thread_count()):
         if fault_in(work.slots.leaves[row], logits[row], values[row]):
-            atomic_add(work.totals, FAULTS, 1)
+            atomic_add(work.totals, arrays.FAULTS, 1)
         elif work.slots.rows[row] >= 0:
             _step_slot(work, row, logits[row], values[row])

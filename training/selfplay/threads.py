@@ -17,20 +17,8 @@ from gobblers.agents.models import evaluator_of, on_device
 from gobblers.files import Tensors
 from gobblers.jit import kernel
 from gobblers.training.config import SelfPlaySettings
-from gobblers.training.selfplay.arrays import (
-    EVALS,
-    FAULTS,
-    Request,
-    Samples,
-    SelfPlay,
-    Slots,
-    Totals,
-    allocate,
-    join_games,
-    new_games,
-    pack,
-    split_games,
-)
+from gobblers.training.selfplay import arrays
+from gobblers.training.selfplay.arrays import Request, Samples, SelfPlay, Slots, Totals
 from gobblers.training.selfplay.engine import Engine, Result, Weights
 from gobblers.training.selfplay.step import step
 
@@ -67,9 +55,9 @@ def _step_with_int8(
 def _seconds_to_evaluate(int8: Int8Evaluator, leaves: np.ndarray, answer: Answer) -> float:
     """Kernels have no clock, so a batch that is timed here stands for those within. It is the
     quickest of several, since any one may also wait for the GIL."""
-    arrays, times = int8.arrays(), [time.perf_counter()]
+    net, times = int8.arrays(), [time.perf_counter()]
     for _ in range(6):
-        evaluate_int8(*arrays, leaves, answer)
+        evaluate_int8(*net, leaves, answer)
         times.append(time.perf_counter())
     return float(np.diff(times).min())
 
@@ -81,13 +69,13 @@ def play(
     started, settings = time.perf_counter(), request.settings
     int8 = evaluator if isinstance(evaluator, Int8Evaluator) else None
     batch = min(settings.batch, _INT8_SLOTS) if int8 else settings.batch
-    work = allocate(request, slots_for(batch, settings.simulations))
+    work = arrays.allocate(request, slots_for(batch, settings.simulations))
     count, net_seconds = len(work.slots.rows), 0.0
     if int8:
         answer = int8(leaves := np.resize(work.slots.leaves, _INT8_SLOTS))
         each = _seconds_to_evaluate(int8, leaves, answer) / _INT8_SLOTS
         steps = math.ceil(_SECONDS_AT_ONCE / (each * _INT8_SLOTS))
-    while count and not work.totals[FAULTS] and not (cancelled and cancelled.is_set()):
+    while count and not work.totals[arrays.FAULTS] and not (cancelled and cancelled.is_set()):
         asked = time.perf_counter()
         if int8:
             count, evaluations = _step_with_int8(work, *int8.arrays(), answer, count, steps)
@@ -97,10 +85,10 @@ def play(
             evaluations, net_seconds = count, net_seconds + time.perf_counter() - asked
             step(work, *checked(answer, work.slots.leaves[:count]))
             count = _drop_finished(work.slots, count)
-        work.totals[EVALS] += evaluations
+        work.totals[arrays.EVALS] += evaluations
     seconds = {"net": net_seconds, "tree": time.perf_counter() - started - net_seconds}
     totals = Totals(*work.totals.tolist())
-    return Result(work.samples.first(totals.samples), totals, seconds, pack(work.games))
+    return Result(work.samples.first(totals.samples), totals, seconds, arrays.pack(work.games))
 
 
 class WorkerEngine(Engine):
@@ -121,12 +109,12 @@ class WorkerEngine(Engine):
 
     def _warm_up(self, net: Checkpoint) -> None:
         """Give each worker a tiny request, which loads the kernels before the clock starts."""
-        tiny = Request(new_games(2), SelfPlaySettings(plies=1, simulations=1), net.search)
+        tiny = Request(arrays.new_games(2), SelfPlaySettings(plies=1, simulations=1), net.search)
         self._running = self._submit(net, [tiny] * self._workers)
         self._results()
 
     def start(self, weights: Weights, iteration: int) -> None:
-        parts = enumerate(split_games(self._request.games, self._workers))
+        parts = enumerate(arrays.split_games(self._request.games, self._workers))
         requests = [self._request._replace(games=g, iteration=iteration, part=n) for n, g in parts]
         self._running = self._submit(weights.checkpoint(), requests)
 
@@ -135,7 +123,7 @@ class WorkerEngine(Engine):
 
     def _result(self) -> Result:
         samples, totals, seconds, games = zip(*self._results(), strict=True)
-        self._request = self._request._replace(games=join_games(list(games)))
+        self._request = self._request._replace(games=arrays.join_games(list(games)))
         return Result(
             Samples(*map(np.concatenate, zip(*samples, strict=True))),
             Totals(*np.sum(totals, axis=0).tolist()),

@@ -97,6 +97,19 @@ def test_a_bad_table_is_noticed_and_rebuilt(builds, damage, home):
     assert not interrupted.exists()
 
 
+def test_other_rules_get_a_table_of_their_own_and_only_the_last_two_are_kept(
+    builds, home, monkeypatch
+):
+    for rules in ("first", "second", "first", "third"):
+        monkeypatch.setattr(solver_file, "fingerprint", lambda _, key=rules: key)
+        open_afresh()
+    assert len(builds) == 3
+    assert {path.stem for path in home.glob("*.bin")} == {
+        "exact-values-second",
+        "exact-values-third",
+    }
+
+
 def test_two_that_start_together_build_it_once(builds):
     with ThreadPoolExecutor(2) as pool:
         tables = list(pool.map(lambda _: open_afresh().tolist(), range(2)))
@@ -120,6 +133,7 @@ def test_a_full_disk_is_reported_before_or_while_writing(builds, home, monkeypat
     assert [path.suffix for path in home.iterdir()] in ([], [".lock"])
 
 
+@pytest.mark.extended
 def test_every_stored_value_is_that_of_the_best_move(solver):
     """The boards worth -1 break the pattern of odd wins, and so do all that rest on them."""
     assert solver.values(states("Sl,.,./S,.,./smL,sMl,mL dark 0")) == 2

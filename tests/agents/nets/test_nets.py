@@ -1,5 +1,4 @@
 import dataclasses
-import json
 import os
 import pickle
 import platform
@@ -11,13 +10,14 @@ import onnxruntime
 import pytest
 import safetensors.numpy
 import torch
-from helpers import ROOT, START, random_states, states
+from helpers import ROOT, START, TRAINED, random_states, states
 
 from gobblers.agents import Checkpoint, load_player
 from gobblers.agents.features import FEATURES, write_features
 from gobblers.agents.int8 import INSTRUCTIONS, Int8Evaluator
 from gobblers.agents.network import Features, Net
 from gobblers.env import ACTION_IMAGE, GobblersError, images, legal_masks, observe
+from gobblers.files import read_tensors, write_tensors
 
 CANONICAL = ROOT / "benchmarks/default.safetensors"
 
@@ -25,7 +25,7 @@ CANONICAL = ROOT / "benchmarks/default.safetensors"
 @pytest.fixture(params=["averaged", "plain", "canonical"])
 def checkpoint(request):
     """A trained net for each way of treating the symmetries."""
-    net = load_player(CANONICAL if request.param == "canonical" else "tier:6").checkpoint
+    net = load_player(CANONICAL if request.param == "canonical" else TRAINED).checkpoint
     return dataclasses.replace(net, average_symmetries=request.param == "averaged")
 
 
@@ -100,20 +100,6 @@ def test_a_canonical_net_gives_all_images_one_answer(untrained, tmp_path):
         assert np.ptp(values) < 1e-6
 
 
-@pytest.mark.parametrize(
-    ("flatten", "canonical", "version"), [(0, False, 1), (0, True, 2), (0.05, False, 3)]
-)
-def test_a_checkpoint_is_written_as_the_earliest_version_that_holds_it(
-    untrained, tmp_path, flatten, canonical, version
-):
-    search = dataclasses.replace(untrained.search, flatten=flatten)
-    dataclasses.replace(untrained, search=search, canonical=canonical).save(tmp_path / "net")
-    stored = (tmp_path / "net").read_bytes()
-    assert b'\\"version\\": %d' % version in stored
-    assert (b"flatten" in stored) == (version == 3)
-    assert Checkpoint.load(tmp_path / "net").search == search
-
-
 def test_a_checkpoint_keeps_its_weights_shape_and_history(smoke_run, tmp_path):
     first = Checkpoint.load(smoke_run / "latest.safetensors")
     assert first.training["command"] == "gobblers train --out DIR --preset smoke --seed 0"
@@ -137,10 +123,13 @@ def test_every_tensor_that_the_net_uses_moves_with_it(checkpoint):
 
 
 def rewrite(path, change):
-    with safetensors.safe_open(path, "numpy") as file:
-        header = json.loads(file.metadata()["gobblers.checkpoint"]) | change
-    metadata = {"gobblers.checkpoint": json.dumps(header)}
-    safetensors.numpy.save_file(safetensors.numpy.load(path.read_bytes()), path, metadata)
+    header, weights = read_tensors(path, "checkpoint", 99)
+    write_tensors(path, "checkpoint", 0, header | change, weights)
+
+
+def replace(path, old, new):
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new, 1))
 
 
 DAMAGE = {
@@ -152,12 +141,13 @@ DAMAGE = {
     ),
     "a pickle": (lambda p: p.write_bytes(pickle.dumps({"a": 1})), "not a safetensors"),
     "foreign": (lambda p: safetensors.numpy.save_file({"a": np.ones(2)}, p), "not a Gobblers"),
-    "newer": (lambda p: rewrite(p, {"version": 4}), "version 4"),
+    "newer": (lambda p: rewrite(p, {"version": 50}), "version 50"),
     "other shape": (lambda p: rewrite(p, {"shape": {"width": 128, "blocks": 1}}), "shape"),
     "huge shape": (lambda p: rewrite(p, {"shape": {"width": 64, "blocks": 10**12}}), "blocks"),
     "other features": (lambda p: rewrite(p, {"features": "planes"}), "features 'planes'"),
-    "no shape": (lambda p: rewrite(p, {"version": 1, "shape": None}), "damaged"),
-    "missing": (lambda p: p.unlink(), "no such file"),
+    "a digit of the header": (lambda p: replace(p, b"0.96", b"0.86"), "checksum"),
+    "the type of a tensor": (lambda p: replace(p, b'"F16"', b'"I16"'), "checksum"),
+    "missing": (lambda p: p.unlink(), "No such file"),
 }
 
 

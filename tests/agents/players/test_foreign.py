@@ -10,14 +10,16 @@ import numpy as np
 import onnx
 import own_nets
 import pytest
+import torch
 from helpers import OWN, START, random_states
 from onnx import TensorProto, helper, numpy_helper
 
-from gobblers.agents import load_player
-from gobblers.env import GobblersError, legal_masks, parse_move
+from gobblers.agents import load_player, search
+from gobblers.env import GobblersError, legal_masks, observe, parse_move
 from gobblers.env.streak import OneOpponent
 from gobblers.play.session import Session
 from gobblers.play.stored import BestStreak, Setup
+from gobblers.training.evaluation import exam, match
 
 
 def write_onnx(
@@ -118,10 +120,10 @@ def test_what_is_wrong_with_one_is_named(refused, tmp_path):
         (write_onnx(tmp_path / "c.onnx", batch=1), "batch dimension must be free"),
         (tmp_path / "text.onnx", "cannot load the ONNX net"),
         (tmp_path / "gone.onnx", "No such file"),
-        (f"{OWN}:number", "a player or a torch module, not the int"),
-        (f"{OWN}:broken", "ZeroDivisionError"),
+        (f"{OWN}:number", "a player or a torch module is wanted, not '7'"),
+        (f"{OWN}:in_numpy", "must return tensors"),
         (f"{OWN}:Cheat", f"Cheat' failed: a1-a1 (action 0) is illegal in {START}"),
-        ("py:no_such_module:x", "No module named"),
+        ("py:no_such_module:x", "there is no module"),
         ("py:gone.py:x", "there is no file"),
         ("py:own_nets", "py:MODULE:NAME"),
     ]:
@@ -131,7 +133,7 @@ def test_what_is_wrong_with_one_is_named(refused, tmp_path):
 def test_no_stored_file_can_name_code(tmp_path, refused):
     tier = f'[[tier]]\nstreaks = "0+"\nsimulations = 0\nnet = "{OWN}:Fixed"'
     (tmp_path / "ladder.toml").write_text(f"version = 1\n{tier}")
-    assert "no such file" in refused("play", "--ladder", tmp_path)
+    assert "No such file" in refused("play", "--ladder", tmp_path)
     (tmp_path / "a.toml").write_text(f'model = "{OWN}:Fixed"')
     assert "unknown key 'model'" in refused(
         "train", "--out", tmp_path / "run", "--config", tmp_path / "a.toml"
@@ -158,8 +160,23 @@ def test_odd_metadata_in_an_onnx_file_is_refused(metadata, refused, tmp_path):
     assert "cannot load the ONNX net" in refused("move", "--player", net)
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("Raising", "'own_nets.py', line"), ("in_numpy", "must return tensors")]
-)
-def test_code_that_fails_in_play_is_reported_in_one_line(name, message, refused):
-    assert message in refused("move", "--player", f"{OWN}:{name}", stdin=START)
+@pytest.mark.parametrize(("name", "kind"), [("Raising", KeyError), ("broken", ZeroDivisionError)])
+def test_a_bug_in_a_users_player_keeps_its_type_and_traceback(name, kind, cli):
+    with pytest.raises(kind) as caught:
+        cli("move", "--player", f"{OWN}:{name}", stdin=START)
+    assert caught.traceback[-1].path.name == "own_nets.py"
+
+
+def test_a_module_in_memory_is_a_player_and_an_evaluator(solver):
+    module, batch = own_nets.Conv(), random_states(40)
+    with torch.no_grad():
+        values = module.eval()(torch.from_numpy(observe(batch)))[1]
+    module.train()
+    assert search(module, batch, 0).values == pytest.approx(values.numpy(), abs=1e-6)
+    moves = search(module, batch, 8).actions
+    np.testing.assert_equal(load_player(module, 8).choose(batch, None), moves)
+    assert exam(module, 20, baseline=False) == exam(load_player(module), 20, baseline=False)
+    assert match(module, "random", 2).games == 2
+    env = gymnasium.make("gobblers:Gobblers-v0", opponent=module, starter="light")
+    assert env.reset()[1]["position"].endswith("dark 1")
+    assert module.training

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import START, after, uniform
+from helpers import START, TRAINED, after, uniform
 
 from gobblers.agents import SearchPlayer, load_player
 from gobblers.env import Position, format_move, format_position, parse_move, parse_position
@@ -20,7 +20,7 @@ def texts(svg):
 
 
 def test_the_tree_is_the_search_that_think_reports():
-    player, state = load_player("tier:6", 64), parse_position(".,.,./.,sL,./.,.,. light 2")
+    player, state = load_player(TRAINED, 64), parse_position(".,.,./.,sL,./.,.,. light 2")
     root, found = player.tree(state), player.think(state, np.random.default_rng(0))
     assert (root.position, root.visits, root.value) == (state, 64, found.values[0])
     assert sum(child.prior for child in root.children) == pytest.approx(1)
@@ -65,7 +65,7 @@ def test_results_show_as_tables_in_which_names_stay_text():
 
 
 def test_the_picture_has_the_move_played_with_its_exact_value(solver, cli, tmp_path):
-    command = "analyse", START, "--player", "tier:6", "--picture", tmp_path / "p.svg", "--json"
+    command = "analyse", START, "--player", TRAINED, "--picture", tmp_path / "p.svg", "--json"
     found = json.loads(cli(*command).out)
     move, shown = found["player"]["move"], texts((tmp_path / "p.svg").read_text())
     assert f"exact {found['moves'][move]:+}, played" in shown

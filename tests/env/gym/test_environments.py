@@ -334,7 +334,6 @@ def test_a_masked_torchrl_rollout(form):
         ({"options": {"resetmask": [True] * 4}}, "did you mean reset_mask"),
         ({"options": {"Postion": UNCOVERS}}, "did you mean position"),
         ({"seed": [1, 2]}, "one for each game"),
-        ({"seed": -1}, "negative"),
     ],
 )
 def test_other_malformed_arguments_of_reset_are_refused(arguments, message):

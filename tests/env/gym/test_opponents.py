@@ -62,8 +62,6 @@ def test_a_spec_serves_in_copies_too_and_a_bad_one_changes_nothing():
         other.set_opponent("tier:6")
         fresh = gymnasium.make("Gobblers-v0", opponent="tier:6", starter="light")
         assert other.reset(seed=1)[1]["position"] == fresh.reset(seed=1)[1]["position"]
-    with pytest.raises(GobblersError, match="must have a choose"):
-        GobblersEnv().set_opponent("random")
 
 
 def test_the_sb3_adapter_steps_as_dummy_vec_env_does():
@@ -119,3 +117,37 @@ def test_the_adapter_takes_the_arguments_of_its_namesake():
     boards = [envs.reset().tolist() for envs in (first, again, other)]
     assert len(boards[0]) == 8
     assert boards[0] == boards[1] != boards[2]
+
+
+def test_the_adapter_makes_the_environment_that_it_is_asked_for_or_refuses():
+    assert make_vec_env("Gobblers-v0", n_envs=3).num_envs == 3
+    for first in ("GobblersSelfPlay-v0", "CartPole-v1", 5):
+        with pytest.raises(GobblersError, match="makes 3 games of Gobblers-v0"):
+            make_vec_env(first, n_envs=3)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: make_vec_env(4, starter="light"),
+        lambda: gymnasium.make_vec("Gobblers-v0", 4, "sync", starter="light"),
+    ],
+    ids=["sb3", "sync"],
+)
+def test_set_attr_changes_the_opponent(make):
+    envs = make()
+    envs.set_attr("opponent", counted := Lowest())
+    envs.reset()
+    assert (counted.asked, envs.get_attr("opponent")[0]) == (4, counted)
+
+
+def test_the_adapter_refuses_to_set_what_would_be_ignored():
+    with pytest.raises(GobblersError, match="only opponent can be set, not 'starter'"):
+        make_vec_env(2).set_attr("starter", "light")
+
+
+def test_the_classes_take_a_spec_as_gymnasium_make_does():
+    made = gymnasium.make("Gobblers-v0", opponent="tier:3", starter="light")
+    direct = GobblersEnv("tier:3", "light")
+    for seed in range(5):
+        assert direct.reset(seed=seed)[1]["position"] == made.reset(seed=seed)[1]["position"]

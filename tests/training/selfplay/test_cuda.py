@@ -1,4 +1,4 @@
-"""`make test-cuda`: the CUDA build of every kernel, without a GPU.
+"""The CUDA build of every kernel, without a GPU.
 
 Each is compiled to machine code. The compiler's LLVM IR is also run on the CPU, a thread at a time,
 which shows that it reads our source as numba does. NVIDIA's back end and driver stay untested.
@@ -31,7 +31,7 @@ from gobblers.training.selfplay.arrays import Request, new_games
 from gobblers.training.selfplay.step import step
 
 if not os.environ.get("GOBBLERS_NEEDS_CUDA_COMPILER"):
-    pytest.importorskip("numba_cuda_mlir", reason="no cuda extra; see make test-cuda")
+    pytest.importorskip("numba_cuda_mlir", reason="no cuda extra; see make test-all")
 
 from numba_cuda_mlir import mlir_optimization
 

@@ -12,6 +12,7 @@ from helpers import on_both_engines, random_states
 from torch.overrides import TorchFunctionMode
 
 from gobblers.agents import Checkpoint, load_player
+from gobblers.agents.modules import checkpoint_of, load_module
 from gobblers.env import GobblersError, observe
 from gobblers.training import (
     PRESETS,
@@ -24,6 +25,7 @@ from gobblers.training import (
 from gobblers.training import curves as examiner
 from gobblers.training.evaluation import exam
 from gobblers.training.folder import RunFolder
+from gobblers.training.run import Run
 from gobblers.training.selfplay import device
 from gobblers.training.selfplay import startup as check
 from gobblers.training.selfplay import startup as opening
@@ -154,15 +156,13 @@ def test_the_host_waits_once_an_iteration(tmp_path):
                 waits.append(name)
             return function(*args, **kwargs or {})
 
-    def report(step, scalars):
-        counted.setdefault(step, list(waits))
+    def add_points(run, scalars, real=Run._add_points):
+        counted.setdefault(run.iteration, list(waits))
         waits.clear()
+        real(run, scalars)
 
     with pytest.MonkeyPatch.context() as patch, Watch():
-        patch.setattr(
-            "gobblers.training.curves.Curves.add",
-            lambda _, step, scalars: report(step, scalars),
-        )
+        patch.setattr(Run, "_add_points", add_points)
         train(tmp_path, dataclasses.replace(SMOKE, iterations=17))
     # Self-play's counts wait for all the device's work; the four losses are there by then.
     assert counted[14] == counted[16] == ["tolist"] + ["__float__"] * 4
@@ -170,12 +170,12 @@ def test_the_host_waits_once_an_iteration(tmp_path):
 
 
 @pytest.mark.parametrize("model", [None, own_nets.Conv])
-def test_on_a_device_either_kind_of_net_answers_as_it_learns(model, untrained):
-    net, batch = evaluator_of(check.checkpoint_of(model) if model else untrained), random_states(50)
-    inputs = np.zeros((50, net.inputs.columns), net.inputs.dtype)
-    net.inputs.write(batch, inputs)
-    wanted = net.learning_module().eval()(torch.from_numpy(observe(batch)))
-    torch.testing.assert_close(net.device_module(torch.float32)(torch.from_numpy(inputs)), wanted)
+def test_on_a_device_either_kind_of_net_answers_as_it_learns(model, untrained, monkeypatch):
+    monkeypatch.setattr(device, "precision", lambda _: torch.float32)
+    net, batch = checkpoint_of(model) if model else untrained, random_states(50)
+    engine = device.DeviceEngine(REQUEST._replace(games={"states": batch}), net, CPU)
+    wanted = load_module(net)(torch.from_numpy(observe(batch)))
+    torch.testing.assert_close(engine._answer, wanted)
 
 
 @pytest.mark.parametrize(
@@ -283,6 +283,7 @@ def test_a_net_whose_values_are_out_of_range_stops_the_run(engine, tmp_path):
         train(tmp_path, dataclasses.replace(SMOKE, engine=engine), model=own_nets.boastful)
 
 
+@pytest.mark.extended
 def test_forty_iterations_end_under_3_percent(solver, cli, tmp_path):
     flags = ("--engine", "device", "--device", "cpu", "--iterations", 40)
     assert cli("train", "--out", tmp_path / "run", *flags).code == 0
