@@ -48,12 +48,6 @@ def on_device(checkpoint: Checkpoint, device: str) -> Checkpoint:
     return checkpoint if model is checkpoint.model else dataclasses.replace(checkpoint, model=model)
 
 
-def model_name(model: Model | None) -> str | None:
-    """The name of a model's class or function, without its module."""
-    named = getattr(model, "func", model)
-    return None if model is None else getattr(named, "__name__", type(named).__name__)
-
-
 def load_playable(path: AnyPath, model: Model | None) -> Checkpoint:
     """Load a checkpoint, and refuse the weights of a user's model if that model is not given."""
     checkpoint = Checkpoint.load(path, model)

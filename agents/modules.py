@@ -2,9 +2,7 @@
 
 import contextlib
 import copy
-import functools
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -15,14 +13,12 @@ from gobblers.agents.checkpoint import Checkpoint, Model, symmetry_of, with_symm
 from gobblers.agents.mcts.evaluator import Answer, logits_and_values
 from gobblers.agents.models import NEEDS_MODEL, Placed
 from gobblers.agents.network import Net, Symmetries
-from gobblers.devices import pick_device, plain_modes, seeded, stream_for
+from gobblers.devices import GPU_TURN, pick_device, plain_modes, seeded, stream_for
 from gobblers.env.batch import observe
 from gobblers.env.checks import States
 from gobblers.env.rules import start
 from gobblers.errors import GobblersError, quote
 from gobblers.files import Tensors
-
-_ONE_THREAD_ON_MPS = threading.Lock()
 
 
 def to_arrays(tensors: Mapping[str, Tensor]) -> Tensors:
@@ -79,18 +75,19 @@ def _build(model: Model, seed: int = 0) -> nn.Module:
     return module
 
 
-def _plain(name: str) -> str:
-    return name.replace("_orig_mod.", "")  # which `torch.compile` adds
+def plain_name(name: str) -> str:
+    """A weight's name without what `torch.compile` adds to it."""
+    return name.replace("_orig_mod.", "")
 
 
 def weights_of(module: nn.Module) -> dict[str, Tensor]:
     """A module's state, under names that do not tell whether it or a part of it is compiled."""
-    return {_plain(name): tensor for name, tensor in module.state_dict().items()}
+    return {plain_name(name): tensor for name, tensor in module.state_dict().items()}
 
 
-def fitted(stored: Mapping[str, Any], wanted: Mapping[str, Any], taker: str) -> dict[str, Any]:
-    """The stored weights under the wanted names, if their names and shapes fit."""
-    have, need = ({_plain(k): v for k, v in side.items()} for side in (stored, wanted))
+def fitted(stored: Mapping[str, Any], wanted: Mapping[str, Any], taker: str) -> dict[str, Tensor]:
+    """The stored arrays as tensors under the wanted names, if their names and shapes fit."""
+    have, need = ({plain_name(k): v for k, v in side.items()} for side in (stored, wanted))
     for name in sorted({*have, *need}):
         has, needs = (list(side[name].shape) if name in side else "absent" for side in (have, need))
         if has != needs:
@@ -98,7 +95,7 @@ def fitted(stored: Mapping[str, Any], wanted: Mapping[str, Any], taker: str) -> 
                 f"the stored weights do not fit {taker}: {quote(name)} is "
                 f"{has} there and {needs} here"
             )
-    return {name: have[_plain(name)] for name in wanted}
+    return {name: torch.asarray(have[plain_name(name)], device="cpu", copy=True) for name in wanted}
 
 
 def checkpoint_of(model: Model, seed: int = 0) -> Checkpoint:
@@ -118,8 +115,7 @@ def load_module(checkpoint: Checkpoint) -> nn.Module:
     if checkpoint.model is None:
         raise GobblersError(f"the checkpoint {NEEDS_MODEL}")
     module = _build(checkpoint.model)
-    weights = fitted(checkpoint.weights, module.state_dict(), "the model")
-    module.load_state_dict({name: torch.tensor(a, device="cpu") for name, a in weights.items()})
+    module.load_state_dict(fitted(checkpoint.weights, module.state_dict(), "the model"))
     return module
 
 
@@ -155,17 +151,25 @@ class ModuleEvaluator:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         model = checkpoint.model
-        self._device = place = pick_device(model.device if isinstance(model, Placed) else "cpu")
-        self._context: Callable[[], Any] = contextlib.nullcontext
-        if place.type == "cuda":  # its own stream, so as not to queue behind a learner's work
-            stream = stream_for(place, "players", urgent=True)
-            self._context = functools.partial(torch.cuda.stream, stream)
-        elif place.type == "mps":
-            self._context = lambda: _ONE_THREAD_ON_MPS
-        with self._context(), plain_modes():
-            self._module = PlayingModule(checkpoint).to(place)
+        self._device = pick_device(model.device if isinstance(model, Placed) else "cpu")
+        with plain_modes():
+            module = PlayingModule(checkpoint)  # outside its turn, as it may wait for a learner
+            with self._turn():
+                self._module = module.to(self._device)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """On CUDA it has a stream of its own, so as not to queue behind a learner's work."""
+        with contextlib.ExitStack() as stack:
+            if self._device.type != "cpu":
+                stack.enter_context(GPU_TURN)
+            if self._device.type == "cuda":
+                stack.enter_context(
+                    torch.cuda.stream(stream_for(self._device, "players", urgent=True))
+                )
+            yield
 
     def __call__(self, states: States) -> Answer:
-        with self._context(), torch.no_grad():
+        with self._turn(), torch.no_grad():
             logits, values = self._module(torch.from_numpy(observe(states)).to(self._device))
             return logits.detach().cpu().numpy(), values.detach().cpu().numpy()

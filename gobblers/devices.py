@@ -11,15 +11,21 @@ from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
 import torch
 from loky import cpu_count
-from torch import Tensor
 
-from gobblers.errors import GobblersError, one_line, quote
+from gobblers.display import log
+from gobblers.errors import GobblersError, is_out_of_memory, one_line, quote
 
 GPU_ADVICE = 'see "What a GPU needs" in docs/gpu.md'
 _VOLTA = (7, 0)  # the oldest cards that the CUDA compiler serves
+_HOST_MEMORY = 6 << 30
+_MAX_LEARNER_THREADS = 8  # its matrices are too small for more; self-play gets the rest
+_QUEUE = 48  # steps that the host may be ahead of the card, which a stop has to wait for
+_RANDOM_STATE = threading.RLock()  # which all of a process's threads share
+_runs: dict[torch.device, object] = {}  # a token for the run on each card
+GPU_TURN = threading.RLock()
+"""Held by a player while it runs on a GPU, and during a capture, which that could spoil."""
 
 
 def pick_device(name: str) -> torch.device:
@@ -63,9 +69,7 @@ def cuda_trouble(index: int = 0) -> str | None:
             return "no NVIDIA driver is installed"
         if torch.version.cuda is None:
             return "torch is a CPU build"
-        return (
-            f"torch, built for CUDA {torch.version.cuda}, finds no GPU under a driver for {driver}"
-        )
+        return f"torch for CUDA {torch.version.cuda} finds no GPU under a driver for {driver}"
     if index >= (count := torch.cuda.device_count()):
         return f"torch finds {count} CUDA devices, which are numbered from 0"
     if error := trial_failure(torch.device("cuda", index)):
@@ -80,7 +84,15 @@ def compiler_trouble(device: torch.device) -> str | None:
     return None if find_spec("numba_cuda_mlir") else "the CUDA compiler is not installed"
 
 
-_RANDOM_STATE = threading.RLock()  # which all of a process's threads share
+@contextlib.contextmanager
+def falling_back(device: torch.device, instead: str) -> Iterator[None]:
+    """If the block fails but the device is still usable, say what happens `instead`, and go on."""
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_memory(error) or trial_failure(device):
+            raise
+        log.info(f"{instead}: {one_line(error.__context__ or error)}")
 
 
 @contextlib.contextmanager
@@ -117,10 +129,6 @@ def stream_for(device: torch.device, purpose: str, *, urgent: bool = False) -> A
     return torch.cuda.Stream(device, priority=-1 if urgent else 0)  # type: ignore[no-untyped-call]
 
 
-_HOST_MEMORY = 6 << 30
-_MAX_LEARNER_THREADS = 8  # its matrices are too small for more; self-play gets the rest
-
-
 def precision(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has it. It has float32's range, so no loss needs scaling."""
     if device.type == "cuda":
@@ -129,24 +137,6 @@ def precision(device: torch.device) -> torch.dtype:
         capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older releases lack it
         native = device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
     return torch.bfloat16 if native else torch.float32
-
-
-def mixed_precision(device: torch.device) -> contextlib.AbstractContextManager[object]:
-    """Run matrix products in the device's `precision`. Casts are not cached: inside a caller's
-    own autocast they would outlive the step that changes the weights."""
-    if (dtype := precision(device)) == torch.float32:
-        return contextlib.nullcontext()
-    return torch.autocast(device.type, dtype, cache_enabled=False)
-
-
-def upload(array: np.ndarray | Tensor, device: torch.device) -> Tensor:
-    """Copy an array to the device. To CUDA it goes through pinned memory, without waiting."""
-    if isinstance(array, Tensor):
-        return array.to(device)
-    tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
-    if device.type == "cuda":
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
 
 
 def share_cores(device: torch.device) -> tuple[int, int]:
@@ -160,13 +150,16 @@ def share_cores(device: torch.device) -> tuple[int, int]:
 @contextlib.contextmanager
 def using_torch(device: torch.device, threads: int) -> Iterator[None]:
     """Set torch's threads, modes and current device for a run, and put the caller's back after."""
-    before, on_cuda = torch.get_num_threads(), device.type == "cuda"
-    torch.set_num_threads(threads)
-    try:
-        with plain_modes(), torch.cuda.device(device) if on_cuda else contextlib.nullcontext():
+    with contextlib.ExitStack() as stack:
+        if device.type == "cuda":  # two runs would share its streams
+            if _runs.setdefault(device, stack) is not stack:
+                raise GobblersError(f"a run is using {device}; give each a process of its own")
+            stack.callback(_runs.pop, device)
+            stack.enter_context(torch.cuda.device(device))
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(threads)
+        with plain_modes():
             yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def free_memory(device: torch.device) -> int:
@@ -175,10 +168,6 @@ def free_memory(device: torch.device) -> int:
         return _HOST_MEMORY
     unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return torch.cuda.mem_get_info(device)[0] + unused
-
-
-_OTHER_THREADS_GO_ON = "thread_local"
-_QUEUE = 48  # steps that the host may be ahead of the card, which a stop has to wait for
 
 
 class ReplayedStep:
@@ -196,22 +185,19 @@ class ReplayedStep:
         """Record `work` without doing it. It should have run before, to set its libraries up."""
         cuda: Any = torch.cuda
         graph, stream, pool = cuda.CUDAGraph(), self.stream, cuda.graph_pool_handle()
-        with cuda.stream(stream):  # which a failed capture would leave as the current one
+        with GPU_TURN, cuda.stream(stream):  # which a failed capture would leave as the current one
             try:
-                with cuda.graph(graph, pool, stream, capture_error_mode=_OTHER_THREADS_GO_ON):
+                with cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
                     work()
             except Exception:
-                self._clear_up(pool)
+                # torch's allocator and its random numbers still believe in the capture, and the
+                # latter refuse all work. A capture that succeeds ends that.
+                with contextlib.suppress(RuntimeError):
+                    torch._C._cuda_endAllocateToPool(self._device.index, pool)
+                with cuda.graph(cuda.CUDAGraph(), capture_error_mode="thread_local"):
+                    torch.zeros(1, device=self._device)
                 raise
         self.graph = graph
-
-    def _clear_up(self, pool: Any) -> None:
-        """After a failure torch's allocator and its random numbers still believe in the capture,
-        and the latter refuse all work. A capture that succeeds ends that."""
-        with contextlib.suppress(RuntimeError):
-            torch._C._cuda_endAllocateToPool(self._device.index, pool)
-        with torch.cuda.graph(torch.cuda.CUDAGraph(), capture_error_mode=_OTHER_THREADS_GO_ON):
-            torch.zeros(1, device=self._device)
 
     def __call__(self, work: Callable[[], None]) -> None:
         (work if self.graph is None else self.graph.replay)()

@@ -1,12 +1,20 @@
-"""Importing the code that a user names in a flag or an argument. No stored file can name any."""
+"""The user's own code: importing what a flag or an argument names, and telling when it has changed.
 
+No stored file can name code.
+"""
+
+import contextlib
+import dis
+import hashlib
+import importlib.machinery
 import importlib.util
 import os
+import re
 import sys
-import sysconfig
 import traceback
 import types
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +22,22 @@ from gobblers.errors import GobblersError, quote
 from gobblers.files import user_path
 from gobblers.settings import unknown
 
+_INSTALLED = re.compile(f"^<|^{re.escape(os.path.dirname(os.__file__))}|(site|dist)-packages")
+_sources: dict[Path, bytes] = {}  # of the files that were imported by their path
+
 
 def is_users(module: str, file: str | None) -> bool:
     """Whether the module of that name and file is the user's own: neither ours nor installed."""
-    installed = ("<", sys.prefix, sys.base_prefix, sysconfig.get_path("purelib"))
     ours = module.partition(".")[0] == "gobblers"
-    return file is not None and file.endswith(".py") and not (ours or file.startswith(installed))
+    return file is not None and file.endswith(".py") and not (ours or _INSTALLED.search(file))
+
+
+def is_library(module: str) -> bool:
+    """Whether the module of that name is ours or installed, unlike a script or a notebook."""
+    found = getattr(sys.modules.get(module), "__dict__", None)
+    if found is None or module == "__main__" or ("__path__" in found and not found.get("__file__")):
+        return False
+    return not is_users(module, found.get("__file__"))
 
 
 def came_from_users_code(error: BaseException | None) -> bool:
@@ -31,37 +49,30 @@ def came_from_users_code(error: BaseException | None) -> bool:
     return passed or came_from_users_code(error.__cause__)
 
 
-def users_sources() -> int:
-    """A checksum of the files of all the user's modules that are loaded, or 0 if there are none."""
-    files = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in [*sys.modules.items()]}
-    own = sorted({Path(str(file)) for name, file in files.items() if is_users(name, file)})
-    return zlib.crc32(b"".join(file.read_bytes() for file in own if file.is_file()))
-
-
 def is_code(spec: object) -> bool:
     """Whether a SPEC is of the form `py:MODULE:NAME`."""
     return isinstance(spec, str) and spec.strip().lower().startswith("py:")
 
 
 def _import_file(path: Path) -> types.ModuleType:
-    """Import a file once, under its own name if that is free, and with its neighbours in reach."""
+    """Import a file under its own name if that is free, and again only once it has been edited."""
     if not path.is_file():
         raise GobblersError(f"there is no file {quote(path)}")
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    name = path.stem
+    sys.path += [] if str(path.parent) in sys.path else [str(path.parent)]  # for its neighbours
+    name, source = path.stem, path.read_bytes()
     found = name.isidentifier() and name != "__main__" and importlib.util.find_spec(name)
-    if found and found.origin and Path(found.origin).resolve() == path:
-        return importlib.import_module(name)
-    name = f"gobblers_user_{zlib.crc32(os.fsencode(path)):08x}"
-    if name not in sys.modules:
-        module = types.ModuleType(name)
-        module.__file__, sys.modules[name] = str(path), module
+    if not (found and found.origin and Path(found.origin).resolve() == path):
+        name = f"gobblers_user_{zlib.crc32(os.fsencode(path)):08x}"
+    if _sources.get(path, source) != source or name not in sys.modules:
+        loader = importlib.machinery.SourceFileLoader(name, str(path))
+        spec: Any = importlib.util.spec_from_loader(name, loader)
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
         try:
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+            exec(compile(source, path, "exec"), vars(module))  # a cached .pyc may miss a quick edit
         except BaseException:
             del sys.modules[name]
             raise
+    _sources[path] = source
     return sys.modules[name]
 
 
@@ -91,3 +102,67 @@ def import_named(spec: str) -> Any:
             raise GobblersError(f"in {quote(where)}: {unknown('name', part, names)}")
         found = getattr(found, part)
     return found
+
+
+def _used_by(code: types.CodeType, names: dict[str, Any]) -> Iterator[Any]:
+    """The global values that some code reads, and the modules that it imports."""
+    for step in dis.get_instructions(code):
+        if step.opname in {"LOAD_GLOBAL", "LOAD_NAME"}:
+            yield names.get(step.argval)
+        elif step.opname == "IMPORT_NAME":
+            with contextlib.suppress(ImportError, ValueError):
+                yield importlib.import_module(step.argval)
+        elif isinstance(step.argval, types.CodeType):
+            yield from _used_by(step.argval, names)
+
+
+def _parts(thing: Any) -> list[Any]:
+    """What an object's behaviour rests on. A library's code counts by its name alone."""
+    match thing:
+        case types.CodeType():
+            return [thing.co_code, thing.co_names, thing.co_consts]
+        case types.FunctionType() if not is_library(thing.__globals__.get("__name__", "")):
+            given = thing.__defaults__, thing.__kwdefaults__, thing.__closure__, vars(thing)
+            return [thing.__code__, given, *_used_by(thing.__code__, thing.__globals__)]
+        case type() | types.ModuleType():
+            if is_library(home := thing.__module__ if isinstance(thing, type) else thing.__name__):
+                return [home, thing.__name__]
+            own = [(k, v) for k, v in vars(thing).items() if callable(v) or k[:2] != "__"]
+            return [getattr(thing, "__bases__", ()), *own]
+        case types.FunctionType():
+            inner = vars(thing).get("__wrapped__", thing.__closure__)
+            return [thing.__globals__["__name__"], thing.__name__, inner]
+        case types.CellType():
+            return [thing.cell_contents]
+        case property():
+            return [thing.fget]
+        case set() | frozenset():
+            return sorted(thing, key=repr)
+        case _ if type(thing) in {tuple, list, dict}:
+            return [*thing.items()] if isinstance(thing, dict) else [*thing]
+        case _ if isinstance(thing, getattr(sys.modules.get("torch"), "Tensor", ())):
+            return [thing.shape, None if thing.requires_grad else thing.cpu().double().numpy()]
+        case _ if "__wrapped__" in dir(thing):  # such as a static method or a cached function
+            return [thing.__wrapped__]
+    if isinstance(pickled := thing.__reduce_ex__(4), str):  # which takes it apart, or names it
+        return [pickled]
+    return [pickled[:3], *(list(items or ()) for items in pickled[3:5])]
+
+
+def digest_of(*things: object) -> str:
+    """A digest of what some objects do: their compiled code, and every value that it can reach.
+
+    Comments, file names and the values of tensors that learn are no part of it.
+    """
+    digest, waiting, seen = hashlib.sha256(), list[Any](things), dict[int, tuple[int, Any]]()
+    while waiting:
+        if type(thing := waiting.pop()) in {str, bytes, int, float, complex, bool, type(None)}:
+            digest.update(thing if isinstance(thing, bytes) else ascii(thing).encode() + b",")
+        elif id(thing) in seen:
+            waiting.append(f"number {seen[id(thing)][0]} again")
+        else:
+            if not isinstance(thing, tuple | frozenset | types.CodeType):  # compilers share those
+                seen[id(thing)] = len(seen), thing
+            with contextlib.suppress(Exception):  # an open file or a lock has no parts
+                waiting += [*(parts := _parts(thing)), len(parts)]
+    return digest.hexdigest()[:16]

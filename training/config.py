@@ -5,7 +5,7 @@ are in `agents/mcts/settings.py`.
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -108,14 +108,9 @@ class LearnerSettings(Group):
     augment: bool = True
     """Show each sample in a random symmetry. On our own net this has an effect only if
     selfplay.canonical is off."""
-
-
-def wants_step(steps: int, taken: int, self_play_done: Callable[[], bool] | None) -> bool:
-    """Whether the learner takes another of an iteration's `steps`. If it is told when self-play is
-    done, it keeps pace with that, so that no core idles."""
-    if self_play_done is None:
-        return taken < steps
-    return taken < steps / 4 or (taken < 2 * steps and not self_play_done())
+    graph_own_code: bool = False
+    """On a GPU, replay the gradient step as a CUDA graph even if it runs a model or a loss of your
+    own. That is faster, but a graph repeats tensor operations only, and no Python."""
 
 
 Preset = Literal["smoke", "default", "long", "alphazero", "gpu"]
@@ -170,40 +165,45 @@ class Settings(Group):
             raise GobblersError("give the budget in minutes or in iterations, not both")
         return updated(Settings(preset=changes["preset"]) if "preset" in changes else self, changes)
 
+    def share_spent(self, iteration: int, seconds: float) -> float:
+        """The share of the budget that is spent after so many iterations and seconds."""
+        return iteration / self.iterations if self.iterations else seconds / (60 * self.minutes)
+
     def __post_init__(self) -> None:
         if self.actors > self.selfplay.games:
             raise GobblersError("there are more actors than games; raise --selfplay.games")
         if self.actors and self.engine == "device":
-            raise GobblersError(
-                "Ray actors run the thread engine; drop --actors or --engine device"
-            )
+            raise GobblersError("actors run the thread engine; drop --actors or --engine device")
         if self.ray_address and not self.actors:
             raise GobblersError("--ray-address needs --actors N, the number of actors to start")
 
 
-def share_spent(settings: Settings, iteration: int, seconds: float) -> float:
-    """The share of the budget that is spent after so many iterations and seconds."""
-    if settings.iterations:
-        return iteration / settings.iterations
-    return seconds / (60 * settings.minutes)
-
-
-def differences(base: Settings, settings: Settings) -> dict[str, Any]:
+def differences(base: Group, settings: Group) -> dict[str, Any]:
     """The values in which `settings` differ from `base`, by a name such as `learner.batch`."""
-    before = flat(base) | {"preset": settings.preset}
-    return {name: value for name, value in flat(settings).items() if value != before[name]}
+    before = flat(base)
+    return {k: value for k, value in flat(settings).items() if value != before[k] and k != "preset"}
 
 
-def command_for(settings: Settings) -> str:
-    """The shortest command that trains with these settings, on whatever machine."""
-    preset = PRESETS[settings.preset]
-    changes = differences(preset, dataclasses.replace(settings, device="auto", ray_address=None))
+def changes_of(settings: Settings) -> dict[str, Any]:
+    """The preset and the fewest changes to it that give these settings, as a file would hold."""
+    changes = differences(PRESETS[settings.preset], settings)
     if settings.iterations:
         changes.pop("minutes", None)
     elif changes.pop("iterations", 0) is None:
         changes["minutes"] = settings.minutes
-    words = ["gobblers train --out DIR --preset", settings.preset]
-    for name, value in (changes | {"seed": settings.seed}).items():
+    return {"preset": settings.preset} | changes
+
+
+def merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """Two sets of changes as one. The later's budget replaces the earlier's, in either unit."""
+    replaced = {"minutes", "iterations"} if later.keys() & {"minutes", "iterations"} else set()
+    return {name: value for name, value in earlier.items() if name not in replaced} | dict(later)
+
+
+def command_for(settings: Settings) -> str:
+    """The shortest command that trains with these settings, on whatever machine."""
+    words, anywhere = ["gobblers train --out DIR"], {"device": "auto", "ray_address": None}
+    for name, value in (changes_of(updated(settings, anywhere)) | {"seed": settings.seed}).items():
         words += [flag_of(name, value)] if isinstance(value, bool) else [flag_of(name), str(value)]
     return " ".join(words)
 

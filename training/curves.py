@@ -4,21 +4,29 @@ Nothing that is measured here reaches the learner.
 """
 
 import functools
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from gobblers.agents.checkpoint import Checkpoint
-from gobblers.agents.models import on_device
-from gobblers.agents.players import NetPlayer
+from gobblers.agents.models import evaluator_of, on_device
+from gobblers.agents.players import SearchPlayer
 from gobblers.agents.specs import load_player
-from gobblers.env.player import Player
-from gobblers.files import AnyPath
+from gobblers.env.checks import States
+from gobblers.files import AnyPath, writing
 from gobblers.training.evaluation.arena import match
 from gobblers.training.evaluation.exams import exam, exam_positions
 from gobblers.training.folder import RunFolder
 from gobblers.training.selfplay.engine import Result
+
+Scalars = dict[str, float]
+_SIMULATIONS = 32
+_GAMES = 100
+_opponent = functools.cache(functools.partial(load_player, simulations=_SIMULATIONS))
 
 
 def read_curves(run: AnyPath) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -28,12 +36,11 @@ def read_curves(run: AnyPath) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     if not (folder := RunFolder(run).curves).is_dir():
         return {}
     events = event_accumulator.EventAccumulator(str(folder), {"scalars": 0}).Reload()
-    curves = {tag: events.Scalars(tag) for tag in events.Tags()["scalars"]}
-    return {
-        tag: (np.array([p.step for p in points]), np.array([p.value for p in points]))
-        for tag, points in curves.items()
-        if points
+    # A snapshot's scores come late, and after a kill they may come twice.
+    curves = {
+        tag: {p.step: p.value for p in events.Scalars(tag)} for tag in events.Tags()["scalars"]
     }
+    return {tag: (np.array([*c]), np.array([*c.values()])) for tag, c in curves.items() if c}
 
 
 def self_play_scalars(played: Result, seconds: float) -> dict[str, float]:
@@ -50,60 +57,62 @@ def self_play_scalars(played: Result, seconds: float) -> dict[str, float]:
     return scalars
 
 
-_SIMULATIONS = 32
-_GAMES = 100
-_OPPONENTS = ("random", "lookahead:2", "tier:6")
+class Curves:
+    """Writes a run's points, and measures its snapshots on a thread of its own."""
 
+    def __init__(self, folder: Path, iteration: int, device: str, with_exam: bool) -> None:
+        from torch.utils import tensorboard  # noqa: PLC0415 - loads torch
 
-@functools.cache
-def _opponents() -> list[tuple[str, Player]]:
-    return [(name, load_player(name, _SIMULATIONS)) for name in _OPPONENTS]
-
-
-def strength(
-    net: Checkpoint, device: str, with_exam: bool, games: int = _GAMES
-) -> dict[str, float]:
-    """A snapshot's scores against fixed opponents, and its exam if that is wanted."""
-    player = NetPlayer(on_device(net, device), _SIMULATIONS)
-    unsearched = player.with_simulations(0)
-    scalars = {f"score/{name}": match(player, other, games).score for name, other in _opponents()}
-    scalars["score/bare_lookahead:2"] = match(unsearched, "lookahead:2", games).score
-    if with_exam:
-        for name, examined in (("mistakes", player), ("bare_mistakes", unsearched)):
-            scalars[f"exam/{name}"] = exam(examined, baseline=False).mistakes.rate
-    return scalars
-
-
-class Examiner:
-    """Measures each snapshot: at once, or `beside` training on a thread of its own."""
-
-    def __init__(self, first: Checkpoint, device: str, with_exam: bool, *, beside: bool) -> None:
-        self._strength = functools.partial(strength, device=device, with_exam=with_exam)
-        self._beside = beside
-        self._pool = ThreadPoolExecutor(1, "examiner")
-        self._waiting: dict[int, Future[dict[str, float]]] = {}
+        self._folder, self._device, self._with_exam = folder, device, with_exam
+        self._pool, self._ended = ThreadPoolExecutor(1, "examiner"), threading.Event()
+        self.waiting: dict[int, Future[Scalars]] = {}
+        with writing(folder):  # what a kill left after the saved state is purged
+            self._writer = cast(Any, tensorboard.SummaryWriter)(folder, purge_step=iteration + 1)
+        self.flush = self._writer.flush
         if with_exam:
             exam_positions()  # builds the table before the progress bar starts
-        if beside:
-            strength(first, device, False, 2)  # compiles now: later, that would hog the GIL
 
-    def measure(self, iteration: int, net: Checkpoint) -> dict[str, float]:
-        """The snapshot's points, or none if they are to come from `results`."""
-        if not self._beside:
-            return self._strength(net)
-        self._waiting[iteration] = self._pool.submit(self._strength, net)
-        return {}
+    def strength(self, net: Checkpoint, with_exam: bool, games: int = _GAMES) -> Scalars:
+        """A snapshot's scores against fixed opponents, and its exam if that is wanted."""
 
-    def results(self) -> Iterator[tuple[int, dict[str, float]]]:
-        """The iterations measured since the last call, in order, with their points."""
-        while self._waiting and self._waiting[iteration := min(self._waiting)].done():
-            yield iteration, self._waiting.pop(iteration).result()
+        def evaluate(states: States) -> Any:
+            if self._ended.is_set():
+                raise CancelledError
+            return evaluator(states)
 
-    def catch_up(self, stopped: Callable[[], bool]) -> None:
-        """Wait until all are measured, or a stop is asked for."""
-        while not stopped() and wait(self._waiting.values(), 0.1).not_done:
+        evaluator, scalars = evaluator_of(on_device(net, self._device)), {}
+        searched, bare = (SearchPlayer(evaluate, n, search=net.search) for n in (_SIMULATIONS, 0))
+        for name in ("random", "lookahead:2", "tier:6"):
+            scalars[f"score/{name}"] = match(searched, _opponent(name), games).score
+        scalars["score/bare_lookahead:2"] = match(bare, "lookahead:2", games).score
+        if with_exam:
+            scalars["exam/mistakes"] = exam(searched, baseline=False).mistakes.rate
+            scalars["exam/bare_mistakes"] = exam(bare, baseline=False).mistakes.rate
+        return scalars
+
+    def measure(self, net: Checkpoint) -> None:
+        """Have a snapshot measured. It is `waiting` until `add` has written its scores."""
+        scores = self._pool.submit(self.strength, net, self._with_exam)
+        self.waiting[net.training["iteration"]] = scores
+
+    def add(self, iteration: int, scalars: Scalars, goes_on: Callable[[], object]) -> Scalars:
+        """Write an iteration's points, and the scores that are ready once training `goes_on`.
+        Returns the iteration's points, with its scores if they are among those."""
+        while not goes_on() and wait(self.waiting.values(), 0.1).not_done:
             pass
+        points = {}
+        while self.waiting and self.waiting[oldest := min(self.waiting)].done():
+            points[oldest] = self.waiting[oldest].result()
+            del self.waiting[oldest]
+        points[iteration] = scalars | points.get(iteration, {})
+        with writing(self._folder):
+            for step, named in points.items():
+                for name, value in named.items():
+                    self._writer.add_scalar(name, value, step)
+        return points[iteration]
 
     def close(self) -> None:
-        """Drop the snapshots that still wait."""
+        """Give up the snapshots that still wait."""
+        self._ended.set()
         self._pool.shutdown(cancel_futures=True)
+        self._writer.close()

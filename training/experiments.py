@@ -1,41 +1,55 @@
 """Comparing settings: each arm trains on each seed in `OUT/ARM/seed-N/`, and is examined."""
 
 import contextlib
+import copy
 import csv
 import dataclasses
 import io
 import itertools
-import json
 import math
+import operator
 import re
-import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from gobblers import migrations
-from gobblers.agents.checkpoint import Checkpoint, Model, snapshots
-from gobblers.agents.mcts.settings import check_simulations
-from gobblers.agents.models import as_model, load_playable, model_name
-from gobblers.agents.players import NetPlayer
+from gobblers.agents.checkpoint import Checkpoint, Model
+from gobblers.agents.mcts.settings import SearchSettings, check_simulations
+from gobblers.agents.models import as_model, load_playable
+from gobblers.agents.players import NetPlayer, SearchPlayer
 from gobblers.agents.solver import Solver
 from gobblers.agents.specs import load_player
 from gobblers.display import Table, Tabular, log, progress_bar
-from gobblers.errors import GobblersError, expecting, prefixed, quote
-from gobblers.files import AnyPath, check_writable, read_text, user_path, write_atomically
+from gobblers.errors import GobblersError, prefixed, quote
+from gobblers.files import AnyPath, user_path, write_atomically, writing
 from gobblers.settings import flat, tidy_keys, unknown, validated
-from gobblers.training.config import Settings, differences, share_spent
+from gobblers.training.config import Settings, changes_of, differences, merged
 from gobblers.training.evaluation.censuses import census
 from gobblers.training.evaluation.exams import exam
 from gobblers.training.evaluation.measure import EXAM_SIZE
 from gobblers.training.evaluation.move_habits import HABIT_SIZE, habit
 from gobblers.training.evaluation.positions import check_count
 from gobblers.training.evaluation.statistics import Mean, Rate, mean_of
-from gobblers.training.folder import RunFolder
+from gobblers.training.folder import Record, RunFolder
 from gobblers.training.loop import train
 from gobblers.training.recipe import Recipe, as_recipe
+
+Row = dict[str, Any]
+MAX_ARMS = 1000
+_MAY_DIFFER = {"seed", "device", "exam", "ray_address"}
+_COSTS = ("iteration", "seconds", "positions", "simulations")
+# By their columns. Every snapshot takes the first two, and a run's last net all.
+_MEASURES: dict[str, Callable[[NetPlayer, int], Rate]] = {
+    "exam_mistakes": lambda net, size: exam(net, size, baseline=False).mistakes,
+    "deep_mistakes": lambda net, size: census(net, size, deep=True, baseline=False).mistakes,
+    "drawn_mistakes": lambda net, size: census(net, size, drawn=True, baseline=False).mistakes,
+    "bare_mistakes": lambda net, size: exam(net.with_simulations(0), size, baseline=False).mistakes,
+    "bare_takes_wins": lambda net, _: habit(net.with_simulations(0), "takes_wins", HABIT_SIZE, 0),
+}
+_FINAL = {column.removeprefix("exam_"): column for column in _MEASURES}
+_HEADINGS = ("Exam", "Deep census", "Drawn census", "Exam, no search", "Takes wins, no search")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +64,7 @@ class Point:
 
 @dataclasses.dataclass(frozen=True)
 class Arm:
-    """One set of settings, over the seeds."""
+    """One set of settings, over the seeds whose runs did not fail."""
 
     final: dict[str, Mean]
     """Of the last nets: `mistakes` on the exam, `deep_mistakes` and `drawn_mistakes` on samples of
@@ -58,13 +72,15 @@ class Arm:
     `simulations` of training."""
     curves: list[list[Point]]
     """For each seed, its snapshots."""
+    differences: dict[str, Mean]
+    """Each of those rates less the first arm's, seed by seed. The first arm has none."""
 
 
-def _shown(figure: Mean, digits: int) -> str:
+def _shown(figure: Mean, sign: str = "") -> str:
+    mean = f"{100 * figure.mean:{sign}.2f}"
     if figure.low is None or figure.high is None:
-        return f"{figure.mean:.{digits}%}"
-    low, high = 100 * figure.low, 100 * figure.high
-    return f"{figure.mean:.{digits}%} ({low:.{digits}f}-{high:.{digits}f})"
+        return mean
+    return f"{mean} ({100 * figure.low:.2f} to {100 * figure.high:.2f})"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,9 +91,9 @@ class Comparison(Tabular):
     positions: int
     simulations: int
     arms: dict[str, Arm]
-    """The arms by name. Each has its `final` means over the seeds, and each seed's `curves`."""
-    rows: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False)
-    """The rows of `results.csv`: one for each arm, seed, snapshot and budget."""
+    """The arms by name. Each has its `final` means, its `differences` and each seed's `curves`."""
+    rows: list[Row] = dataclasses.field(repr=False)
+    """These arms' rows of `results.csv`. The one row of a run that failed has its `failure`."""
 
     def plot(self) -> Any:
         """A matplotlib figure of mistakes against time and against simulations."""
@@ -87,169 +103,129 @@ class Comparison(Tabular):
         return plot_comparison(curves, self.positions, self.simulations)
 
     def _tables(self) -> list[Table]:
-        searched = "mistakes", "deep_mistakes", "drawn_mistakes"
-        rows = [
-            (
-                name,
-                *(_shown(arm.final[key], 2) for key in searched),
-                _shown(arm.final["bare_mistakes"], 1),
-                f"{arm.final['bare_takes_wins'].mean:.1%}",
-                f"{arm.final['seconds'].mean:.1f}",
-                f"{arm.final['simulations'].mean:,.0f}",
-            )
-            for name, arm in self.arms.items()
+        means, gaps = [], []
+        for name, arm in self.arms.items():
+            costs = f"{arm.final['seconds'].mean:.1f}", f"{arm.final['simulations'].mean:,.0f}"
+            means.append((name, len(arm.curves), *(_shown(arm.final[k]) for k in _FINAL), *costs))
+            gaps.append((name, *(_shown(gap, "+") for gap in arm.differences.values())))
+        title = f"The last nets at {self.simulations} simulations, in percent, with 95% intervals"
+        failures = [(r["arm"], r["seed"], r["failure"]) for r in self.rows if "failure" in r]
+        return [
+            Table(title, ("Arm", "Seeds", *_HEADINGS, "Seconds", "Simulations"), means),
+            Table(f"Each arm less {gaps[0][0]}, in points", ("Arm", *_HEADINGS), gaps[1:]),
+            Table("Runs that failed", ("Arm", "Seed", "Cause"), failures),
         ]
-        over = f"means and 95% intervals over {self.seeds} seeds" if self.seeds > 1 else "one seed"
-        title = f"The last nets' mistakes at {self.simulations} simulations; {over}"
-        headings = "Arm", "Exam", "Deep census", "Drawn census", "Exam, no search"
-        return [Table(title, (*headings, "Takes wins, no search", "Seconds", "Simulations"), rows)]
 
 
-def as_csv(rows: list[dict[str, Any]]) -> bytes:
-    """Rows that have the same keys, under a heading."""
-    writer = csv.DictWriter(text := io.StringIO(), rows[0], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue().encode()
+def _write_csv(path: Path, rows: Iterable[Row], columns: Iterable[str] = ("arm",)) -> None:
+    names = dict.fromkeys(itertools.chain(columns, *(rows := list(rows))))
+    writer = csv.DictWriter(text := io.StringIO(), names, lineterminator="\n")
+    writer.writerows([dict(zip(names, names, strict=True)), *rows])
+    write_atomically(path, text.getvalue().encode())
 
 
-VERSION = 2
-_MEASURES: dict[str, Callable[[NetPlayer, int], Rate]] = {
-    "exam": lambda player, size: exam(player, size, baseline=False).mistakes,
-    "deep": lambda player, size: census(player, size, deep=True, baseline=False).mistakes,
-    "drawn": lambda player, size: census(player, size, drawn=True, baseline=False).mistakes,
-    "takes_wins": lambda player, _: habit(player, "takes_wins", HABIT_SIZE, 0),
-}
+def _key(row: Row) -> tuple[str, ...]:
+    return tuple(str(row.get(column, "")) for column in ("arm", "seed", "iteration", "budget"))
 
 
-def _read(file: Path, positions: int) -> dict[str, dict[str, float]]:
-    """Rates by net and by `measure@budget`. What cannot be read is measured once more."""
-    with contextlib.suppress(GobblersError), expecting("it is damaged"):
-        stored = json.loads(read_text(file))
-        if stored["positions"] == positions and stored["version"] in {1, VERSION}:
-            return migrations.comparison_rates(stored)
-    return {}
+def _check_unchanged(arm: Path, now: Record) -> None:
+    """Refuse an arm whose folder holds any run that was trained in another way."""
+    for run in filter(RunFolder.has_results, map(RunFolder, arm.glob("seed-*/"))):
+        before, where = run.read_record(), quote(run.path)
+        changed = [name for name in before.changes(now) if name not in _MAY_DIFFER]
+        if changed or before.edited:
+            cause = f"another {', '.join(changed[:8])}" if changed else "two versions of its code"
+            raise GobblersError(f"{where} was trained with {cause}; rename the arm, or delete it")
+        if before.code != now.code:
+            log.warning(f"WARNING: {where} has no digest, so its code is taken to be yours.")
+            run.write_record(dataclasses.replace(before, code=now.code))
 
 
-def _costs(net: Checkpoint, parameters: int, forward: int) -> dict[str, Any]:
-    """A gradient step costs three forward passes for each position of its batch."""
-    history, flops = net.training, None
-    if "steps" in history:  # which earlier releases did not count
-        learned = 3 * history["steps"] * history["settings"]["learner"]["batch"]
-        flops = forward * (history["evaluations"] + learned)
-    costs = {name: history[name] for name in ("iteration", "seconds", "positions", "simulations")}
-    return costs | {"parameters": parameters, "flops": flops}
+def _train(run: RunFolder, settings: Settings, recipe: Recipe) -> None:
+    """Train what is left to train. A loss that learns starts afresh for each run."""
+    with contextlib.suppress(GobblersError):
+        history = Checkpoint.load(run.latest).training
+        if settings.share_spent(history["iteration"], history["seconds"]) >= 1:
+            log.info("It is trained already.")
+            return
+    loss: Any = recipe.loss
+    with contextlib.ExitStack() as stack:
+        if hasattr(loss, "state_dict"):
+            stack.callback(loss.load_state_dict, copy.deepcopy(loss.state_dict()))
+        train(run.path, settings, resume="auto", reraise=True, **recipe._asdict())
 
 
-def examine(
-    file: Path,
-    paths: list[Path],
-    model: Model | None,
-    positions: int,
-    budgets: list[int],
-    usual: int,
-) -> list[tuple[dict[str, Any], dict[str, float]]]:
-    """Each snapshot's costs, and its rates by `measure@budget`; the last has a few more."""
+def _examined(
+    label: Row, nets: list[Checkpoint], budgets: list[int], size: int, known: dict[Any, Row]
+) -> Iterator[Row]:
+    """A row for each of a run's nets and budgets. What is `known` is not measured again."""
     from gobblers.agents.modules import size_of  # noqa: PLC0415 - loads torch
 
-    measured, found = _read(file, positions), []
-    size = size_of(load_playable(paths[-1], model))
+    nets = [*{net.training["iteration"]: net for net in nets}.values()]  # the last may come twice
+    parameters, forward = size_of(nets[-1])
+    search = [f"{k}={v}" for k, v in differences(SearchSettings(), nets[-1].search).items()]
     with progress_bar("Examining") as update:
-        for path in paths:
-            net = load_playable(path, model)
-            wanted = [(measure, budget) for measure in ("exam", "deep") for budget in budgets]
-            wanted += (
-                [("exam", 0), ("takes_wins", 0), ("drawn", usual)] if path == paths[-1] else []
-            )
-            rates = measured.setdefault(f"{path.stem}-{zlib.crc32(path.read_bytes()):08x}", {})
-            for measure, budget in wanted:
-                if (name := f"{measure}@{budget}") not in rates:
-                    rates[name] = _MEASURES[measure](NetPlayer(net, budget), positions).rate
-                    document = {"version": VERSION, "positions": positions, "nets": measured}
-                    write_atomically(file, json.dumps(document).encode())
-            found.append((_costs(net, *size), rates))
-            update(len(found) / len(paths))
-    return found
+        for net, budget in itertools.product(nets, budgets):
+            history, player, rates = net.training, NetPlayer(net, budget), {}
+            row = label | {name: history[name] for name in _COSTS} | {"parameters": parameters}
+            if "steps" in history:  # a gradient step costs three passes for each position
+                learned = 3 * history["steps"] * history["settings"]["learner"]["batch"]
+                row["flops"] = forward * (history["evaluations"] + learned)
+            row |= {"budget": budget, "search": " ".join(search) or "default", "exam_size": size}
+            old = known.get(_key(row), {})
+            same = all(str(old.get(name)) == str(value) for name, value in row.items())
+            for name, measure in list(_MEASURES.items())[: None if net is nets[-1] else 2]:
+                try:
+                    rates[name] = float(old.get(name, "") if same else "")
+                except ValueError:
+                    rates[name] = measure(player, size).rate
+            yield row | rates
+            update((nets.index(net) + 1) / len(nets))
 
 
-MAX_ARMS = 1000
-_SeedCount = Annotated[int, Field(ge=1, le=1000)]
-_MAY_DIFFER = ("device", "exam", "ray_address")
-
-
-class _Run(NamedTuple):
-    arm: str
-    point: dict[str, Any]  # in the grid
-    folder: RunFolder
-    settings: Settings
-    recipe: Recipe
-
-    def check(self) -> None:
-        """Refuse a folder whose run was trained in another way."""
-        if not self.folder.has_results():
-            return
-        stored, model, code = self.folder.read_record(), self.recipe.model, self.recipe.described()
-        changed = [n for n in differences(stored.settings, self.settings) if n not in _MAY_DIFFER]
-        before, now = stored.recipe | {"model": stored.model}, code | {"model": model_name(model)}
-        changed += [part for part in before | now if before.get(part) != now.get(part)]
-        if changed:
-            raise GobblersError(
-                f"{quote(self.folder.path)} was trained with another {', '.join(changed[:8])}; "
-                "rename the arm, or choose another --out"
-            )
-        if model and self.folder.latest.exists():
-            load_player(self.folder.latest, model=model)  # whose weights must still fit
-
-    def is_trained(self) -> bool:
-        if not (nets := snapshots(self.folder.path)):
-            return False
-        history = Checkpoint.load(nets[-1]).training
-        return share_spent(self.settings, history["iteration"], history["seconds"]) >= 1
-
-
-def _checked_grid(grid: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+def _swept(arms: Mapping[str, Any], grid: Mapping[str, Any], device: str | None) -> Iterator[Any]:
+    """Each arm at each point of the grid: the arm's name, its columns and its settings."""
     axes = {key: list(itertools.islice(row, MAX_ARMS + 1)) for key, row in tidy_keys(grid).items()}
     if "seed" in axes:
         raise GobblersError("the seed is no part of a grid; --seeds says how many")
     if not 1 <= math.prod(map(len, axes.values())) <= MAX_ARMS:
         raise GobblersError(f"a grid must have 1 to {MAX_ARMS:,} combinations")
-    return axes
-
-
-def _swept(
-    arms: Mapping[str, Settings], axes: dict[str, list[Any]]
-) -> Iterable[tuple[str, str, dict[str, Any], Settings]]:
-    """Each arm at each point of the grid: its name, the arm's, the point, and its settings."""
-    for (arm, base), values in itertools.product(arms.items(), itertools.product(*axes.values())):
-        with prefixed("in the grid, "):
-            settings = base.override(dict(zip(axes, values, strict=True)))
+    for (arm, own), values in itertools.product(arms.items(), itertools.product(*axes.values())):
+        changes = changes_of(own) if isinstance(own, Settings) else flat(own)
+        changes |= {"device": device} if device else {}
+        with prefixed(f"in the arm {quote(arm)}, "):
+            settings = Settings().override(merged(changes, dict(zip(axes, values, strict=True))))
         point = {key: flat(settings)[key] for key in axes if key in flat(settings)}
-        parts = (f"{key}={value}".replace(":", "-") for key, value in point.items())
-        name = ",".join([arm, *parts])
+        name = arm + "".join(f",{key}={value}".replace(":", "-") for key, value in point.items())
         if not re.fullmatch(r"\w([\w .,+=()-]{0,199}[\w)])?", name):
             raise GobblersError(f"an arm names a folder, so it cannot be called {quote(name)}")
-        yield name, arm, point, settings
+        yield arm, {"arm": name, **point}, settings
 
 
-def _summed_up(seeds: list[list[tuple[dict[str, Any], dict[str, float]]]], budget: int) -> Arm:
-    names = {"mistakes": f"exam@{budget}", "bare_mistakes": "exam@0"}
-    names |= {"deep_mistakes": f"deep@{budget}", "bare_takes_wins": "takes_wins@0"}
-    names |= {"drawn_mistakes": f"drawn@{budget}"}
-    final = {name: mean_of(run[-1][1][key] for run in seeds) for name, key in names.items()}
+def _search_of(spec: AnyPath) -> SearchSettings:
+    if not isinstance(player := load_player(spec), SearchPlayer):
+        raise GobblersError(f"{quote(spec)} has no search to examine the arms with")
+    return player.search
+
+
+def _summed_up(runs: dict[int, list[Row]], first: dict[int, list[Row]]) -> Arm:
+    """An arm, from its rows and the first arm's, each by the seed's place among the arm's seeds."""
+    last = {place: rows[-1] for place, rows in runs.items()}
+    final, gaps = {}, {}
+    for name, column in _FINAL.items():
+        final[name] = mean_of(row[column] for row in last.values())
+        if runs is not first and (shared := sorted(last.keys() & first)):
+            gap = mean_of((last[n][column] - first[n][-1][column] for n in shared), math.inf)
+            low = None if gap.high is None else 2 * gap.mean - gap.high  # which may be negative
+            gaps[name] = dataclasses.replace(gap, low=low)
     for cost in ("seconds", "simulations"):
-        final[cost] = mean_of((run[-1][0][cost] for run in seeds), math.inf)
-    curves = [
-        [
-            Point(c["iteration"], c["seconds"], c["simulations"], r[names["mistakes"]])
-            for c, r in run
-        ]
-        for run in seeds
-    ]
-    return Arm(final, curves)
+        final[cost] = mean_of((row[cost] for row in last.values()), math.inf)
+    point = operator.itemgetter("iteration", "seconds", "simulations", "exam_mistakes")
+    return Arm(final, [[Point(*point(row)) for row in rows] for rows in runs.values()], gaps)
 
 
 def compare(
-    arms: Mapping[str, Settings],
+    arms: Mapping[str, Settings | Mapping[str, Any]],
     out: AnyPath,
     seeds: int = 3,
     *,
@@ -261,72 +237,74 @@ def compare(
     budgets: Sequence[int] = (),
     recipes: Mapping[str, Mapping[str, Any] | str] | None = None,
     last_only: bool = False,
+    search: SearchSettings | AnyPath | None = None,
 ) -> Comparison:
-    """Train each arm on `seeds` seeds, from its own on, examine it, and write `results.csv`.
+    """Train each arm on `seeds` seeds, examine it, and write `results.csv` and `differences.csv`.
 
-    A `grid`, such as `{"net.width": [64, 128]}`, makes each arm into one for each combination.
-    `models` gives some arms a model of their own, and `recipes` any of `train`'s `model`, `loss`,
-    `optimiser` and `schedule`, as a dict or as `py:MODULE`.
+    An arm is settings, or a dict of changes to the defaults. A `grid`, such as
+    `{"net.width": [64, 128]}`, makes each into one for each combination. `models` gives some arms a
+    model of their own, and `recipes` any of `train`'s `model`, `loss`, `optimiser` and `schedule`,
+    as a dict or as `py:MODULE`. An arm trains on its own `device` unless one is given here.
 
     Every snapshot, or with `last_only` each run's last, takes the same exam and deep census of
-    `positions`, with its own search, at `simulations` and at any further `budgets`. Called again,
-    it goes on where it was stopped. An arm trains on its own `device` unless one is given here,
-    and a model is examined there too.
+    `positions`, at `simulations` and at any further `budgets`. It searches as it did in training,
+    unless `search` gives settings or a player's SPEC. Called again, it goes on where it stopped.
     """
-    from gobblers.training.plan import check_startable  # noqa: PLC0415 - loads torch
+    from gobblers.training.run import first_net  # noqa: PLC0415 - loads torch
 
-    if not arms:
-        raise GobblersError("compare needs a dict of settings, by the name of each arm")
     models, recipes, out = models or {}, recipes or {}, user_path(out)
     for name in {*models, *recipes} - arms.keys():
         raise unknown("arm", str(name), arms)
     code = {name: as_recipe(recipes.get(name), models.get(name)) for name in arms}
-    seeds, positions = validated("seeds", seeds, _SeedCount), check_count(positions)
-    simulations = check_simulations(simulations)
+    seeds = validated("seeds", seeds, Annotated[int, Field(ge=1, le=1000)])
+    positions, simulations = check_count(positions), check_simulations(simulations)
+    common = search if isinstance(search, SearchSettings | None) else _search_of(search)
     budgets = sorted({simulations, *map(check_simulations, budgets)})
-    place: dict[str, Any] = {} if device is None else {"device": device}
-    swept = list(_swept(arms, _checked_grid(grid or {})))
-    if len({name.lower() for name, *_ in swept}) < len(swept):
-        raise GobblersError("two arms have the same name")
-    by_arm = [
-        [
-            _Run(
-                name,
-                point,
-                RunFolder(out / name / f"seed-{seed}"),
-                own.override(place | {"seed": seed}),
-                code[arm],
-            )
-            for seed in range(own.seed, own.seed + seeds)
-        ]
-        for name, arm, point, own in swept
-    ]
-    runs = [run for same_seed in zip(*by_arm, strict=True) for run in same_seed]
-    for run in runs:
-        run.check()
-    for run, *_ in by_arm:  # so that no arm fails only after the others have trained
-        for sentence in run.recipe.idle(run.point):
-            raise GobblersError(f"in the arm {quote(run.arm)}, the grid's {sentence}")
-        check_startable(run.settings, run.recipe.model)
-    check_writable(out)
-    Solver()
+    swept = list(_swept(arms, grid or {}, device))
+    if not arms or len({label["arm"].lower() for _, label, _ in swept}) < len(swept):
+        raise GobblersError("compare needs some arms, each with a name of its own")
+    for arm, label, settings in swept:  # so that no arm is refused after the others have trained
+        for sentence in code[arm].idle(label):
+            raise GobblersError(f"in the arm {quote(arm)}, the grid's {sentence}")
+        _check_unchanged(out / label["arm"], Record(settings, code[arm].digests()))
+        first_net(settings, code[arm].model)
 
-    found, rows = dict[str, list[Any]](), []
-    for number, run in enumerate(runs, 1):
-        path, seed = run.folder.path, run.settings.seed
-        title = f"Run {number} of {len(runs)}: {run.arm}, seed {seed}"
-        log.info(f"{title}, trained already" if run.is_trained() else title)
-        if not run.is_trained():
-            train(path, run.settings, resume="auto", reraise=True, **run.recipe._asdict())
-        model, nets = as_model(run.recipe.model, run.settings.device), snapshots(path)
-        nets = nets[-1:] if last_only else nets
-        examined = examine(path.with_suffix(".json"), nets, model, positions, budgets, simulations)
-        found.setdefault(run.arm, []).append(examined)
-        rows += [
-            {"arm": run.arm, **run.point, "seed": seed, **costs, "budget": budget}
-            | {f"{measure}_mistakes": rates[f"{measure}@{budget}"] for measure in ("exam", "deep")}
-            for (costs, rates), budget in itertools.product(examined, budgets)
-        ]
-    write_atomically(out / "results.csv", as_csv(rows))
-    results = {name: _summed_up(each, simulations) for name, each in found.items()}
-    return Comparison(seeds, positions, simulations, results, rows)
+    results, rows, found = out / "results.csv", [], dict[str, dict[int, list[Row]]]()
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
+        text = results.read_text("utf-8-sig", "replace") if results.exists() else ""
+    table = {_key(row): row for row in csv.DictReader(io.StringIO(text), restval="")}
+    table = {key: row for key, row in table.items() if (out / key[0] / f"seed-{key[1]}").is_dir()}
+    _write_csv(results, table.values())
+    Solver()
+    for number, (place, (arm, point, own)) in enumerate(itertools.product(range(seeds), swept), 1):
+        label = point | {"seed": own.seed + place}
+        run = RunFolder(out / label["arm"] / f"seed-{label['seed']}")
+        log.info(f"Run {number} of {seeds * len(swept)}: {label['arm']}, seed {label['seed']}")
+        try:
+            with code[arm].running():
+                _train(run, own.override({"seed": label["seed"]}), code[arm])
+                model, paths = as_model(code[arm].model, own.device), run.nets()
+                nets = [load_playable(path, model) for path in (paths[-1:] if last_only else paths)]
+                nets = [dataclasses.replace(net, search=common or net.search) for net in nets]
+                new = list(_examined(label, nets, budgets, positions, table))
+            usual = [row for row in new if row["budget"] == simulations]
+            found.setdefault(label["arm"], {})[place] = usual
+        except GobblersError as error:
+            log.warning(f"WARNING: this run has failed, and the others go on: {error}")
+            new = [label | {"failure": str(error)}]
+        rows += new
+        table.pop(_key(label), None)  # an earlier failure
+        table |= {_key(row): row for row in new}
+        _write_csv(results, table.values())
+    if not (names := [label["arm"] for _, label, _ in swept if label["arm"] in found]):
+        raise GobblersError(f"every run has failed; the first, because {rows[0]['failure']}")
+    summed = {name: _summed_up(found[name], found[names[0]]) for name in names}
+    gaps = [
+        {"arm": name, "less": names[0], "measure": _FINAL[measure], "seeds": len(gap.values)}
+        | {"difference": gap.mean, "low": gap.low, "high": gap.high}
+        for name, each in summed.items()
+        for measure, gap in each.differences.items()
+    ]
+    _write_csv(out / "differences.csv", gaps)
+    return Comparison(seeds, positions, simulations, summed, rows)

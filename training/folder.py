@@ -1,6 +1,6 @@
-"""A run's folder: its settings, saved state, nets and curves, and the lock on it.
+"""A run's folder: its record, saved state, nets and curves, and the lock on it.
 
-settings.json          written first, before anything compiles
+settings.json          the record, written before anything compiles
 init.safetensors       the net that the run started from, if it was given one
 state.safetensors      all that a resumed run needs
 latest.safetensors     the newest net
@@ -11,171 +11,141 @@ tensorboard/           the curves
 import contextlib
 import dataclasses
 import json
-import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
-from gobblers import migrations
+from gobblers import files, migrations, migrations_31
 from gobblers.agents.checkpoint import LATEST, SNAPSHOTS, Checkpoint, snapshots
+from gobblers.agents.models import NEEDS_MODEL
 from gobblers.display import log
 from gobblers.errors import GobblersError, expecting, prefixed, quote
-from gobblers.files import (
-    LOCK,
-    UNFINISHED,
-    AnyPath,
-    Tensors,
-    check_version,
-    claimed,
-    read_tensors,
-    read_text,
-    remove_unfinished,
-    user_path,
-    write_atomically,
-    write_tensors,
-)
-from gobblers.settings import updated, validated
-from gobblers.training.config import Settings
+from gobblers.files import AnyPath, Tensors
+from gobblers.settings import flag_of, updated
+from gobblers.training.config import Settings, differences
 
-SETTINGS_VERSION, STATE_VERSION = 4, 2
-_FIRST_SAVE = ".first-save"  # there while nets may be on disk without a state
+SETTINGS_VERSION, STATE_VERSION = 4, 3
+_MAY_CHANGE = {"minutes", "iterations", "device", "engine", "exam", "actors", "ray_address"}
 
 
-class RunRecord(NamedTuple):
-    """What `settings.json` says about a run."""
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """How a run is trained."""
 
     settings: Settings
-    model: str | None  # the name of a user's own model, to tell it from others; never imported
-    init: bool  # it started from a trained net
-    recipe: dict[str, str]  # the source of a user's loss, optimiser and schedule; never run
+    code: dict[str, Any]  # the digest of each of the user's own parts; None in an earlier release
+    edited: bool = False  # it has gone on after an edit to that code
+
+    def changes(self, now: "Record") -> list[str]:
+        """The settings and the parts of the user's code that are not the same `now`."""
+        parts = [k for k in self.code | now.code if self.code.get(k, "") != now.code.get(k, "")]
+        unknown = {part for part in now.code if self.code.get(part, "") is None}
+        return [*differences(self.settings, now.settings), *(p for p in parts if p not in unknown)]
 
 
 class RunFolder:
     """The files of one run."""
 
     def __init__(self, path: AnyPath) -> None:
-        self.path = user_path(path)
+        self.path = files.user_path(path)
         self.latest = self.path / LATEST
         self.curves = self.path / "tensorboard"
         self.init = self.path / "init.safetensors"
-        self._settings = self.path / "settings.json"
-        self._state = self.path / "state.safetensors"
-        self._snapshots = self.path / SNAPSHOTS
+        self.state = self.path / "state.safetensors"
+        self._record, self._snapshots = self.path / "settings.json", self.path / SNAPSHOTS
+        self._first_save = self.path / ".first-save"  # there while nets may precede any state
 
-    def has_state(self) -> bool:
-        """Whether the run has been saved."""
-        return self._state.exists()
+    def nets(self) -> list[Path]:
+        """The snapshots and the newest net, as far as they exist."""
+        return [*snapshots(self.path), *filter(Path.exists, [self.latest])]
 
     def has_results(self) -> bool:
         """Whether the run has left anything that could be lost."""
-        return self.has_state() or self.latest.exists() or bool(snapshots(self.path))
-
-    def _require_state(self) -> None:
-        """Refuse to start afresh over nets, unless their very first save was cut short."""
-        if self.has_state():
-            (self.path / _FIRST_SAVE).unlink(missing_ok=True)  # a kill came just after that save
-        elif self.has_results() and not (self.path / _FIRST_SAVE).exists():
-            raise GobblersError(
-                f"{quote(self.path)} has no {self._state.name}, so it cannot be resumed"
-                + self._way_out()
-            )
+        return self.state.exists() or bool(self.nets())
 
     def _way_out(self) -> str:
-        if (
-            net := self.latest
-            if self.latest.exists()
-            else next(reversed(snapshots(self.path)), None)
-        ):
-            return f"; to train on from its net, start a new run with --init {quote(net)}"
-        return ""
+        advice = "; to train on from its net, start a new run with --init {}"
+        return "".join(advice.format(quote(net)) for net in self.nets()[-1:])
 
-    def _require_unused(self) -> None:
-        if self._settings.exists() and self.has_results():
-            resumable = self.has_state() or (self.path / _FIRST_SAVE).exists()
-            advice = "continue it with --resume, or choose" if resumable else "choose"
-            raise GobblersError(f"{quote(self.path)} already holds a run; {advice} another --out")
-        names = (entry.name for entry in self.path.iterdir())
-        ours = {LOCK}
-        if self._settings.exists():  # of a run that came to nothing
-            self.read_record()
-            ours |= {self._settings.name, self.init.name, self.curves.name, _FIRST_SAVE, SNAPSHOTS}
-        if any(name not in ours and not name.endswith(UNFINISHED) for name in names):
-            raise GobblersError(f"{quote(self.path)} is not empty; choose another --out")
+    def _check(self, new: bool) -> None:
+        """Refuse to start over anything but a run that came to nothing, or to resume over nets."""
+        where, used = quote(self.path), self.has_results()
+        if used and not (new or self.state.exists() or self._first_save.exists()):
+            raise GobblersError(f"{where} has no {self.state.name} to resume from{self._way_out()}")
+        if new and used and self._record.exists():
+            raise GobblersError(f"{where} already holds a run; add --resume, or change --out")
+        others = set(self.path.glob("*"))
+        if self._record.exists() and self.read_record():
+            others -= {self._record, self.init, self.curves, self._first_save, self._snapshots}
+        if new and any(not each.name.endswith((files.LOCK, files.UNFINISHED)) for each in others):
+            raise GobblersError(f"{where} is not empty; choose another --out")
 
     @contextlib.contextmanager
     def claim(self, *, new: bool) -> Iterator[None]:
         """Hold the folder for one trainer."""
-        if new and os.path.isdir(self.path) and not self._settings.exists():
-            self._require_unused()  # before a lock file is left among someone else's files
-        with claimed(self.path, "another trainer"):
-            (self._require_unused if new else self._require_state)()
-            remove_unfinished(self.path)
+        self._check(new)  # before a lock file is left among someone else's files
+        with files.claimed(self.path, "another trainer"):
+            self._check(new)
+            files.remove_unfinished(self.path)
             yield
 
-    def write_record(self, record: RunRecord, init: Checkpoint | None) -> None:
-        """Write `settings.json`, and any net to start from."""
-        content = {"version": SETTINGS_VERSION, **record._asdict()}
-        content["settings"] = dataclasses.asdict(record.settings)
-        write_atomically(self._settings, json.dumps(content, indent=2).encode() + b"\n")
-        if init is not None:
-            init.save(self.init)
+    def write_record(self, record: Record) -> None:
+        """Write `settings.json`."""
+        content = {"version": SETTINGS_VERSION, **dataclasses.asdict(record)}
+        files.write_atomically(self._record, json.dumps(content, indent=2).encode() + b"\n")
 
-    def read_record(self) -> RunRecord:
+    def read_record(self) -> Record:
         """Read `settings.json`."""
-        if not os.path.exists(self._settings):
-            raise GobblersError(
-                f"there is no run in {quote(self.path)}, which lacks settings.json"
-                + self._way_out()
-            )
-        with (
-            prefixed(f"cannot read {quote(self._settings)}: "),
-            expecting("it is damaged: it must be an object with `version` and `settings`"),
-        ):
-            try:
-                stored = json.loads(read_text(self._settings))
-            except json.JSONDecodeError as error:
-                raise GobblersError(f"it is not valid JSON: {error}") from None
-            check_version(stored["version"], SETTINGS_VERSION)
+        if not self._record.exists():
+            raise GobblersError(f"there is no run in {quote(self.path)}{self._way_out()}")
+        damaged = "it is not valid JSON with a `version` and `settings`"
+        with prefixed(f"cannot read {quote(self._record)}: "), expecting(damaged):
+            stored = json.loads(files.read_text(self._record))
+            files.check_version(stored["version"], SETTINGS_VERSION)
             settings = updated(Settings(), migrations.run_settings(stored))
-            recipe = dict(stored.get("recipe", {}))
-            model = validated("model", stored.get("model"), str | None)
-            return RunRecord(settings, model, bool(stored.get("init")), recipe)
+            return Record(settings, migrations_31.run_code(stored), bool(stored.get("edited")))
+
+    def continued(self, now: Record, *, on_purpose: bool) -> Record:
+        """The record of this run if it may go on as `now`. Edited code needs `on_purpose`."""
+        before, where = self.read_record(), quote(self.path)
+        for part in before.code.keys() - now.code.keys():
+            advice = f"learns with its own {part}; give {part}= or --recipe again"
+            raise GobblersError(f"{where} {NEEDS_MODEL if part == 'model' else advice}")
+        for name in before.changes(now) if self.has_results() else ():
+            if name in before.code:
+                change = f"the code of the {name} has changed since {where} was saved"
+                if not on_purpose:
+                    raise GobblersError(f"{change}; to go on with it, give --resume or resume=True")
+                log.warning(f"WARNING: {change}, and the run goes on with the new code.")
+                before = dataclasses.replace(before, edited=True)
+            elif name in now.code:
+                raise GobblersError(f"{where} learns with our own {name}; leave yours out")
+            elif name not in {*_MAY_CHANGE, "learner.graph_own_code"}:
+                raise GobblersError(f"{flag_of(name)} cannot change when a run is resumed")
+        return dataclasses.replace(now, edited=before.edited)
 
     def save(
-        self,
-        nets: list[Checkpoint],
-        latest: Checkpoint,
-        header: dict[str, Any],
-        parts: dict[str, Tensors],
+        self, nets: list[Checkpoint], latest: Checkpoint, header: Any, parts: dict[str, Tensors]
     ) -> None:
         """Store new snapshots, the newest net, and last the state, so that a kill loses no net."""
-        mark = self.path / _FIRST_SAVE
-        if not self.has_state():
-            mark.touch()
+        if not self.state.exists():
+            self._first_save.touch()
+        self._snapshots.mkdir(exist_ok=True)
         for net in nets:
-            self._snapshots.mkdir(exist_ok=True)
             net.save(self._snapshots / f"{net.training['iteration']:06}.safetensors")
         latest.save(self.latest)
         tensors = {f"{part}/{k}": v for part, state in parts.items() for k, v in state.items()}
-        write_tensors(self._state, "state", STATE_VERSION, header, tensors)
-        mark.unlink(missing_ok=True)
-
-    def restore_latest(self, latest: Checkpoint) -> None:
-        """Write the newest net again if its file is missing or damaged."""
-        try:
-            Checkpoint.load(self.latest)
-        except GobblersError:
-            latest.save(self.latest)
-            log.info(f"{LATEST} was missing or damaged, and is written again from the saved state.")
+        files.write_tensors(self.state, "state", STATE_VERSION, header, tensors)
+        self._first_save.unlink(missing_ok=True)
 
     def read_state(self) -> tuple[dict[str, Any], dict[str, Tensors]] | None:
-        """The state that `save` stored, or None if the run had not come that far."""
-        if not self.has_state():
+        """The header and the parts that `save` stored, or None if the run had not come that far."""
+        if not self.state.exists():
             return None
         try:
-            header, tensors = read_tensors(self._state, "state", STATE_VERSION)
+            header, tensors = files.read_tensors(self.state, "state", STATE_VERSION)
         except GobblersError as error:
-            state = quote(self._state)
-            raise GobblersError(f"cannot resume from {state}: {error}{self._way_out()}") from None
+            raise GobblersError(f"{quote(self.state)}: {error}{self._way_out()}") from None
         parts: dict[str, Tensors] = {}
         for key, array in tensors.items():
             part, _, name = key.partition("/")

@@ -1,7 +1,9 @@
 """The learner: gradient steps on the replay buffer, all on one device."""
 
+import contextlib
 import dataclasses
 import functools
+import json
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -9,30 +11,32 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from gobblers import migrations_31
 from gobblers.agents.checkpoint import Checkpoint, with_symmetry
 from gobblers.agents.modules import checked_tensors, fitted, load_module, to_arrays, weights_of
-from gobblers.devices import ReplayedStep, mixed_precision, seeded, trial_failure
+from gobblers.devices import ReplayedStep, falling_back, precision, seeded
 from gobblers.display import log
-from gobblers.errors import GobblersError, is_out_of_memory, memory_for, one_line, quote
+from gobblers.errors import GobblersError, memory_for, quote
 from gobblers.files import Tensors
 from gobblers.training.config import LearnerSettings
-from gobblers.training.loss import Batch, default_loss, log_policies
-from gobblers.training.optimisers import Optimisers, UsersOptimiser
+from gobblers.training.loss import default_loss, log_policies
+from gobblers.training.optimisers import Driver, MuonAndAdamW, packed, unpacked
 from gobblers.training.recipe import Recipe
 from gobblers.training.replay import Replay
 
-_BATCHES, _MODEL = 0, 2  # streams of random numbers; self-play has 1
+_STREAM = 0  # of random numbers; self-play has 1
 _STEPS_BEFORE_CAPTURE = 3  # in which torch chooses its kernels
-_SATURATION_WEIGHT = 0.1
+_WARM_UP_STEPS = 30
+_FINAL_RATE = 0.01
+_COARSE = (torch.bfloat16, torch.float16)
 _OURS = Recipe()
 
 
-def _in_float32(output: Any) -> Any:
-    """Whatever precision the model ran in, the loss is computed outside it."""
-    coarse = isinstance(output, Tensor) and output.dtype in {torch.bfloat16, torch.float16}
-    return output.float() if coarse else output
+def default_schedule(step: int, progress: float) -> float:
+    """The factor on the peak rate at a step, with `progress` (0 to 1) of the budget spent."""
+    return min(1, (step + 1) / _WARM_UP_STEPS) * max(1 - progress, _FINAL_RATE)
 
 
 def _checked_terms(terms: Any) -> dict[str, Tensor]:
@@ -40,20 +44,14 @@ def _checked_terms(terms: Any) -> dict[str, Tensor]:
         raise GobblersError(f"a loss must return a dict of scalar tensors, not {quote(terms)}")
     for name, term in terms.items():
         if not isinstance(term, Tensor) or term.numel() != 1:
-            kind = f"of shape {list(term.shape)}" if isinstance(term, Tensor) else quote(term)
-            raise GobblersError(
-                f"the loss's term {quote(name)} must be a scalar tensor; it is {kind}"
-            )
+            raise GobblersError(f"the loss's term {quote(name)} must be a scalar tensor")
     if not any(term.requires_grad for term in terms.values()):
-        raise GobblersError(
-            "the loss has no gradient: the model's outputs, or the loss's terms, are detached "
-            "from every parameter that learns"
-        )
+        raise GobblersError("the loss has no gradient: it is detached from all that learns")
     return {f"loss/{name}": term.reshape(()) for name, term in terms.items()}
 
 
 class Learner:
-    """A net, its optimisers, and the exponential moving average (EMA) of its weights."""
+    """A net, its loss and optimiser, and the exponential moving average (EMA) of its weights."""
 
     def __init__(
         self,
@@ -63,66 +61,65 @@ class Learner:
         recipe: Recipe = _OURS,
     ) -> None:
         # Samples and leaves come in the orientation that the net is to see.
-        self._first = with_symmetry(first, "none")
-        self._settings, self._device, self._loss = settings, device, recipe.loss or default_loss
-        self._net = load_module(first).to(device).train()
+        self._first, self._settings, self._device = with_symmetry(first, "none"), settings, device
+        self._net, self._schedule = load_module(first).train(), recipe.schedule
+        self._loss = default_loss if recipe.loss is None else recipe.loss
+        self._loss_module = self._loss if isinstance(self._loss, nn.Module) else nn.Module()
+        self._learned = nn.ModuleDict({"net": self._net, "loss": self._loss_module}).to(device)
         self._ema = {name: tensor.clone() for name, tensor in weights_of(self._net).items()}
-        kind = UsersOptimiser if recipe.optimiser else Optimisers
-        self._optimisers = kind(self._net, settings, recipe)
-        self.steps = 0
+        own = recipe.optimiser
+        optimiser = own(self._net) if own else MuonAndAdamW(self._learned, settings, device)
+        self._driver = Driver(optimiser, self._learned)
+        runs_own_code = first.model is not None or self._loss is not default_loss
+        can_graph = device.type == "cuda" and not own  # an optimiser may count in Python
+        self._wants_graph = can_graph and (settings.graph_own_code or not runs_own_code)
+        if can_graph and not self._wants_graph:
+            log.info(
+                "Your model or loss learns without a CUDA graph. If it keeps no state in Python, "
+                "--learner.graph-own-code can make a small net's steps several times as fast."
+            )
+        self.steps = self._launched = 0
+        self._step, self._progress = ReplayedStep(device, "learner"), torch.zeros((), device=device)
         self._sums: dict[str, Tensor] = {}  # of the curves' points, over an iteration's steps
-        self._step, self._launched = ReplayedStep(device, "learner"), 0
-        self._generator = (  # a graph knows CUDA's default one
-            torch.cuda.default_generators[device.index]
-            if device.type == "cuda"
-            else torch.Generator(device)
-        )
-        self._before: dict[str, Tensor] = {}
+        self._autocast: Any = contextlib.nullcontext()
+        if precision(device) == torch.bfloat16:  # a cached cast would outlive the weights' update
+            self._autocast = torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
 
     def _gradient_step(self, replay: Replay) -> None:
         settings, points = self._settings, dict[str, Tensor]()
-        batch = replay.sample(settings.batch, self._generator, settings.augment)
-        saturation = 0.0 if self._first.model is None else _SATURATION_WEIGHT
-        batch = batch._replace(value_weight=settings.value_weight, saturation_weight=saturation)
+        batch = replay.sample(settings.batch, settings.augment)
+        batch = batch._replace(value_weight=settings.value_weight, progress=self._progress)
 
         @torch.enable_grad()
         def backward() -> Tensor:
-            self._net.zero_grad()
-            with mixed_precision(self._device):
+            self._learned.zero_grad()
+            with self._autocast:
                 outputs = self._net(batch.observations)
             logits, _ = checked_tensors(outputs, settings.batch)
-            terms = _checked_terms(self._loss(tuple(map(_in_float32, outputs)), batch))
+            outputs = tuple(x.float() if getattr(x, "dtype", 0) in _COARSE else x for x in outputs)
+            terms = _checked_terms(self._loss(outputs, batch))
             loss = functools.reduce(torch.add, terms.values())
             torch.autograd.backward(loss)
-            if not points:  # a user's optimiser may call this several times
-                points.update(self._diagnostics(logits, batch) | terms)
+            if not points:  # an optimiser may call this several times
+                some = log_policies(logits[:64].detach(), batch.legal[:64])
+                grads = [w.grad.to_dense() for w in self._net.parameters() if w.grad is not None]
+                points["loss/policy_entropy"] = -(some.softmax(1) * some).sum(1).mean()
+                points["learner/gradient_norm"] = nn.utils.get_total_norm(grads)
+                points.update(terms)
             return loss
 
-        self._optimisers.step(backward)
+        self._driver.step(backward)
         for name, point in points.items():
             if name not in self._sums:
                 self._sums[name] = torch.zeros((), device=self._device)
             self._sums[name] += point.detach()
 
-    @torch.no_grad()
-    def _diagnostics(self, logits: Tensor, batch: Batch) -> dict[str, Tensor]:
-        some = log_policies(logits[:64], batch.legal[:64])
-        gradients = [w.grad.to_dense() for w in self._net.parameters() if w.grad is not None]
-        return {
-            "loss/policy_entropy": -(some.softmax(1) * some).sum(1).mean(),
-            "learner/gradient_norm": torch.nn.utils.get_total_norm(gradients),
-        }
-
-    def _capture(self, work: Callable[[], None]) -> None:
-        try:
-            self._step.capture(work)
-        except Exception as error:
-            if is_out_of_memory(error) or trial_failure(self._device):
-                raise
-            cause = one_line(error.__context__ or error)
-            log.info(
-                f"The learner launches each operation by itself, as a CUDA graph fails: {cause}"
-            )
+    def _set_rate(self, progress: float) -> float:
+        own = self._schedule
+        factor = float(own(progress)) if own else default_schedule(self.steps, progress)
+        if not 0 <= factor < math.inf:
+            raise GobblersError(f"the schedule gave {factor}; it must be 0 or more")
+        return self._driver.scale_rates(factor)
 
     @memory_for("a gradient step", "learner.batch", "net.width")
     def learn(
@@ -134,22 +131,21 @@ class Learner:
     ) -> dict[str, Any]:
         """Take steps while `wants_step(taken)`, always on the same `replay`. Returns the points of
         its curves. The losses are tensors, since it does not wait for the device."""
+        started, self._before = time.monotonic(), self._tensors()
         if not len(replay):
             return {"seconds/learner": 0.0}
-        started, taken = time.monotonic(), 0
-        work = functools.partial(self._gradient_step, replay)
-        graphs = self._device.type == "cuda" and self._optimisers.fits_a_graph
-        self._before = {name: tensor.clone() for name, tensor in self._tensors().items()}
+        work, taken = functools.partial(self._gradient_step, replay), 0
+        self._progress.fill_(progress)
         for total in self._sums.values():
             total.zero_()
-        streams = (np.random.default_rng((*seed, stream)) for stream in (_MODEL, _BATCHES))
-        for_model, for_batches = (int(stream.integers(2**63)) for stream in streams)
-        with seeded(for_model, self._device):
-            self._generator.manual_seed(for_batches)
+        stream = np.random.default_rng((*seed, _STREAM))
+        with seeded(int(stream.integers(2**63)), self._device), self._driver.training():
             while wants_step(taken):
-                rate = self._optimisers.set_rate(self.steps, progress)
-                if graphs and self._launched == _STEPS_BEFORE_CAPTURE:
-                    self._capture(work)
+                rate = self._set_rate(progress)
+                if self._wants_graph and self._launched == _STEPS_BEFORE_CAPTURE:
+                    instead = "The learner launches each operation by itself, as a CUDA graph fails"
+                    with falling_back(self._device, instead):
+                        self._step.capture(work)
                 self._step(work)
                 taken, self.steps, self._launched = taken + 1, self.steps + 1, self._launched + 1
         self._update_ema()
@@ -164,15 +160,10 @@ class Learner:
         decay = min(self._settings.ema_decay, 1 - 1 / (1 + self.steps / self._settings.steps / 10))
         for name, tensor in weights_of(self._net).items():
             ema = self._ema[name]
-            if tensor.is_floating_point() and decay:  # it may hold infinities, which no mean keeps
-                ema.copy_(torch.where(ema == tensor, ema, ema.lerp(tensor, 1 - decay)))
+            if tensor.is_floating_point() and decay and not self._driver.averages:
+                ema.copy_(torch.where(ema == tensor, ema, ema.lerp(tensor, 1 - decay)))  # keeps inf
             else:
                 ema.copy_(tensor)
-
-    def undo(self) -> None:
-        """Return to where the last `learn` began."""
-        if self._before:
-            self.restore(to_arrays(self._before))
 
     def playing_weights(self) -> dict[str, Tensor]:
         """The EMA of the parameters and buffers, on the device."""
@@ -185,22 +176,33 @@ class Learner:
     def _tensors(self) -> dict[str, Tensor]:
         tensors = {f"weights/{name}": tensor for name, tensor in weights_of(self._net).items()}
         tensors |= {f"average/{name}": ema for name, ema in self._ema.items()}
-        return tensors | self._optimisers.tensors() | {"steps": torch.tensor(self.steps)}
+        layout = packed([self._driver.state_dict(), self._loss_module.state_dict()], tensors)
+        text = torch.frombuffer(bytearray(json.dumps(layout).encode()), dtype=torch.uint8)
+        tensors |= {"layout.json": text, "steps": torch.tensor(self.steps)}
+        return {name: tensor.detach().clone() for name, tensor in tensors.items()}
 
     def state(self) -> Tensors:
-        """The weights, their EMA and the optimisers' state, for `restore`."""
+        """The weights, their EMA and the state of the optimiser and the loss, for `restore`."""
         return to_arrays(self._tensors())
+
+    def undo(self) -> None:
+        """Return to where the last `learn` began."""
+        self.restore(to_arrays(self._before))
 
     def restore(self, state: Tensors) -> None:
         """Return to a saved state."""
-        self.steps = int(state["steps"])
+        self.steps, taker = int(state["steps"]), "net.width and net.blocks, or the model"
         for part, tensors in (("weights/", weights_of(self._net)), ("average/", self._ema)):
             stored = {k.removeprefix(part): v for k, v in state.items() if k.startswith(part)}
-            for name, array in fitted(
-                stored, tensors, "net.width and net.blocks, or the model"
-            ).items():
-                tensors[name].copy_(torch.tensor(array))
-        self._optimisers.restore(state)
+            for name, tensor in fitted(stored, tensors, taker).items():
+                tensors[name].copy_(tensor)
+        if "layout.json" in state:
+            optimiser, loss = unpacked(json.loads(state["layout.json"].tobytes()), state)
+        else:
+            optimiser = migrations_31.optimiser_state(state, [*self._net.parameters()], unpacked)
+            loss = self._loss_module.state_dict()
+        self._loss_module.load_state_dict(loss)
+        self._driver.load_state_dict(optimiser)
 
 
 def as_numbers(losses: dict[str, Any]) -> dict[str, float]:

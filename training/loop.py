@@ -1,7 +1,7 @@
 """The training loop: AlphaZero's self-play and learning, side by side.
 
 The loss is in `loss.py`, a game's step in `selfplay/step.py`, and the search in `agents/mcts`.
-`plan.py` and `run.py` start, resume and save a run.
+`run.py` starts, resumes and saves a run.
 """
 
 import dataclasses
@@ -13,6 +13,7 @@ from typing import Any, Literal
 from gobblers.agents.checkpoint import Checkpoint, Model
 from gobblers.agents.models import on_device
 from gobblers.agents.players import NetPlayer
+from gobblers.display import log
 from gobblers.errors import quote
 from gobblers.files import AnyPath
 from gobblers.training.config import Settings
@@ -52,7 +53,7 @@ OnIteration = Callable[[Report], object]
 
 def train(
     out: AnyPath,
-    settings: Settings | None = None,
+    settings: Settings | Mapping[str, Any] | None = None,
     *,
     resume: bool | Literal["auto"] = False,
     model: Model | str | None = None,
@@ -65,10 +66,10 @@ def train(
 ) -> Path:
     """Train a net by self-play in the folder `out`, and return the path of the newest net.
 
-    A new run needs a new or empty folder. Without `settings` it takes the `gpu` preset where a GPU
-    is usable, and else `default`. `resume` continues the run there with its own settings; others
-    may be given if they differ only in the budget, device, engine, exam or actors.
-    `resume="auto"` continues a run if the folder holds one, and else starts it.
+    A new run needs a new or empty folder. `settings` may be a dict of changes to a preset, which is
+    `gpu` where a GPU is usable, and else `default`. `resume=True` continues the run there, of whose
+    settings only the budget, device, engine, exam and actors may change. `resume="auto"` continues
+    a run if the folder holds one, and else starts it; it refuses one whose code has been edited.
 
     `model()` returns a torch module to train instead of our net, from float32 observations
     `[N, 61]` to logits `[N, 108]` and values `[N]`. Only its weights are stored, so resuming and
@@ -83,11 +84,11 @@ def train(
     Ctrl-C, SIGTERM, SIGHUP and SIGUSR1 save the run. It then returns with an
     `UnfinishedRunWarning`, or raises `KeyboardInterrupt` if `reraise` is set.
     """
-    from gobblers.training.plan import plan_run  # noqa: PLC0415 - loads torch
-    from gobblers.training.run import open_run  # noqa: PLC0415
+    from gobblers.training.run import Run  # noqa: PLC0415 - loads torch
 
     recipe = as_recipe({"loss": loss, "optimiser": optimiser, "schedule": schedule}, model)
-    with open_run(plan_run(RunFolder(out), settings, resume, recipe, init), on_iteration) as run:
+    run = Run(folder := RunFolder(out), settings or {}, resume, recipe, init)
+    with run.under_way(on_iteration):
         learner, replay = run.learner, run.replay
         while not run.finished():
             run.engine.start(learner, run.iteration)  # self-play, in the background
@@ -95,12 +96,13 @@ def train(
             played = run.engine.collect(run.stop.check)
             replay.add(played.samples)
             run.report(losses, played)  # curves, snapshot, hook, save
-    if run.stop.asked and reraise:
-        raise KeyboardInterrupt
+    log.info(run)
+    if run.stop.heard and reraise:
+        raise KeyboardInterrupt(run.stop.heard)
     if run.progress() >= 1 and not learner.steps:
         message = "the run took no gradient step, so its net is as it began; raise its budget"
         warnings.warn(message, NothingLearnedWarning, stacklevel=2)
-    if run.stop.asked and run.progress() < 1:
+    if run.stop.heard and run.progress() < 1:
         message = f"the run {quote(out)} is unfinished: {run.progress():.0%} done"
         warnings.warn(message, UnfinishedRunWarning, stacklevel=2)
-    return RunFolder(out).latest
+    return folder.latest

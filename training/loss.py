@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 _LOWEST_LOGIT = -1e4  # stands for minus infinity, which would make the loss NaN
-_SATURATED = 0.98
+_SATURATED, _SATURATION_WEIGHT = 0.98, 0.1
 
 
 class Batch(NamedTuple):
@@ -24,8 +24,10 @@ class Batch(NamedTuple):
     """The value targets, as float32 `[N]` from -1 to 1."""
     value_weight: float = 1.0
     """The setting `learner.value_weight`, which `default_loss` applies."""
-    saturation_weight: float = 0.0
-    """The weight of the saturation term: 0.1 for a model of your own, and 0 for our net."""
+    states: "Tensor" = cast("Tensor", None)
+    """The same positions as int64 `[N]`, which `search` and the rules take."""
+    progress: "Tensor" = cast("Tensor", None)
+    """The share of the run's budget that is spent, as a scalar from 0 to 1."""
 
 
 def log_policies(logits: "Tensor", legal: "Tensor") -> "Tensor":
@@ -36,15 +38,14 @@ def log_policies(logits: "Tensor", legal: "Tensor") -> "Tensor":
 
 def default_loss(outputs: Sequence["Tensor"], batch: Batch) -> dict[str, "Tensor"]:
     """AlphaZero's two terms: the `policy`'s cross-entropy, and the `value`'s squared error times
-    the batch's `value_weight`. With a `saturation_weight`, a third term pulls back values of the
-    wrong sign beyond 0.98, where a tanh leaves the squared error almost no gradient. Outputs after
-    the logits and the values are ignored."""
-    logits, values = outputs[:2]
-    cross_entropy = -(batch.policies * log_policies(logits, batch.legal)).sum() / len(values)
-    squared_error = (values.float() - batch.values).square().mean()
-    terms = {"policy": cross_entropy, "value": batch.value_weight * squared_error}
-    if batch.saturation_weight:
-        wrong = (-values.float() * batch.values.sign()).clamp(_SATURATED, 1 - 1e-6)
-        excess = (wrong.atanh() - math.atanh(_SATURATED)).relu().mean()
-        terms["saturation"] = batch.value_weight * batch.saturation_weight * excess
-    return terms
+    the batch's `value_weight`. A third, `saturation`, pulls back values of the wrong sign beyond
+    0.98, where a tanh leaves the squared error almost no gradient. Outputs after the logits and the
+    values are ignored."""
+    logits, values = outputs[0], outputs[1].float()
+    wrong = (-values * batch.values.sign()).clamp(_SATURATED, 1 - 1e-6)
+    excess = (wrong.atanh() - math.atanh(_SATURATED)).relu().mean()
+    return {
+        "policy": -(batch.policies * log_policies(logits, batch.legal)).sum() / len(values),
+        "value": batch.value_weight * (values - batch.values).square().mean(),
+        "saturation": batch.value_weight * _SATURATION_WEIGHT * excess,
+    }

@@ -1,19 +1,24 @@
 """The parts of learning that a user can replace with code of their own."""
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping
+import contextlib
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from gobblers.agents.checkpoint import Model
-from gobblers.agents.models import as_model, model_name
+from gobblers.agents.models import as_model
 from gobblers.errors import GobblersError, quote
 from gobblers.settings import unknown
-from gobblers.user_code import import_users, is_code
+from gobblers.user_code import digest_of, import_users, is_code, is_library
 
 _REPLACED = {
     "model": ("net.",),
     "optimiser": ("learner.optimiser", "learner.learning_rate", "learner.weight_decay"),
 }
+_RESEMBLES = {"model": "model|net", "loss": "loss|crit", "optimiser": "opt", "schedule": "sched"}
+_before_running: dict[str, str] = {}  # by its later digest, that of code which keeps some state
 
 
 class Recipe(NamedTuple):
@@ -24,6 +29,20 @@ class Recipe(NamedTuple):
     optimiser: Callable[[Any], Any] | None = None
     schedule: Callable[[float], float] | None = None
 
+    def digests(self) -> dict[str, str]:
+        """A digest of each of the user's own parts, by its name."""
+        found = {name: digest_of(part) for name, part in self._asdict().items() if part is not None}
+        return {name: _before_running.get(digest, digest) for name, digest in found.items()}
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """What the code changes inside this block, such as a list that it logs to, is no edit."""
+        before = self.digests()
+        try:
+            yield
+        finally:
+            _before_running.update({digest_of(getattr(self, k)): v for k, v in before.items()})
+
     def idle(self, settings: Iterable[str]) -> list[str]:
         """A sentence for each of these settings that the recipe leaves without effect."""
         return [
@@ -33,31 +52,28 @@ class Recipe(NamedTuple):
             if name.startswith(replaced) and getattr(self, part) is not None
         ]
 
-    def described(self) -> dict[str, str]:
-        """The source of each part but the model, or else its name. It is a record, never run."""
-        parts = self._asdict() | {"model": None}
-        return {name: _source(part) for name, part in parts.items() if part is not None}
 
-
-def _source(part: Any) -> str:
-    try:
-        return inspect.getsource(getattr(part, "func", part)).strip()
-    except (OSError, TypeError):
-        return str(model_name(part))
+def _parts_in(spec: str, has_model: bool) -> dict[str, Any]:
+    """The parts that a module defines. A name that resembles a missing part is refused."""
+    if not is_code(spec):
+        raise GobblersError(f"a recipe is named like py:FILE.py, not {quote(spec)}")
+    defined = vars(import_users(spec.strip()[3:].strip()))
+    defined = {name.replace("optimizer", "optimiser"): value for name, value in defined.items()}
+    missing = [part for part in Recipe._fields[has_model:] if part not in defined]
+    for (name, value), part in itertools.product(defined.items(), missing):
+        alike = re.search(_RESEMBLES[part], name, re.I) or get_close_matches(name, [part], 1, 0.8)
+        home = getattr(value, "__module__", "") if hasattr(value, "__name__") else ""
+        if alike and callable(value) and not is_library(home) and not name.startswith("_"):
+            advice = f"name yours `{part}`, or set {part} = None to take ours"
+            raise GobblersError(f"{quote(spec)} defines {quote(name)} but no {part}; {advice}")
+    if not (parts := {name: defined[name] for name in Recipe._fields if name in defined}):
+        raise GobblersError(f"{quote(spec)} defines none of {', '.join(Recipe._fields)}")
+    return parts
 
 
 def as_recipe(given: Mapping[str, Any] | str | None, model: Model | str | None = None) -> Recipe:
     """A recipe from a dict of its parts, or from those that `py:MODULE` defines."""
-    if isinstance(given, str):
-        if not is_code(given):
-            raise GobblersError(f"a recipe is named like py:FILE.py, not {quote(given)}")
-        defined = vars(import_users(given.strip()[3:].strip()))
-        defined = {"optimiser": defined.get("optimizer")} | defined
-        parts = {name: defined[name] for name in Recipe._fields if defined.get(name) is not None}
-        if not parts:
-            raise GobblersError(f"{quote(given)} defines none of {', '.join(Recipe._fields)}")
-    else:
-        parts = dict(given or {})
+    parts = _parts_in(given, model is not None) if isinstance(given, str) else dict(given or {})
     if model is not None and parts.get("model") is not None:
         raise GobblersError("the recipe has a model, so leave the other one out")
     parts["model"] = as_model(parts.get("model") if model is None else model)

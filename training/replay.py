@@ -2,9 +2,7 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from gobblers.devices import upload
 from gobblers.env.rules import ACTIONS, BOARD_BITS, CELLS, PLY_LIMIT
 from gobblers.env.symmetry import ACTION_SOURCE, PIECE_SOURCE, SYMMETRIES
 from gobblers.errors import GobblersError
@@ -24,8 +22,8 @@ class Replay:
             "values": torch.empty(capacity, dtype=torch.float32, device=device),
         }
         self._size = torch.zeros((), dtype=torch.int64, device=device)  # for a CUDA graph to read
-        self._piece_source = upload(PIECE_SOURCE, device)
-        self._action_source = upload(ACTION_SOURCE, device)
+        self._piece_source = torch.tensor(PIECE_SOURCE, device=device)
+        self._action_source = torch.tensor(ACTION_SOURCE, device=device)
 
     def __len__(self) -> int:
         return min(self._added, self._capacity)
@@ -35,28 +33,29 @@ class Replay:
         count = min(len(samples.states), self._capacity)
         rows = torch.arange(self._added, self._added + count, device=self._device) % self._capacity
         for column, new in zip(self._columns.values(), samples.first(count), strict=True):
-            column[rows] = upload(new, self._device).to(column.dtype)
+            tensor = torch.as_tensor(new)
+            if tensor.is_cpu and column.is_cuda:  # through pinned memory, the host need not wait
+                tensor = tensor.pin_memory().to(self._device, non_blocking=True)
+            column[rows] = tensor.to(self._device).to(column.dtype)
         self._added += count
         self._size.fill_(len(self))
 
-    def sample(self, count: int, generator: torch.Generator, augment: bool) -> Batch:
+    def sample(self, count: int, augment: bool) -> Batch:
         """A batch, drawn on the device. `augment` shows each position in a random symmetry."""
-
-        def draw(end: int) -> Tensor:
-            return torch.randint(end, (count,), generator=generator, device=self._device)
-
-        rows = draw(1 << 62) % self._size
+        rows = torch.randint(1 << 62, (count,), device=self._device) % self._size
         states, policies, values = (c.index_select(0, rows) for c in self._columns.values())
-        bits = self._piece_source[0]
+        bits, plies = self._piece_source[0], states >> BOARD_BITS
         if augment:
-            symmetries = draw(SYMMETRIES)
-            bits = self._piece_source.index_select(0, symmetries)
+            symmetries = torch.randint(SYMMETRIES, (count,), device=self._device)
+            turned = (states[:, None] >> self._piece_source.index_select(0, symmetries)) & 1
+            states, pieces = (turned << bits).sum(1) | (plies << BOARD_BITS), turned.float()
             policies = policies.gather(1, self._action_source.index_select(0, symmetries))
-        pieces = ((states[:, None] >> bits) & 1).float()
+        else:
+            pieces = ((states[:, None] >> bits) & 1).float()
         trays = 1 - pieces.view(count, -1, CELLS).sum(2) / 2
-        plies_left = (PLY_LIMIT - ((states[:, None] >> BOARD_BITS) & 63)) / PLY_LIMIT
-        observations = torch.cat([pieces, trays, plies_left], 1)
-        return Batch(observations, policies >= 0, policies.clamp(min=0).float(), values)
+        plies_left = (PLY_LIMIT - (plies[:, None] & 63)) / PLY_LIMIT
+        observations, legal = torch.cat([pieces, trays, plies_left], 1), policies >= 0
+        return Batch(observations, legal, policies.clamp(min=0).float(), values, states=states)
 
     def state(self) -> Tensors:
         """The samples and their count, for `restore`."""
@@ -66,11 +65,8 @@ class Replay:
     def restore(self, state: Tensors) -> None:
         """Return to a saved state."""
         self._added = int(state["added"])
-        if len(self) != len(state["states"]):
-            held = len(state["states"])
-            raise GobblersError(
-                f"its {held:,} samples do not fit learner.replay = {self._capacity}"
-            )
+        if len(self) != (held := len(state["states"])):
+            raise GobblersError(f"its {held:,} samples do not fit learner.replay")
         self._size.fill_(len(self))
         for name, column in self._columns.items():
-            column[: len(self)] = upload(state[name], self._device)
+            column[: len(self)] = torch.tensor(state[name], device=self._device)

@@ -1,4 +1,4 @@
-"""A run under way: its learner, replay and engine, its counters, and what it reports and saves.
+"""Starting or resuming a run, and what it reports and saves while it is under way.
 
 Every random number derives from the seed and the iteration, so those are the random state.
 """
@@ -6,82 +6,181 @@ Every random number derives from the seed and the iteration, so those are the ra
 import contextlib
 import dataclasses
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
 
-import torch
-from torch.utils.tensorboard import SummaryWriter
-
-from gobblers import migrations
-from gobblers.agents.checkpoint import Checkpoint
-from gobblers.devices import pick_device, share_cores, using_torch
-from gobblers.display import Update, log, progress_bar
-from gobblers.errors import expecting, memory_for, prefixed, quote
-from gobblers.files import writing
-from gobblers.settings import updated
-from gobblers.training.config import command_for, share_spent, wants_step
-from gobblers.training.curves import Examiner, self_play_scalars
+from gobblers import devices, migrations
+from gobblers.agents.checkpoint import Checkpoint, Model, snapshots
+from gobblers.agents.models import NEEDS_MODEL, checked_device
+from gobblers.agents.modules import checkpoint_of
+from gobblers.agents.specs import load_player
+from gobblers.display import log, progress_bar
+from gobblers.errors import GobblersError, memory_for, prefixed, quote, require_extra
+from gobblers.files import AnyPath, writing
+from gobblers.settings import flat, updated, validated
+from gobblers.training.config import PRESETS, Preset, Settings, changes_of, command_for
+from gobblers.training.curves import Curves, self_play_scalars
+from gobblers.training.folder import Record, RunFolder
 from gobblers.training.learner import Learner, as_numbers
 from gobblers.training.loop import OnIteration, Report
-from gobblers.training.plan import Plan
+from gobblers.training.recipe import Recipe
 from gobblers.training.replay import Replay
 from gobblers.training.selfplay.arrays import Request
-from gobblers.training.selfplay.engine import Engine, Result
+from gobblers.training.selfplay.engine import Result
 from gobblers.training.selfplay.exploration import first_games
 from gobblers.training.selfplay.startup import open_engine
 from gobblers.training.stop import Stopped, StopRequest
 
 SECONDS_BETWEEN_SAVES = 15
-_CurveWriter: Any = SummaryWriter
-_DAMAGED = "its state is damaged"
 _SNAPSHOT_GROWTH = 1.2  # each comes this much later than the last: dense where strength changes
+_WORK = ("positions", "simulations", "evaluations")
+
+
+def _settings_of(changes: Mapping[str, Any], before: Record | None) -> Settings:
+    """The changes, made to the resumed run's settings, or to a preset: `gpu` if that can run."""
+    named = validated("preset", (changes := flat(changes)).pop("preset", None), Preset | None)
+    if before and named in {None, before.settings.preset}:
+        return before.settings.override(changes)
+    asked = PRESETS[named or "default"].override(changes)
+    if named or asked.actors or asked.engine == "threads":
+        return asked
+    device = devices.pick_device(asked.device)
+    if device.type != "cuda" or devices.compiler_trouble(device):
+        return asked
+    log.info("A GPU is usable, so this run takes the gpu preset; name another with --preset.")
+    return PRESETS["gpu"].override(changes)
+
+
+def first_net(settings: Settings, model: Model | None, init: AnyPath | None = None) -> Checkpoint:
+    """The net that a run starts from, once it is clear that this machine can train it."""
+    if settings.actors:
+        require_extra("ray", "ray", "psutil")
+    device = checked_device(settings.device)
+    if device in {"auto", "cpu"} and settings.preset == "gpu" and devices.cuda_trouble():
+        log.warning(f"WARNING: the gpu preset will be very slow, as {devices.cuda_trouble()}.")
+    elif device == "auto" and devices.driver_version() and devices.cuda_trouble():
+        log.info(f"The GPU is not used: {devices.cuda_trouble()}; {devices.GPU_ADVICE}")
+    if init is None:
+        shape, seed = settings.net, settings.seed
+        return Checkpoint.untrained(shape, seed) if model is None else checkpoint_of(model, seed)
+    if (net := getattr(load_player(init, model=model), "checkpoint", None)) is None:
+        raise GobblersError(f"{quote(init)} has no weights that a run could start from")
+    if (net.model is None) != (model is None):
+        advice = NEEDS_MODEL if model is None else "is our own net, so leave the model out"
+        raise GobblersError(f"{quote(init)} {advice}")
+    origin = {k: v for k, v in net.training.items() if k in {"command", "iteration", "init"}}
+    return dataclasses.replace(net, model=model, training={"command": None} | origin)
 
 
 class Run:
-    """A run under way. It starts from the folder's saved state, or from the plan's weights."""
-
-    engine: Engine
-    _examiner: Examiner
-    _curves: Any
-    _show: Update
+    """A learner, its replay and its games. Making one checks `train`'s arguments against each other
+    and against the folder, which does not change until the run is `under_way`."""
 
     def __init__(
-        self, plan: Plan, device: torch.device, stop: StopRequest, hook: OnIteration | None
+        self,
+        folder: RunFolder,
+        given: Settings | Mapping[str, Any],
+        resume: bool | str,
+        recipe: Recipe,
+        init: AnyPath | None,
     ) -> None:
-        self.stop, self._folder, self._device, self._hook = stop, plan.folder, device, hook
-        self._settings = settings = plan.record.settings
-        first = dataclasses.replace(plan.first, search=settings.search)
-        self._is_model, self._recipe = first.model is not None, plan.record.recipe
-        self._canonical = settings.selfplay.canonical and not self._is_model
-        augment = settings.learner.augment and not self._canonical
-        with memory_for("the net", "net.width"):
-            learning = updated(settings.learner, {"augment": augment})
-            self.learner = Learner(first, learning, device, plan.recipe)
-        with memory_for("the replay buffer", "learner.replay"):
-            self.replay = Replay(settings.learner.replay, device)
+        auto = isinstance(resume, str) and validated("resume", resume, Literal["auto"])
+        self._resumes = folder.has_results() if auto else bool(resume)
+        before = folder.read_record() if self._resumes else None
+        settings = given if isinstance(given, Settings) else _settings_of(given, before)
+        if before and folder.init.exists() and (init is None or folder.state.exists()):
+            init = folder.init
+        elif before and init is not None and folder.state.exists():
+            raise GobblersError("--init is for a new run; this one goes on from its saved state")
+        first = first_net(settings, recipe.model, init)
+        self._settings = settings = dataclasses.replace(settings, net=first.shape or settings.net)
+        self._record = Record(settings, recipe.digests())
+        if before:
+            self._record = folder.continued(self._record, on_purpose=not auto)
+        for sentence in recipe.idle(changes_of(settings)):
+            log.warning(f"WARNING: {sentence}.")
+        if self._record.code:
+            log.info(f"The run takes from your code: {', '.join(self._record.code)}.")
+        self._folder, self._recipe, self.stop = folder, recipe, StopRequest()
+        self._first, self._init = dataclasses.replace(first, search=settings.search), first.training
+        self._canonical = settings.selfplay.canonical and recipe.model is None
         self._games = first_games(settings.selfplay, settings.seed)
-        self._tally: dict[str, Any] = dict.fromkeys(
-            ("iteration", "seconds", "positions", "simulations", "evaluations"), 0
-        )
-        self._init = {
-            k: v for k, v in first.training.items() if k in {"command", "iteration", "init"}
-        }
-        self._last_snapshot = self._dropped = 0  # the latter in samples, since this start
-        self._last_save = self._last_tick = 0.0
-        self._hook_is_done, self._unsaved = False, list[Checkpoint]()
-        if saved := self._folder.read_state():
-            self._restore(*saved)
+        self._tally: Any = dict.fromkeys(("iteration", "seconds", *_WORK, "last_snapshot"), 0)
+        self._unsaved, self._unscored = list[Checkpoint](), list[Checkpoint]()
+        self._hook_is_done = self._has_dropped = False
+
+    @contextlib.contextmanager
+    def under_way(self, hook: OnIteration | None) -> Iterator[None]:
+        """Claim the folder, restore the state and open the engine. Leaving the block saves."""
+        settings, folder, self._hook = self._settings, self._folder, hook
+        device = devices.pick_device(settings.device)
+        learner_threads, threads = devices.share_cores(device)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(devices.using_torch(device, learner_threads))
+            stack.enter_context(self.stop.listening())
+            stack.enter_context(folder.claim(new=not self._resumes))
+            stack.enter_context(self._recipe.running())
+            if not folder.state.exists():
+                folder.write_record(self._record)
+                self._first.save(folder.init) if self._init else folder.init.unlink(missing_ok=True)
+            augment = {"augment": settings.learner.augment and not self._canonical}
+            with memory_for("the net and the replay", "learner.replay", "net.width"):
+                self.learner = Learner(
+                    self._first, updated(settings.learner, augment), device, self._recipe
+                )
+                self.replay = Replay(settings.learner.replay, device)
+            if saved := folder.read_state():
+                self._restore(*saved)
+            if self.finished() and not self._unscored:
+                yield
+                return
+            if saved:
+                folder.write_record(self._record)
+            selfplay = updated(settings.selfplay, {"canonical": self._canonical})
+            request = Request(self._games, selfplay, settings.search, *self.seed())
+            request, net = (
+                request._replace(capacity=settings.learner.replay),
+                self.learner.checkpoint(),
+            )
+            self.engine = open_engine(request, net, device, settings, threads)
+            stack.callback(self.engine.close)
+            stack.enter_context(
+                self.stop.listening()
+            )  # again, as Ray installs a handler of its own
+            # A hook is told the scores, and much measuring would slow an engine on the cores.
+            slows = self.engine.keeps_pace and (net.model is not None or settings.exam)
+            self._waits = slows or hook is not None
+            self._curves = Curves(folder.curves, self.iteration, str(device), settings.exam)
+            stack.callback(self._curves.close)
+            if not self._waits:  # compile now, since that would later keep the learner from the GIL
+                self._curves.strength(net, with_exam=False, games=2)
+            for snapshot in self._unscored:
+                self._curves.measure(snapshot)
+            log.info(f"Learning on {device}, with self-play in {self.engine.description}.")
+            with progress_bar("Training", done=self.progress()) as self._show:
+                self._last_save = self._last_tick = time.monotonic()
+                try:
+                    yield
+                except Stopped:
+                    self.learner.undo()
+            if self.iteration:
+                stack.callback(self._save)
+                self._curves.add(self.iteration, {}, lambda: self.stop.heard)
 
     def _restore(self, header: dict[str, Any], parts: dict[str, Any]) -> None:
-        with prefixed(f"cannot resume {quote(self._folder.path)}: "), expecting(_DAMAGED):
-            tally = migrations.run_tally(header["tally"])
-            self._tally = {key: tally[key] + 0 for key in self._tally}
-            self._last_snapshot = int(tally["last_snapshot"])
-            self._init, self._games = dict(header.get("init", {})), parts["games"]
+        folder, waited = self._folder, {f"{number:06}" for number in header.get("unscored", ())}
+        self._tally, self._games = migrations.run_tally(header["tally"]), parts["games"]
+        self._init = header.get("init", {})
+        with prefixed(f"cannot resume {quote(folder.path)}: "):
             self.learner.restore(parts["learner"])
             self.replay.restore(parts["replay"])
+        paths = (path for path in snapshots(folder.path) if path.stem in waited)
+        self._unscored = [Checkpoint.load(path, self._recipe.model) for path in paths]
+        try:
+            Checkpoint.load(folder.latest)
+        except GobblersError:  # it is lost or damaged
+            self._checkpoint().save(folder.latest)
         log.info(f"Resuming after iteration {self.iteration}.")
-        self._folder.restore_latest(self._checkpoint())
 
     @property
     def iteration(self) -> int:
@@ -94,71 +193,42 @@ class Run:
 
     def progress(self) -> float:
         """The share of the budget that is spent."""
-        return share_spent(self._settings, self.iteration, self._tally["seconds"])
+        return self._settings.share_spent(self.iteration, self._tally["seconds"])
 
     def finished(self) -> bool:
         """Whether the budget is spent, or a signal or the hook has asked for a stop."""
-        return self.progress() >= 1 or self.stop.asked or self._hook_is_done
+        return self.progress() >= 1 or bool(self.stop.heard) or self._hook_is_done
 
     def wants_step(self, taken: int) -> bool:
-        """Whether the learner takes another step. Time plays a part only under `minutes`."""
+        """Whether the learner takes another step. Under a budget in minutes it keeps pace with
+        self-play on the cores, so that none idles."""
         self.stop.check()
-        paced = self.engine.keeps_pace and not self._settings.iterations
-        done = self.engine.finished if paced else None
-        return wants_step(self._settings.learner.steps, taken, done)
-
-    @contextlib.contextmanager
-    def under_way(self, threads: int) -> Iterator[None]:
-        """Open the engine and start the clock. When the block ends, the run is saved."""
-        settings, device = self._settings, self._device
-        selfplay = updated(settings.selfplay, {"canonical": self._canonical})
-        request = Request(self._games, selfplay, settings.search, *self.seed())
-        self.engine = engine = open_engine(
-            request._replace(capacity=settings.learner.replay),
-            self.learner.checkpoint(),
-            device,
-            settings,
-            threads,
-        )
-        with contextlib.ExitStack() as stack:
-            stack.callback(engine.close)
-            self.stop.listen()  # again, since Ray installs a handler of its own
-            # A hook is told the scores, and much measuring would slow an engine on the cores.
-            slows = engine.keeps_pace and (self._is_model or settings.exam)
-            beside = self._hook is None and not slows
-            self._examiner = Examiner(self._checkpoint(), str(device), settings.exam, beside=beside)
-            stack.callback(self._examiner.close)
-            with writing(self._folder.curves):  # what a kill left after the saved state is purged
-                curves = _CurveWriter(self._folder.curves, purge_step=self.iteration + 1)
-                self._curves = stack.enter_context(curves)
-            log.info(f"Learning on {device}, with self-play in {engine.description}.")
-            with progress_bar("Training", done=self.progress()) as self._show:
-                self._last_save = self._last_tick = time.monotonic()
-                try:
-                    yield
-                except Stopped:
-                    self.learner.undo()
-            if self.iteration:
-                self._save()
-                self._examiner.catch_up(lambda: self.stop.asked)
-                self._add_points({})
+        steps = self._settings.learner.steps
+        if self._settings.iterations or not self.engine.keeps_pace:
+            return taken < steps
+        return taken < steps / 4 or (taken < 2 * steps and not self.engine.finished())
 
     def report(self, losses: dict[str, Any], played: Result) -> None:
         """End an iteration. Waiting for scores or for the hook is not training time."""
-        scalars, tally = as_numbers(losses), self._tally
-        seconds = time.monotonic() - self._last_tick
-        tally["iteration"] += 1
-        tally["seconds"] += seconds
-        tally["positions"] += played.totals.positions
-        tally["simulations"] += played.totals.simulations
-        tally["evaluations"] += played.totals.evaluations
+        scalars, tally, seconds = (
+            as_numbers(losses),
+            self._tally,
+            time.monotonic() - self._last_tick,
+        )
+        tally |= {name: tally[name] + getattr(played.totals, name) for name in _WORK}
+        tally |= {"iteration": self.iteration + 1, "seconds": tally["seconds"] + seconds}
         scalars |= self_play_scalars(played, seconds) | {"seconds/trained": tally["seconds"]}
-        scalars["samples/dropped"] = self._count_dropped(played.totals.samples)
-        if self.progress() >= 1 or self.iteration >= _SNAPSHOT_GROWTH * self._last_snapshot:
-            self._last_snapshot = self.iteration
+        scalars["samples/dropped"] = max(played.totals.samples - self._settings.learner.replay, 0)
+        if scalars["samples/dropped"] and not self._has_dropped:
+            self._has_dropped = True
+            log.warning("WARNING: some samples do not fit the replay; raise --learner.replay.")
+        if self.progress() >= 1 or self.iteration >= _SNAPSHOT_GROWTH * tally["last_snapshot"]:
+            tally["last_snapshot"] = self.iteration
             self._unsaved.append(self._checkpoint())
-            scalars |= self._examiner.measure(self.iteration, self._unsaved[-1])
-        self._add_points(scalars)
+            self._curves.measure(self._unsaved[-1])
+        scalars = self._curves.add(
+            self.iteration, scalars, lambda: self.stop.heard or not self._waits
+        )
         if self._hook:
             try:
                 report = Report(self.iteration, tally["seconds"], scalars, self._checkpoint())
@@ -172,28 +242,16 @@ class Run:
         speed = tally["simulations"] / tally["seconds"]
         self._show(min(self.progress(), 1), f"{speed:,.0f} simulations/s")
 
-    def _count_dropped(self, made: int) -> int:
-        capacity = self._settings.learner.replay
-        if (dropped := max(made - capacity, 0)) and not self._dropped:
-            log.info(
-                f"WARNING: an iteration made {made:,} samples, and the replay holds {capacity:,}; "
-                "to keep them all, raise --learner.replay, or lower --selfplay.games or .plies."
-            )
-        self._dropped += dropped
-        return dropped
-
     def _checkpoint(self) -> Checkpoint:
-        """The newest net, with how it was trained."""
-        settings = self._settings
-        history: dict[str, Any] = {"command": command_for(settings), **self._tally}
-        history["steps"] = self.learner.steps
+        """The newest net, with how it was trained. Of the user's code it holds only digests."""
+        settings, code = self._settings, self._record.code
+        history = {"command": command_for(settings), **self._tally, "steps": self.learner.steps}
         history["settings"] = dataclasses.asdict(settings) | {"ray_address": None}
-        if self._is_model:
-            history["command"] += " --model MODEL"
-        if self._recipe:
-            history |= {"command": f"{history['command']} --recipe RECIPE", "recipe": self._recipe}
-        if self._init:
-            history |= {"command": f"{history['command']} --init NET", "init": self._init}
+        history["command"] += " --model MODEL" * ("model" in code) + " --init NET" * bool(
+            self._init
+        )
+        history["command"] += " --recipe RECIPE" * bool(code.keys() - {"model"})
+        history |= {name: part for name, part in {"code": code, "init": self._init}.items() if part}
         return dataclasses.replace(
             self.learner.checkpoint(),
             training=history,
@@ -203,7 +261,7 @@ class Run:
         )
 
     def _save(self) -> None:
-        header = {"tally": self._tally | {"last_snapshot": self._last_snapshot}, "init": self._init}
+        header = {"tally": self._tally, "init": self._init, "unscored": list(self._curves.waiting)}
         parts = {"learner": self.learner.state(), "replay": self.replay.state()}
         with writing(self._folder.path):
             self._curves.flush()
@@ -211,33 +269,8 @@ class Run:
             self._folder.save(self._unsaved, self._checkpoint(), header, parts)
         self._unsaved, self._last_save = [], self._last_tick
 
-    def _add_points(self, scalars: dict[str, float]) -> None:
-        """Add this iteration's points to the curves, and the snapshots' scores that are ready."""
-        with writing(self._folder.curves):
-            for iteration, points in [*self._examiner.results(), (self.iteration, scalars)]:
-                for name, value in points.items():
-                    self._curves.add_scalar(name, value, iteration)
-
-    def sum_up(self) -> None:
-        """Tell the user how far the run has come."""
+    def __str__(self) -> str:
         ending = "Stopped and saved" if self.iteration else "Stopped"
-        if self.progress() >= 1 and self.learner.steps:
-            ending = "Finished"
+        ending = "Finished" if self.progress() >= 1 and self.learner.steps else ending
         spent = "{iteration} iterations, {seconds:.0f} s and {positions:,} positions"
-        log.info(f"{ending} after {spent.format_map(self._tally)}.")
-        if self._dropped:
-            log.info(f"{self._dropped:,} samples did not fit the replay, and were dropped.")
-
-
-@contextlib.contextmanager
-def open_run(plan: Plan, hook: OnIteration | None) -> Iterator[Run]:
-    """Claim a run's folder, and start the run on its device. A finished run opens no engine."""
-    with StopRequest() as stop, plan.folder.claim(new=not plan.resume):
-        plan.folder.write_record(plan.record, plan.first if plan.first.training else None)
-        device = pick_device(plan.record.settings.device)
-        learner_threads, self_play_threads = share_cores(device)
-        with using_torch(device, learner_threads):
-            run = Run(plan, device, stop, hook)
-            with contextlib.nullcontext() if run.finished() else run.under_way(self_play_threads):
-                yield run
-    run.sum_up()
+        return f"{ending} after {spent.format_map(self._tally)}."

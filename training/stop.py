@@ -1,13 +1,14 @@
 """Turns Ctrl-C and a scheduler's signals into a request to save the run and stop."""
 
+import contextlib
 import signal
 import threading
 import time
+from collections.abc import Iterator
 
 # These count only where they would kill the process: nohup ignores a hang-up, and a program may
 # handle a warning itself. Windows has none of them.
-_NAMES = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")
-_WARNINGS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
+_WARNINGS = [s for s in signal.Signals if s.name in {"SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU"}]
 _PATIENCE_SECONDS = 0.5  # a signal that comes sooner may be the same one, passed on by a parent
 
 
@@ -16,39 +17,28 @@ class Stopped(BaseException):
 
 
 class StopRequest:
-    """While entered, a signal sets `asked`, and a later one stops at once, without saving.
+    """While it listens, a signal is noted in `heard`, and a later one stops at once."""
 
-    Only the main thread can hear signals.
-    """
-
-    def __init__(self) -> None:
-        self.asked = False
-        self._asked_at = 0.0
-        hears = threading.current_thread() is threading.main_thread()
-        numbers = [signal.SIGINT, signal.SIGTERM]
-        numbers += [each for each in _WARNINGS if signal.getsignal(each) == signal.SIG_DFL]
-        self._previous = {number: signal.getsignal(number) for number in numbers if hears}
+    heard: signal.Signals | None = None
 
     def _hear(self, number: int, _: object) -> None:
-        if not self.asked:
-            self.asked, self._asked_at = True, time.monotonic()
-        elif number not in _WARNINGS and time.monotonic() - self._asked_at > _PATIENCE_SECONDS:
-            raise KeyboardInterrupt
+        if not self.heard:
+            self.heard, self._heard_at = signal.Signals(number), time.monotonic()
+        elif number not in _WARNINGS and time.monotonic() - self._heard_at > _PATIENCE_SECONDS:
+            raise KeyboardInterrupt(signal.Signals(number))
 
     def check(self) -> None:
         """Raise `Stopped` if a signal has come."""
-        if self.asked:
+        if self.heard:
             raise Stopped
 
-    def listen(self) -> None:
-        """Install the handlers."""
-        for number in self._previous:
-            signal.signal(number, self._hear)
-
-    def __enter__(self) -> "StopRequest":
-        self.listen()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for number, handler in self._previous.items():
-            signal.signal(number, handler or signal.SIG_DFL)
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        """Hear the signals inside this block, which only the main thread can."""
+        fatal = [each for each in _WARNINGS if signal.getsignal(each) == signal.SIG_DFL]
+        with contextlib.ExitStack() as stack:
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGINT, signal.SIGTERM, *fatal):
+                    before = signal.signal(number, self._hear)
+                    stack.callback(signal.signal, number, before or signal.SIG_DFL)
+            yield

@@ -6,6 +6,7 @@ import gc
 import importlib
 import io
 import os
+import signal
 import sys
 import textwrap
 import unicodedata
@@ -20,7 +21,7 @@ from gobblers.agents.specs import SPECS
 from gobblers.display import log
 from gobblers.errors import GobblersError
 from gobblers.settings import reporting_faults, unknown, validated
-from gobblers.user_code import came_from_users_code, users_sources
+from gobblers.user_code import came_from_users_code, is_users
 
 COMMANDS = {  # each is a class of that name, in this module of the package
     "play": "play",
@@ -84,7 +85,8 @@ def _leave() -> None:
             stream.flush()
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    if not users_sources():
+    files = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in [*sys.modules.items()]}
+    if not any(is_users(name, file) for name, file in files.items() if name != "__main__"):
         gc.freeze()
 
 
@@ -100,8 +102,8 @@ def main(arguments: list[str] | None = None) -> int:
         if command := parse(sys.argv[1:] if arguments is None else arguments):
             command.run()
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as stop:  # which names its signal if that stopped a training run
+        return 128 + next((s for s in stop.args if isinstance(s, signal.Signals)), signal.SIGINT)
     except BrokenPipeError:
         return 141
     except (GobblersError, OSError, MemoryError, ModuleNotFoundError) as error:

@@ -5,34 +5,24 @@ import re
 import warnings
 from collections.abc import Iterable
 from importlib.util import find_spec
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from gobblers.cli.flags import (
-    SEVERAL,
-    Code,
-    Device,
-    File,
-    Folder,
-    Reporting,
-    Spec,
-    flags_of,
-    positional,
-)
+from gobblers.cli import flags
+from gobblers.cli.flags import Code, Device, File, Folder, Reporting, Spec
 from gobblers.display import log, print_json, print_table
 from gobblers.errors import GobblersError, command_line, printable, quote
 from gobblers.files import replacing
 from gobblers.settings import Group, validated
-from gobblers.training.config import PRESETS, Preset, Settings, load_settings, read_config
+from gobblers.training.config import Settings, merged, read_config
 from gobblers.training.evaluation.measure import EXAM_SIZE
 from gobblers.training.experiments import compare
-from gobblers.training.folder import RunFolder
-from gobblers.training.loop import NothingLearnedWarning, UnfinishedRunWarning, train
+from gobblers.training.loop import NothingLearnedWarning, train
 from gobblers.training.recipe import as_recipe
 from gobblers.user_code import is_code
 
-_Flags = flags_of(Settings())
+_Flags = flags.flags_of(Settings())
 
 
 class Train(Group):
@@ -53,58 +43,32 @@ class Train(Group):
     recipe: Annotated[str | None, Parameter(metavar="py:MODULE")] = None
     """Train with whichever of model, loss, optimiser and schedule this module or file defines."""
     resume: bool = False
-    """Continue the run in --out."""
+    """Continue the run in --out, even if you have edited its model or recipe."""
     auto_resume: bool = False
     """Continue the run in --out if there is one, and else start it. This suits a requeued job."""
     changes: Annotated[_Flags | None, Parameter(name="*")] = None  # type: ignore[valid-type]
 
-    def _resumes(self) -> bool:
-        return RunFolder(self.out).has_results() if self.auto_resume else self.resume
-
-    def _settings(self, has_net: bool = False) -> Settings:
-        from gobblers.training.plan import usual_preset  # noqa: PLC0415 - loads torch
-
-        config = read_config(self.config) if self.config else {}
-        flags: dict[str, Any] = dict(self.changes or {})
-        preset = validated("preset", flags.pop("preset", config.pop("preset", None)), Preset | None)
-        if has_net and any(key.startswith("net.") for key in config | flags):
-            raise GobblersError(
-                "--init and --model bring their own net; leave out the --net flags or table"
-            )
-        folder = RunFolder(self.out)
-        if self._resumes() and (folder.has_results() or not preset):
-            base = folder.read_record().settings
-            base = base if preset in {None, base.preset} else PRESETS[preset]
-        else:
-            base = PRESETS[preset or usual_preset(Settings().override(config).override(flags))]
-        return base.override(config).override(flags)
-
     def run(self) -> None:
         recipe = as_recipe(self.recipe, self.model)
-        settings = self._settings(has_net=bool(self.init) or recipe.model is not None)
-        own = {"--model": self.model, "--recipe": self.recipe}
-        code = [word for flag, name in own.items() if name for word in (flag, name)]
-        with warnings.catch_warnings(action="error", category=UnfinishedRunWarning):
-            warnings.simplefilter("error", NothingLearnedWarning)
-            try:
-                train(
-                    self.out, settings, resume=self._resumes(), init=self.init, **recipe._asdict()
-                )
-            except NothingLearnedWarning as warning:
-                raise GobblersError(str(warning)) from None
-            except UnfinishedRunWarning:
-                again = command_line("gobblers", "train", "--out", self.out, "--resume", *code)
+        changes = merged(read_config(self.config) if self.config else {}, self.changes or {})
+        if (self.init or recipe.model is not None) and any(k.startswith("net.") for k in changes):
+            raise GobblersError("--init and --model bring their own net; leave out the --net flags")
+        options = recipe._asdict() | {"resume": self.resume or (self.auto_resume and "auto")}
+        try:
+            with warnings.catch_warnings(action="error", category=NothingLearnedWarning):
+                latest = train(self.out, changes, init=self.init, reraise=True, **options)
+        except NothingLearnedWarning as warning:
+            raise GobblersError(str(warning)) from None
+        except KeyboardInterrupt as stop:
+            own = {"--model": self.model, "--recipe": self.recipe}
+            code = [word for flag, name in own.items() if name for word in (flag, name)]
+            again = command_line("gobblers", "train", "--out", self.out, "--resume", *code)
+            if stop.args:  # the run had begun
                 log.info(f"Continue it: {again}")
-        if (latest := RunFolder(self.out).latest).exists():
-            model = (
-                [] if recipe.model is None else ["--model", self.model or f"{self.recipe}:model"]
-            )
-            for verb, command in (("Examine", ["evaluate"]), ("Play", ["play", "--player"])):
-                line = command_line("gobblers", *command, latest, *model)
-                log.info(f"{verb} the newest net: {line}")
-
-
-_PLOT = "compare.png"
+            raise
+        model = [] if recipe.model is None else ["--model", self.model or f"{self.recipe}:model"]
+        for verb, command in (("Examine", ["evaluate"]), ("Play", ["play", "--player"])):
+            log.info(f"{verb} the newest net: {command_line('gobblers', *command, latest, *model)}")
 
 
 class Compare(Reporting):
@@ -113,11 +77,11 @@ class Compare(Reporting):
     Run it again to go on after a stop, or to add seeds or arms: what is finished is skipped.
     """
 
-    files: tuple[File, ...] = positional(())
+    files: tuple[File, ...] = flags.positional(())
     """Settings files, as for train --config. Each is an arm, named after its file. Without any,
     the one arm has the default settings."""
     out: Folder
-    """The folder for the runs, results.csv and compare.png."""
+    """The folder for the runs, results.csv, differences.csv and compare.png."""
     grid: Annotated[tuple[str, ...], Parameter(metavar="KEY=A,B")] = ()
     """Make each arm into one for each value of a setting, such as net.width=64,128. Repeat the flag
     for every combination of several."""
@@ -131,56 +95,50 @@ class Compare(Reporting):
     """The size of the exam and of the deep census sample."""
     simulations: int = 32
     """The search budget at which the nets are examined."""
-    budgets: Annotated[tuple[str, ...], SEVERAL] = ()
+    budgets: Annotated[tuple[str, ...], flags.SEVERAL] = ()
     """Further search budgets to examine at, for results.csv."""
+    search: Spec | None = None
+    """Examine every arm with this player's search settings, instead of each with its own."""
     last_only: bool = False
     """Examine only each run's last net, which is much quicker."""
     device: Device | None = None
     """Where every arm trains, and where a model of your own is examined; by default each file's."""
 
-    def _axes(self) -> dict[str, list[str]]:
-        axes = {}
-        for key, _, values in (given.partition("=") for given in self.grid):
-            if key in axes or not values.strip(", "):
-                raise GobblersError(f"--grid takes each setting once, as KEY=A,B; see {quote(key)}")
-            axes[key.strip().lstrip("-")] = [
-                value.strip() for value in values.split(",") if value.strip()
-            ]
-        return axes
-
     def run(self) -> None:
-        arms = {path.stem: load_settings(path) for path in self.files}
-        if len(arms) < len(self.files):
-            raise GobblersError("give each file a name of its own")
-        if not (arms or self.grid):
-            raise GobblersError("give some settings files, or a --grid")
-        arms = arms or {"default": PRESETS["default"]}
-        if not (can_plot := find_spec("matplotlib")):
-            log.info('There will be no plot; for one, run pip install ".[plot]" and this again.')
+        arms = {path.stem: read_config(path) for path in self.files} or {"default": {}}
+        if len(arms) < len(self.files) or not (self.files or self.grid):
+            raise GobblersError("give a --grid, or settings files, each with a name of its own")
+        grid = {}
+        for key, _, values in (given.lstrip(" -").partition("=") for given in self.grid):
+            if key in grid or not _listed(values):
+                raise GobblersError(f"--grid takes each setting once, as KEY=A,B; see {quote(key)}")
+            grid[key] = _listed(values)
         found = compare(
             arms,
             self.out,
             self.seeds,
             models=_by_arm("--model", self.model, arms),
             recipes=_by_arm("--recipe", self.recipe, arms),
-            grid=self._axes(),
-            budgets=validated(
-                "a budget", re.findall(r"[^,\s]+", ",".join(self.budgets)), list[int]
-            ),
+            grid=grid,
+            budgets=validated("a budget", _listed(",".join(self.budgets)), list[int]),
             last_only=self.last_only,
             positions=self.positions,
             simulations=self.simulations,
             device=self.device,
+            search=self.search,
         )
-        log.info(f"Each snapshot's mistakes and costs are in {self.out / 'results.csv'}")
-        if can_plot:
-            with replacing(self.out / _PLOT) as file:
+        log.info(f"The tables and the plot, which needs the extra `plot`, are in {self.out}")
+        if find_spec("matplotlib"):
+            with replacing(self.out / "compare.png") as file:
                 found.plot().savefig(file, format="png", dpi=120)
-            log.info(f"The plot is {self.out / _PLOT}")
         if self.json:
             print_json({"version": 1, **dataclasses.asdict(found)})
-        else:
-            print_table(*found._tables()[0])
+        for table in () if self.json else found._tables():
+            print_table(*table)
+
+
+def _listed(text: str) -> list[str]:
+    return re.findall(r"[^,\s]+", text)
 
 
 def _by_arm(flag: str, given: tuple[str, ...], arms: Iterable[str]) -> dict[str, str]:

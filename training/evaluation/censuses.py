@@ -5,9 +5,9 @@ Unlike the exam, it does not favour the positions that self-play meets.
 
 import contextlib
 import functools
-import hashlib
 import math
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,14 +17,14 @@ from gobblers.agents.solver import Solver, boards_worth, table_path
 from gobblers.agents.specs import as_player
 from gobblers.display import log, progress_bar
 from gobblers.env.checks import States
-from gobblers.env.player import Player, moves_of, name_of
+from gobblers.env.player import Player, moves_of
 from gobblers.env.rules import PLY_LIMIT
 from gobblers.errors import GobblersError
 from gobblers.files import read_tensors, write_tensors
 from gobblers.training.evaluation.exams import Answers, ExamResult, grade
 from gobblers.training.evaluation.measure import Finding, MeasureOptions
 from gobblers.training.evaluation.positions import Split, check_count, on_side
-from gobblers.user_code import users_sources
+from gobblers.user_code import digest_of
 
 CENSUS_SIZE = 20_000
 DEEP = 9  # plies to the win, at least
@@ -67,55 +67,26 @@ def census_positions(
     return sample_of(boards, size, seed, split)
 
 
-class _Progress:
-    """The answers so far, in a file that lasts until the census is complete.
-
-    The file is named after all that we can tell of the player: its net and settings, the user's
-    source files, and how it answers a spread of the positions.
-    """
-
-    def __init__(self, player: Player, states: States, seed: int) -> None:
-        some = states[:: max(1, len(states) // 1024)]
-        shown = moves_of(player, some, np.random.default_rng(seed))
-        searching = identity_of(player) if isinstance(player, SearchPlayer) else None
-        key = (name_of(player), searching, users_sources(), seed, len(states))
-        digest = hashlib.sha256(repr(key).encode() + some.tobytes() + shown.tobytes()).hexdigest()
-        self._path = table_path().with_name(f"census-{digest[:16]}.safetensors")
-        self._last_save = time.monotonic()
-
-    def restore(self, columns: np.ndarray) -> int:
-        """Fill in the answers of an earlier attempt, and return how many there are."""
-        try:
-            stored = read_tensors(self._path, "census", VERSION)[1]["answers"]
-        except GobblersError:
-            return 0
-        columns[:, : stored.shape[1]] = stored
-        log.info(
-            f"Resuming after {stored.shape[1]:,} positions; to start afresh, delete {self._path}"
-        )
-        return int(stored.shape[1])
-
-    def note(self, columns: np.ndarray) -> None:
-        """Store the answers, now and then. If that fails, the census goes on without."""
-        if time.monotonic() - self._last_save >= _SECONDS_BETWEEN_SAVES:
-            try:
-                write_tensors(self._path, "census", VERSION, {}, {"answers": columns})
-                self._last_save = time.monotonic()
-            except GobblersError as error:
-                log.info(f"The census goes on, but could not be resumed from here: {error}")
-                self._last_save = math.inf
-
-    def finish(self) -> None:
-        """Delete the file."""
-        with contextlib.suppress(OSError):
-            self._path.unlink()
+def _progress_file(player: Player, states: States, seed: int) -> Path:
+    """It is named after the player's code and net, and how it answers a spread of the positions."""
+    code = digest_of(player, isinstance(player, SearchPlayer) and identity_of(player))
+    some = states[:: len(states) // 1024]
+    shown = moves_of(player, some, np.random.default_rng(seed))
+    key = digest_of(code, seed, len(states), some.tobytes(), shown.tobytes())
+    return table_path().with_name(f"census-{key}.safetensors")
 
 
 def _answer(player: Player, states: States, seed: int) -> Answers:
-    solver, columns = Solver(), np.empty((3, len(states)), np.int8)
-    progress = _Progress(player, states, seed) if len(states) > CENSUS_SIZE else None
-    done = progress.restore(columns) if progress else 0
-    with progress_bar("Census", done / len(states), quiet=not progress) as update:
+    """The player's moves. A long census keeps them in a file until it is complete."""
+    solver, columns, done = Solver(), np.empty((3, len(states)), np.int8), 0
+    file = _progress_file(player, states, seed) if len(states) > CENSUS_SIZE else None
+    if file:
+        with contextlib.suppress(GobblersError):
+            stored = read_tensors(file, "census", VERSION)[1]["answers"]
+            columns[:, : (done := stored.shape[1])] = stored
+            log.info(f"Resuming after {done:,} positions; to start afresh, delete {file}")
+    last_save = time.monotonic()
+    with progress_bar("Census", done / len(states), quiet=not file) as update:
         while done < len(states):
             part = states[done : done + _AT_ONCE]
             actions = moves_of(player, part, np.random.default_rng([seed, 3, done]))
@@ -125,10 +96,16 @@ def _answer(player: Player, states: States, seed: int) -> Answers:
             done += len(part)
             mistakes = Answers(states[:done], *columns[:, :done]).wrong().sum()
             update(done / len(states), f"mistakes: {mistakes:,}")
-            if progress:
-                progress.note(columns[:, :done])
-    if progress:
-        progress.finish()
+            if file and time.monotonic() - last_save >= _SECONDS_BETWEEN_SAVES:
+                try:
+                    write_tensors(file, "census", VERSION, {}, {"answers": columns[:, :done]})
+                    last_save = time.monotonic()
+                except GobblersError as error:
+                    log.info(f"The census goes on, but could not be resumed from here: {error}")
+                    last_save = math.inf
+    if file:
+        with contextlib.suppress(OSError):
+            file.unlink()
     return Answers(states, *columns)
 
 

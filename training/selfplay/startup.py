@@ -10,12 +10,12 @@ from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.mcts.settings import SearchSettings
 from gobblers.agents.models import evaluator_of
 from gobblers.agents.modules import checkpoint_of
-from gobblers.devices import GPU_ADVICE, compiler_trouble, trial_failure
+from gobblers.devices import GPU_ADVICE, compiler_trouble, falling_back
 from gobblers.display import log
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves, plies_played
 from gobblers.env.checks import States
-from gobblers.errors import GobblersError, is_out_of_memory, one_line
+from gobblers.errors import GobblersError
 from gobblers.jit import is_cached
 from gobblers.settings import updated
 from gobblers.training.config import SelfPlaySettings, Settings
@@ -28,6 +28,7 @@ from gobblers.training.selfplay.threads import ThreadEngine, play
 _TRIALS = 384
 # A GPU fuses multiplications and additions, so a near tie may now and then fall the other way.
 _AGREEMENT = 0.97
+_MOST_ROWS = 65_535  # that flash attention accepts, which a user's model may call
 
 
 class _ExactNet(nn.Module):
@@ -96,58 +97,44 @@ def check_device(
         ("samples", matched := _have_equals(here.samples, there)),
     ):
         if same.mean() < _AGREEMENT:
-            raise GobblersError(f"only {same.sum()} of {len(same)} {name} agree with the CPU's")
+            raise GobblersError(
+                f"only {same.mean():.0%} of the device's {name} agree with the CPU's"
+            )
     return float(matched.mean())
 
 
 @self_play_memory
 def open_engine(
-    request: Request,
-    net: Checkpoint,
-    device: torch.device,
-    settings: Settings,
-    threads: int,
+    request: Request, net: Checkpoint, device: torch.device, settings: Settings, threads: int
 ) -> Engine:
     """The engine that the settings ask for, with its kernels loaded."""
     if not is_cached(step):
         log.info("The first start compiles for some seconds.")
+    if net.model is not None and request.settings.batch > _MOST_ROWS:
+        request = request._replace(settings=updated(request.settings, {"batch": _MOST_ROWS}))
     if settings.actors:
         from gobblers.training.selfplay.ray import RayEngine  # noqa: PLC0415
 
         return RayEngine(request, net, settings.actors, settings.ray_address)
-    required = settings.engine == "device"
-    wanted = required or (settings.engine == "auto" and device.type == "cuda")
-    if wanted and (engine := _device_engine(request, net, device, required=required)):
-        return engine
+    if settings.engine == "device":
+        return _device_engine(request, net, device)
+    if settings.engine == "auto" and device.type == "cuda":
+        with falling_back(device, "Self-play runs in threads, as the device engine cannot run"):
+            return _device_engine(request, net, device)
     # With MPS a user's model plays on the CPU, so that one thread alone drives the GPU.
     return ThreadEngine(request, net, threads, str(device).replace("mps", "cpu"))
 
 
-def _device_engine(
-    request: Request, net: Checkpoint, device: torch.device, *, required: bool
-) -> Engine | None:
-    """A device engine that has passed its check. Unless it is `required`, a failure is reported
-    and leads to the next best path: the engine without a graph, then None."""
-    on_cuda = device.type == "cuda"
-    if not on_cuda and device.type != "cpu":
+def _device_engine(request: Request, net: Checkpoint, device: torch.device) -> Engine:
+    """A device engine that has passed its check, with a CUDA graph if one can be captured."""
+    if device.type not in {"cpu", "cuda"}:
         raise GobblersError(f"the device engine runs on CUDA or the CPU, not on {device}")
-    engine = None
-    try:
-        if on_cuda and (trouble := compiler_trouble(device)):
-            raise GobblersError(f"{trouble}; {GPU_ADVICE}")
-        check_device(device, request.settings, request.search, graph=False)
-        engine = DeviceEngine(request, net, device)
-        if on_cuda:
+    if device.type == "cuda" and (trouble := compiler_trouble(device)):
+        raise GobblersError(f"{trouble}; {GPU_ADVICE}")
+    check_device(device, request.settings, request.search, graph=False)
+    engine = DeviceEngine(request, net, device)
+    if device.type == "cuda":
+        with falling_back(device, "Self-play launches each step by itself, as a CUDA graph fails"):
             check_device(device, request.settings, request.search, graph=True)
             engine.capture()
-    except Exception as error:
-        if is_out_of_memory(error):
-            raise
-        problem = f"the device engine cannot {'use a CUDA graph' if engine else 'run'} on {device}"
-        if required or trial_failure(device):
-            raise GobblersError(
-                f"{problem}: {one_line(error)}; try --engine threads, or gobblers doctor"
-            ) from error
-        instead = "launches each step by itself" if engine else "runs in threads"
-        log.info(f"Self-play {instead}, because {problem}: {one_line(error)}")
     return engine
