@@ -11,7 +11,8 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from helpers import ROOT, copy_source
+import safetensors.numpy
+from helpers import ROOT, copy_source, python_with
 from nbclient import NotebookClient
 
 from gobblers.training import load_settings
@@ -124,3 +125,35 @@ def test_maskable_ppo_trains_and_is_rated_examined_and_timed(solver):
     printed = subprocess.check_output(command, text=True)
     assert re.search(r"Exam mistakes: \d", printed)
     assert re.search(r"nearest to tier 1.*under DummyVecEnv", printed, re.DOTALL)
+
+
+def walk_through(heading, folder, **variables):
+    """Apply a section of docs/changing.md to a copy, run its commands, and return their output."""
+    section = (ROOT / "docs/changing.md").read_text().split(f"\n## {heading}\n")[1]
+    patch, commands = re.search(r"```diff\n(.*?)```.*?```sh\n(.*?)```", section, re.DOTALL).groups()
+    source = copy_source(folder / "source")
+    subprocess.run(["git", "apply"], input=patch, text=True, cwd=source, check=True)
+    return [
+        python_with("-m", *shlex.split(line), path=source, **variables)
+        for line in commands.splitlines()
+    ]
+
+
+@pytest.mark.extended
+def test_the_new_backup_operator_is_compared_with_the_default(solver, tmp_path):
+    (printed,) = walk_through("A new backup operator", tmp_path)
+    assert "greed=0.5" in printed
+    plain, greedy = (
+        safetensors.numpy.load_file(path)["head.weight"]
+        for path in sorted(tmp_path.glob("runs/greed/*/seed-0/latest.safetensors"))
+    )
+    assert (plain != greedy).any()
+
+
+@pytest.mark.extended
+def test_the_variant_is_solved_trained_and_examined_beside_the_usual_table(solver, tmp_path, home):
+    analysis, _, examined = walk_through("A variant of the rules", tmp_path)
+    assert "With perfect play, dark" in analysis
+    assert "dark wins in 13 plies" not in analysis
+    assert re.search(r"all +200 ", examined)
+    assert len(list(home.glob("exact-values*.bin"))) == 2

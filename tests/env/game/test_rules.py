@@ -80,6 +80,7 @@ def test_illegal_moves_are_refused(move):
         after("L,L,s/.,M,./.,.,. dark 6", move)
 
 
+@pytest.mark.any_rules
 def test_the_quick_win_test_agrees_with_trying_every_move():
     states = random_states(5000)
     rows, actions = np.nonzero(legal_masks(states))
@@ -88,9 +89,16 @@ def test_the_quick_win_test_agrees_with_trying_every_move():
     assert 0 < wins.mean() < 1
 
 
+@pytest.mark.any_rules
+def test_the_listed_moves_are_the_legal_ones():
+    states = random_states(5000)
+    assert ((two_ply_values(states) != ILLEGAL) == legal_masks(states)).all()
+
+
+@pytest.mark.any_rules
 def test_no_position_has_more_moves_than_the_buffers_hold():
-    assert legal_masks(parse_position("S,M,./L,.,./.,.,. dark 0")).sum() == MAX_MOVES
-    assert legal_masks(random_states(5000)).sum(axis=1).max() <= MAX_MOVES
+    widest = parse_position("S,M,./L,.,./.,.,. dark 0")
+    assert legal_masks([widest, *random_states(5000)]).sum(axis=1).max() <= MAX_MOVES
 
 
 @given(games)
@@ -109,6 +117,7 @@ def test_pieces_are_conserved(game):
         assert len(on_board) - len("".join(stacks(state)).replace(".", "")) == (action >= 81)
 
 
+@pytest.mark.any_rules
 @given(games)
 def test_moves_turn_with_the_board(game):
     for state, action in play_out(game):
