@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from gobblers.env import legal_masks
+from gobblers.training import default_loss
 
 LIKING = [-20.0] * 81 + [-np.inf] * 18 + [0.0] * 9
 
@@ -55,6 +56,21 @@ class Column(Fixed):
     def forward(self, observations):
         logits, values = super().forward(observations)
         return logits, values[:, None]
+
+
+class Weighted(nn.Module):
+    """A loss that learns the weights of its terms, and rebinds a buffer."""
+
+    def __init__(self):
+        super().__init__()
+        self.log_variance = nn.Parameter(torch.zeros(2))
+        self.register_buffer("calls", torch.zeros(()))
+
+    def forward(self, outputs, batch):
+        self.calls = self.calls + 1
+        terms, scale = default_loss(outputs, batch), (-self.log_variance).exp()
+        weighted = {"policy": scale[0] * terms["policy"], "value": scale[1] * terms["value"]}
+        return weighted | {"variance": self.log_variance.sum(), "calls": self.calls}
 
 
 class Highest:

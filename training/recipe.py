@@ -58,7 +58,7 @@ def _parts_in(spec: str, has_model: bool) -> dict[str, Any]:
     if not is_code(spec):
         raise GobblersError(f"a recipe is named like py:FILE.py, not {quote(spec)}")
     defined = vars(import_users(spec.strip()[3:].strip()))
-    defined = {name.replace("optimizer", "optimiser"): value for name, value in defined.items()}
+    defined = ({"optimiser": defined["optimizer"]} if "optimizer" in defined else {}) | defined
     missing = [part for part in Recipe._fields[has_model:] if part not in defined]
     for (name, value), part in itertools.product(defined.items(), missing):
         alike = re.search(_RESEMBLES[part], name, re.I) or get_close_matches(name, [part], 1, 0.8)

@@ -97,7 +97,7 @@ class Run:
         self._record = Record(settings, recipe.digests())
         if before:
             self._record = folder.continued(self._record, on_purpose=not auto)
-        for sentence in recipe.idle(changes_of(settings)):
+        for sentence in () if folder.has_results() else recipe.idle(changes_of(settings)):
             log.warning(f"WARNING: {sentence}.")
         if self._record.code:
             log.info(f"The run takes from your code: {', '.join(self._record.code)}.")

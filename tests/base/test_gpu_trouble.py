@@ -1,51 +1,53 @@
 """Choosing a device and a preset, on machines that are only pretended."""
 
-import re
-import sys
+import contextlib
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
+import own_nets
 import pytest
 import torch
+from helpers import filled_replay, random_states
 
-from gobblers import cuda_install as recipes
-from gobblers import devices as trouble
-from gobblers.devices import compiler_trouble, pick_device
+from gobblers import devices
+from gobblers.agents import SearchSettings
+from gobblers.agents.modules import ModuleEvaluator, checkpoint_of
+from gobblers.devices import ReplayedStep, compiler_trouble, pick_device, using_torch
 from gobblers.env import GobblersError
-from gobblers.training import PRESETS, run, train
-from gobblers.training.folder import RunFolder
-from gobblers.training.plan import check_startable
+from gobblers.training import PRESETS, LearnerSettings, default_loss, learner, run, train
+from gobblers.training.recipe import Recipe
+from gobblers.training.selfplay import startup
+from gobblers.training.selfplay.arrays import Request, new_games
 
 NO_CODE = RuntimeError("CUDA error: no kernel image is available for execution on the device")
-CUDA = torch.device("cuda:0")
+CPU, CUDA = torch.device("cpu"), torch.device("cuda:0")
 
 
-def pretend(patch, cards=0, card=(9, 0), built="13.0", driver=(13, 0), error=None, system="linux"):
+def pretend(patch, cards=0, card=(9, 0), built="13.0", driver="13.0", error=None, mps=False):
     """Stand in for what torch and the driver say of the machine."""
     patch.setattr(torch.cuda, "is_available", lambda: cards > 0)
     patch.setattr(torch.cuda, "device_count", lambda: cards)
     patch.setattr(torch.cuda, "get_device_capability", lambda _: card)
-    patch.setattr(torch.backends.mps, "is_available", lambda: system == "darwin")
+    patch.setattr(torch.backends.mps, "is_available", lambda: mps)
     patch.setattr(torch.version, "cuda", built)
-    patch.setattr(
-        trouble, "sys", type("sys", (), {"platform": system, "executable": sys.executable})
-    )
-    patch.setattr(trouble, "trial_failure", lambda _: error)
-    patch.setattr(trouble, "find_spec", lambda _: True)
-    patch.setattr(recipes, "card_capability", lambda _: card if driver else None)
-    for module in (recipes, _devices):
-        patch.setattr(module, "driver_version", lambda: driver)
+    patch.setattr(devices, "trial_failure", lambda _: error)
+    patch.setattr(devices, "find_spec", lambda _: True)
+    patch.setattr(devices, "driver_version", lambda: driver)
 
 
 def test_auto_takes_cuda_but_not_mps_and_a_number_is_honoured(monkeypatch):
     pretend(monkeypatch, cards=2)
     names = (" Auto", "cuda", "CUDA:1")
     assert [str(pick_device(name)) for name in names] == ["cuda:0", "cuda:0", "cuda:1"]
-    pretend(monkeypatch, system="darwin")
+    pretend(monkeypatch, mps=True)
     assert [pick_device(name).type for name in ("auto", "mps")] == ["cpu", "mps"]
 
 
 def test_the_trial_is_a_real_operation():
-    assert trouble.trial_failure(torch.device("cpu")) is None
-    assert trouble.trial_failure(torch.device("meta")) is not None
+    assert devices.trial_failure(CPU) is None
+    assert devices.trial_failure(torch.device("meta")) is not None
 
 
 @pytest.mark.parametrize(
@@ -62,56 +64,36 @@ def test_a_missing_device_is_refused_before_any_work(command, device, cause, ref
 
 
 @pytest.mark.parametrize(
-    ("machine", "cause", "remedy"),
+    ("machine", "cause"),
     [
-        ({"driver": None}, "no NVIDIA driver", "580"),
-        ({"built": None}, "torch is a CPU build", r"venv .venv-gpu && .*install '.\[cuda]'"),
-        ({"built": None, "system": "win32"}, "CPU build", r"whl/cu130 && .*cuda].*toolkit==13.0"),
-        ({"built": None, "driver": (12, 6)}, "CPU build", r"cuda12]' torch==2.10.0"),
-        ({"driver": (12, 4)}, "the driver is too old", r"venv.*cuda12]' torch==2.10.0"),
-        ({"driver": (11, 8)}, "the driver is too old", r"580 or later$"),
-        ({"system": "darwin", "built": None, "driver": None}, "macOS has no CUDA", "CPU$"),
-        ({}, "shows no GPU", "CUDA_VISIBLE_DEVICES"),
-        ({"cards": 1, "card": (6, 1), "error": NO_CODE}, "sm_61", "2.13.0 .*whl/cu126"),
-        ({"cards": 1, "card": (7, 0), "error": NO_CODE}, "sm_70", "cuda12]' torch==2.10.0"),
-        ({"cards": 1, "card": (12, 0), "built": "12.6", "error": NO_CODE}, "sm_120", r"cuda]'$"),
-        (
-            {"cards": 1, "card": (12, 0), "driver": (12, 8), "error": NO_CODE},
-            "sm_120",
-            "580.*cuda]",
-        ),
-        ({"cards": 1, "error": RuntimeError("CUDA error: device busy")}, "busy", "nvidia-smi"),
+        ({"driver": None}, "no NVIDIA driver"),
+        ({"built": None}, "torch is a CPU build"),
+        ({"driver": "12.4"}, "CUDA 13.0 finds no GPU under a driver for 12.4"),
+        ({"cards": 1, "error": NO_CODE}, "no kernel image"),
     ],
 )
-def test_the_gpu_preset_says_why_there_is_no_gpu(machine, cause, remedy, monkeypatch, capsys):
+def test_the_gpu_preset_says_why_there_is_no_gpu(machine, cause, monkeypatch, capsys):
     pretend(monkeypatch, **machine)
     assert pick_device("auto").type == "cpu"
-    check_startable(PRESETS["default"].override({"device": "cpu"}), None)
+    run.first_net(PRESETS["default"].override({"device": "cpu"}), None)
     assert capsys.readouterr().err == ""
-    check_startable(PRESETS["gpu"], None)
-    assert re.fullmatch(f"WARNING.*{cause}.*{remedy}.*\n", capsys.readouterr().err)
-    with pytest.raises(GobblersError, match=cause):
+    run.first_net(PRESETS["gpu"], None)
+    assert cause in capsys.readouterr().err
+    with pytest.raises(GobblersError, match=f"{cause}.*docs/gpu.md"):
         pick_device("cuda")
 
 
-@pytest.mark.parametrize(
-    ("built", "version", "remedy"),
-    [
-        ("12.8", "2.11.0+cu128", r"install '.\[cuda12]' 'cuda-toolkit==12.8.\*'$"),
-        ("13.0", "2.13.0", r"install '.\[cuda]' 'cuda-toolkit==13.0.\*'$"),
-        ("13.0", "2.9.1+cu130", "venv"),
-    ],
-)
-def test_a_missing_compiler_is_to_be_the_one_of_torchs_cuda(built, version, remedy, monkeypatch):
-    pretend(monkeypatch, cards=1, built=built)
+def test_a_missing_compiler_or_an_old_card_is_named(monkeypatch):
+    pretend(monkeypatch, cards=1)
     assert compiler_trouble(CUDA) is None
-    monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
-    monkeypatch.setattr(trouble, "find_spec", lambda _: None)
-    assert re.search(remedy, compiler_trouble(CUDA).remedy)
+    monkeypatch.setattr(devices, "find_spec", lambda _: None)
+    assert "compiler is not installed" in compiler_trouble(CUDA)
+    pretend(monkeypatch, cards=1, card=(6, 1))
+    assert "older than Volta" in compiler_trouble(CUDA)
 
 
 class Started(BaseException):
-    """A run has been set up in its folder."""
+    """A run has chosen its settings."""
 
 
 @pytest.mark.parametrize(
@@ -133,16 +115,146 @@ class Started(BaseException):
 def test_a_run_that_names_no_preset_takes_gpu_where_self_play_can_run_there(
     machine, flags, preset, cli, tmp_path, monkeypatch, capsys
 ):
-    def started(*_):
-        raise Started
+    def started(self, _):
+        raise Started(self._settings)
 
     pretend(monkeypatch, **machine)
-    monkeypatch.setattr(run, "open_run", started)
+    monkeypatch.setattr(run.Run, "under_way", started)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "default.toml").write_text('preset = "default"')
-    with pytest.raises(Started):
+    with pytest.raises(Started) as caught:
         train("run") if flags is None else cli("train", "--out", "run", *flags.split())
-    stored = RunFolder("run").read_record().settings
+    (stored,) = caught.value.args
     assert (stored.selfplay, stored.learner) == (PRESETS[preset].selfplay, PRESETS[preset].learner)
     assert stored.minutes == (1 if "--minutes" in (flags or "") else PRESETS[preset].minutes)
     assert ("takes the gpu preset" in capsys.readouterr().err) == (preset == "gpu")
+
+
+def test_probing_the_card_from_two_threads_leaves_warnings_on(monkeypatch):
+    def is_available():
+        both.wait(30)
+        seen.append(list(warnings.filters))
+        return False
+
+    both, seen, before = threading.Barrier(2), [], list(warnings.filters)
+    monkeypatch.setattr(torch.cuda, "is_available", is_available)
+    with ThreadPoolExecutor(2) as pool:
+        assert set(pool.map(pick_device, ["auto"] * 2)) == {CPU}
+    assert [*seen, warnings.filters] == [before] * 3
+
+
+def test_a_card_takes_one_run_at_a_time(monkeypatch):
+    def use(device):
+        with using_torch(device, 1):
+            return True
+
+    monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
+    with ThreadPoolExecutor(1) as pool:
+        with using_torch(CUDA, 1):
+            for _ in range(2):
+                with pytest.raises(GobblersError, match="a run is using cuda:0"):
+                    pool.submit(use, CUDA).result()
+            assert pool.submit(use, torch.device("cuda:1")).result()
+        assert pool.submit(use, CUDA).result()
+
+
+def test_a_player_on_a_gpu_waits_until_a_capture_is_done(monkeypatch):
+    def work():
+        answers.append(pool.submit(evaluator, random_states(2)))
+        with pytest.raises(TimeoutError):
+            answers[0].result(0.3)
+
+    evaluator, step, answers = (
+        ModuleEvaluator(checkpoint_of(own_nets.Fixed)),
+        ReplayedStep(CPU, ""),
+        [],
+    )
+    evaluator._device = CUDA
+    monkeypatch.setattr(torch.Tensor, "to", lambda tensor, *_: tensor)
+    monkeypatch.setattr("gobblers.agents.modules.stream_for", mock.Mock())
+    for name in ("CUDAGraph", "graph_pool_handle"):
+        monkeypatch.setattr(torch.cuda, name, mock.Mock())
+    for name in ("graph", "stream"):
+        monkeypatch.setattr(torch.cuda, name, lambda *_, **__: contextlib.nullcontext())
+    with ThreadPoolExecutor(1) as pool:
+        step.capture(work)
+        assert answers[0].result(60)[0].shape == (2, 108)
+
+
+class Card(str):
+    """A device that says it is CUDA, and that torch takes for the CPU."""
+
+    type = "cuda"
+
+
+@pytest.fixture
+def captures(monkeypatch):
+    """The learner's attempts at a capture on a `Card`, all of which fail."""
+    capture = mock.Mock(
+        side_effect=RuntimeError("operation not permitted when stream is capturing")
+    )
+    monkeypatch.setattr(ReplayedStep, "capture", capture)
+    monkeypatch.setattr(learner, "ReplayedStep", lambda _, purpose: ReplayedStep(CPU, purpose))
+    monkeypatch.setattr(learner, "precision", lambda _: torch.float32)
+    monkeypatch.setattr(learner, "seeded", lambda seed, _: devices.seeded(seed))
+    ours = learner.MuonAndAdamW
+    monkeypatch.setattr(learner, "MuonAndAdamW", lambda net, settings, _: ours(net, settings, CPU))
+    return capture
+
+
+@pytest.mark.parametrize("asked", [False, True])
+@pytest.mark.parametrize("own", [None, "model", "loss", "schedule", "optimiser"])
+def test_a_step_that_runs_the_users_code_is_captured_only_if_they_ask(
+    own, asked, untrained, captures, capsys
+):
+    parts = {
+        "loss": lambda outputs, batch: default_loss(outputs, batch),  # noqa: PLW0108
+        "schedule": abs,
+        "optimiser": lambda module: torch.optim.SGD(module.parameters()),
+    }
+    first = checkpoint_of(own_nets.Conv) if own == "model" else untrained
+    recipe = Recipe(**{name: part for name, part in parts.items() if name == own})
+    ours = learner.Learner(
+        first, LearnerSettings(batch=8, graph_own_code=asked), Card("cpu"), recipe
+    )
+    for _ in range(2):
+        points = ours.learn(filled_replay(8, CPU), (0,), 0, lambda taken: taken < 4)
+    said, held_back = capsys.readouterr().err, own in {"model", "loss"} and not asked
+    assert said.count("--learner.graph-own-code") == held_back
+    assert captures.call_count == (own != "optimiser" and not held_back)
+    assert said.count("launches each operation by itself") == captures.call_count
+    assert (points["learner/steps"], bool(points["loss/policy"].isfinite())) == (4, True)
+
+
+@pytest.mark.parametrize("engine", ["auto", "device"])
+@pytest.mark.parametrize(("model", "rows"), [(None, 65_536), (own_nets.Fixed, 65_535)])
+def test_a_model_gets_no_more_rows_than_attention_takes_and_needs_no_graph(
+    model, rows, engine, untrained, monkeypatch, capsys
+):
+    pretend(monkeypatch, cards=1)
+    monkeypatch.setattr(startup, "check_device", mock.Mock())
+    monkeypatch.setattr(startup, "DeviceEngine", made := mock.Mock())
+    made.return_value.capture.side_effect = RuntimeError("stream is capturing")
+    settings = PRESETS["gpu"].override({"engine": engine})
+    request = Request(new_games(2), settings.selfplay, SearchSettings())
+    net = checkpoint_of(model) if model else untrained
+    assert startup.open_engine(request, net, CUDA, settings, 1) is made.return_value
+    assert made.call_args.args[0].settings.batch == rows
+    assert "launches each step by itself" in capsys.readouterr().err
+
+
+def test_if_its_kernels_fail_on_a_card_only_auto_turns_to_threads(untrained, monkeypatch, capsys):
+    pretend(monkeypatch, cards=1)
+    monkeypatch.setattr(
+        startup, "check_device", mock.Mock(side_effect=RuntimeError("ptxas\nfailed"))
+    )
+    settings = PRESETS["smoke"]
+    request = Request(new_games(2), settings.selfplay, SearchSettings())
+    with contextlib.closing(startup.open_engine(request, untrained, CUDA, settings, 1)) as engine:
+        assert engine.description == "1 thread"
+    assert (
+        "runs in threads, as the device engine cannot run: RuntimeError: ptxas failed"
+        in capsys.readouterr().err
+    )
+    with pytest.raises(RuntimeError, match="ptxas"):
+        startup.open_engine(request, untrained, CUDA, settings.override({"engine": "device"}), 1)

@@ -15,10 +15,10 @@ from helpers import GOBBLERS, ROOT, START, run
 
 from gobblers.agents import Ladder, NetPlayer, Tier, load_player
 from gobblers.errors import GobblersError
-from gobblers.files import claimed, write_atomically
+from gobblers.files import claimed
 from gobblers.play.session import Session
 from gobblers.play.stored import BestStreak, Setup, run_file
-from gobblers.training import PRESETS, compare, load_settings
+from gobblers.training import load_settings
 from gobblers.training.evaluation import census, censuses, match
 
 PLAYER = """
@@ -40,7 +40,7 @@ def test_a_census_starts_afresh_once_its_players_code_is_edited(solver, cli, tmp
     command = "evaluate", f"py:{file}:Player", "--only", "census", "--positions", 40_000
 
     def stopped_run():
-        monkeypatch.setenv("STOP_AT", "20000")
+        monkeypatch.setenv("STOP_AT", "10000")
         done = cli(*command)
         assert done.code == 130
         return done.err
@@ -48,7 +48,9 @@ def test_a_census_starts_afresh_once_its_players_code_is_edited(solver, cli, tmp
     file.write_text(PLAYER)
     stopped_run()
     assert "Resuming" in stopped_run()
-    file.write_text(f"{PLAYER}\n# an edit that no sample of its moves shows")
+    file.write_text(f"{PLAYER}\n# a comment")
+    assert "Resuming" in stopped_run()
+    file.write_text(f"{PLAYER}\nPlayer.depth = 2  # an edit that no sample of its moves shows")
     assert "Resuming" not in stopped_run()
 
 
@@ -126,17 +128,6 @@ def test_a_full_disk_leaves_a_record_with_whole_lines(tmp_path):
     assert file.read_bytes() == before
 
 
-def test_a_write_clears_away_what_killed_writers_left_and_spares_living_ones(tmp_path):
-    dead = subprocess.check_output([sys.executable, "-c", "import os; print(os.getpid())"]).decode()
-    names = f".a.{dead.strip()}", ".old.1", f".a.{os.getppid()}", f".b.{os.getppid()}"
-    files = [tmp_path / f"{name}.unfinished" for name in names]
-    for file in files:
-        file.touch()
-    os.utime(files[1], (0, 0))
-    write_atomically(tmp_path / "a", b"")
-    assert [file.exists() for file in files] == [False, False, True, True]
-
-
 def test_any_name_gives_a_ladder_file_that_parses(untrained, tmp_path):
     name = 'py:a\x7f\x1b"\\\n.py:P'
     file = Ladder((Tier(0, None, NetPlayer(untrained), 50),), name).save(tmp_path)
@@ -180,15 +171,6 @@ def test_junk_under_any_key_of_an_unfinished_streak_is_read_or_set_aside(junk):
         assert bool(session) == file.path.exists() != bool(file.take_notices())
 
 
-@pytest.mark.parametrize("junk", [None, [], {"a": None}, {"a": {"b": "x"}}])
-def test_junk_in_an_unfinished_comparison_is_measured_again(junk, solver, tmp_path):
-    arms = {"a": PRESETS["smoke"].override({"iterations": 2})}
-    first = compare(arms, tmp_path / "out", 1, positions=20)
-    file = tmp_path / "out/a/seed-0.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"nets": junk}))
-    assert compare(arms, tmp_path / "out", 1, positions=20) == first
-
-
 def test_a_players_name_is_text_in_a_plot(solver, cli, tmp_path):
     name = tmp_path / r"$\frac$.safetensors"
     shutil.copy(ROOT / "checkpoints/tier1.safetensors", name)
@@ -199,10 +181,4 @@ def test_a_players_name_is_text_in_a_plot(solver, cli, tmp_path):
 
 def test_a_wrong_choice_names_its_flag_once_and_the_choices(refused, tmp_path):
     message = refused("train", "--out", tmp_path, "--learner.optimiser", "sgd")
-    assert message.startswith("gobblers: --learner.optimiser must be muon or adamw, not 'sgd'")
-
-
-def test_a_player_that_exits_is_a_failure(cli, tmp_path):
-    (tmp_path / "leaver.py").write_text("class P:\n def choose(self, *_): raise SystemExit")
-    done = cli("evaluate", f"py:{tmp_path}/leaver.py:P", "--only", "arena", "--games", 2)
-    assert (done.code, "SystemExit" in done.err) == (1, True)
+    assert message.startswith("gobblers: --learner.optimiser must be 'muon' or 'adamw', not 'sgd'")

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-import signal
 import subprocess
 import sys
 import time
@@ -16,7 +15,8 @@ from helpers import GOBBLERS, OWN, filled_replay
 
 from gobblers.agents import Checkpoint, NetShape
 from gobblers.agents.modules import checkpoint_of
-from gobblers.training import PRESETS, LearnerSettings, learner, read_curves, train
+from gobblers.env import GobblersError
+from gobblers.training import PRESETS, LearnerSettings, default_loss, learner, read_curves, train
 from gobblers.training.learner import Learner
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
@@ -30,7 +30,7 @@ CUDA = torch.device("cuda:0")
 @pytest.mark.parametrize("model", [None, own_nets.Conv])
 def test_the_graph_learns_what_single_launches_do_across_a_resume(optimiser, model, monkeypatch):
     first = checkpoint_of(model) if model else Checkpoint.untrained(NetShape(64, 1))
-    settings = LearnerSettings(batch=64, optimiser=optimiser)
+    settings = LearnerSettings(batch=64, optimiser=optimiser, graph_own_code=True)
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
 
     def learned(graph):
@@ -83,7 +83,8 @@ def test_a_run_on_a_gpu_learns_and_resumes_there_and_on_the_cpu(device, engine, 
 
 @needs_cuda
 def test_a_model_that_cannot_be_captured_trains_all_the_same(cli, tmp_path):
-    flags = ("--preset", "smoke", "--iterations", 4, "--model")
+    flags = "--preset", "smoke", "--iterations", 4, "--engine", "device"
+    flags += "--learner.graph-own-code", "--model"
     done = cli("train", "--out", tmp_path / "reads", *flags, f"{OWN}:Reads")
     assert done.code == 0, done.err
     assert "Self-play launches each step by itself" in done.err
@@ -118,7 +119,7 @@ def test_a_signal_stops_the_largest_budget_within_seconds(tmp_path):
             assert "CUDA graph" in next(line for line in trainer.stderr if "Learning on" in line)
             time.sleep(1)
             trainer.terminate()
-            assert trainer.wait(20) in {0, -signal.SIGTERM}
+            assert trainer.wait(20) == 143
             assert "Stopped" in trainer.stderr.read()
         finally:
             trainer.kill()
@@ -149,3 +150,46 @@ raise SystemExit(main(["train", "--out", {str(tmp_path)!r}, "--iterations", "4"]
 def test_doctor_finds_the_device_engine_working(cli):
     last = json.loads(cli("doctor", "--json").out)["engines"][-1]
     assert (last["device"], last["works"]) == ("cuda:0", True), last
+
+
+@needs_cuda
+@pytest.mark.parametrize("graph", [False, True])
+def test_a_loss_anneals_in_python_unless_a_graph_is_asked_for(graph, tmp_path, capsys):
+    def loss(outputs, batch):
+        calls.append(None)
+        counted = torch.full((), float(len(calls)), device=CUDA)
+        return default_loss(outputs, batch) | {"calls": counted, "progress": 1 * batch.progress}
+
+    calls = []
+    train(tmp_path, {"preset": "smoke", "learner.graph_own_code": graph}, loss=loss)
+    curves = read_curves(tmp_path)
+    assert curves["loss/calls"][1][-1] == (4 if graph else 42.5)
+    assert curves["loss/progress"][1][-1] == pytest.approx(11 / 12)
+    assert capsys.readouterr().err.count("--learner.graph-own-code") == (not graph)
+
+
+@needs_cuda
+def test_the_examiner_does_not_spoil_a_capture_under_cudnn_benchmark(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
+    train(tmp_path, {"preset": "smoke", "learner.graph_own_code": True}, model=own_nets.Conv)
+    assert "itself" not in capsys.readouterr().err
+
+
+@needs_cuda
+def test_a_second_run_on_the_card_is_refused(tmp_path):
+    with pytest.raises(GobblersError, match="a run is using cuda:0"):
+        train(tmp_path / "a", PRESETS["smoke"], on_iteration=lambda _: train(tmp_path / "b"))
+
+
+@needs_cuda
+def test_attention_trains_with_the_gpu_presets_games(tmp_path):
+    class Attending(torch.nn.Linear):
+        def forward(self, observations):
+            cells = torch.nn.functional.pad(observations[:, :54].reshape(-1, 1, 9, 6), (0, 2))
+            cells = cells.to(torch.float16 if cells.is_cuda else torch.float32)
+            mixed = torch.nn.functional.scaled_dot_product_attention(cells, cells, cells)
+            outputs = super().forward(mixed.flatten(1).float())
+            return outputs[:, :108], outputs[:, 108].tanh()
+
+    latest = train(tmp_path, {"preset": "gpu", "iterations": 2}, model=lambda: Attending(72, 109))
+    assert Checkpoint.load(latest).training["steps"] > 0

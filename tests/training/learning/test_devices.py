@@ -6,29 +6,30 @@ from gobblers.devices import share_cores
 
 def test_self_play_gets_every_core_that_the_learner_does_not_need(monkeypatch):
     def shares(count, device):
-        monkeypatch.setattr("gobblers.devices.cores", lambda: count)
+        monkeypatch.setattr("gobblers.devices.cpu_count", lambda: count)
         return share_cores(torch.device(device))
 
     assert [shares(count, "cpu") for count in (1, 2, 3, 64)] == [(1, 1), (1, 1), (1, 2), (8, 56)]
     assert shares(16, "cuda") == shares(16, "mps") == (1, 16)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     "error",
     [
         MemoryError(),
-        torch.OutOfMemoryError("CUDA"),
+        torch.OutOfMemoryError("CUDA out of memory."),
         RuntimeError("CUBLAS_STATUS_ALLOC_FAILED"),
-        Exception("[2] CUDA_ERROR_OUT_OF_MEMORY"),
+        RuntimeError("[2] CUDA_ERROR_OUT_OF_MEMORY"),
         RuntimeError("DefaultCPUAllocator: can't allocate memory"),
     ],
 )
 @pytest.mark.parametrize(
     ("place", "flag"),
     [
-        ("_learning.replay.Replay.__init__", "--learner.replay"),
-        ("_learning.learner.Learner._gradient_step", "--learner.batch"),
-        ("_selfplay.kernels.arrays.allocate_trees", "--selfplay.batch"),
+        ("replay.Replay.__init__", "--learner.replay"),
+        ("learner.Learner._gradient_step", "--learner.batch"),
+        ("selfplay.arrays.allocate_trees", "--selfplay.batch"),
     ],
 )
 def test_running_out_of_memory_names_the_setting_to_lower(

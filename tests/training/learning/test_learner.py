@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import own_nets
 import pytest
@@ -9,12 +11,13 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from gobblers.agents.modules import checkpoint_of
 from gobblers.env import images, legal_masks, observe, play_moves
 from gobblers.training import PRESETS, LearnerSettings, train
-from gobblers.training.config import wants_step
-from gobblers.training.learner import Learner
+from gobblers.training.folder import RunFolder
+from gobblers.training.learner import Learner, default_schedule
 from gobblers.training.loss import Batch, default_loss
-from gobblers.training.optimisers import Optimisers, _orthogonalise, learning_rate, muon
+from gobblers.training.optimisers import MuonAndAdamW, _orthogonalise
 from gobblers.training.recipe import Recipe
 from gobblers.training.replay import Replay
+from gobblers.training.run import Run
 from gobblers.training.selfplay.arrays import Samples
 from gobblers.training.selfplay.threads import WorkerEngine
 
@@ -27,10 +30,8 @@ def test_augmentation_turns_sources_and_targets_with_the_board():
     policy[0, 0 * 9 + 5] = 1  # a1-c2
     replay = Replay(4, CPU)
     replay.add(Samples(np.array([state]), policy, np.ones(1, np.float32)))
-    observations, legal, policies, *_ = replay.sample(200, torch.Generator(), augment=True)
-    turned = (observations[:, :54].long().numpy() << np.arange(54)).sum(axis=1) | (
-        state >> 54 << 54
-    )
+    observations, legal, policies, *_ = drawn = replay.sample(200, augment=True)
+    turned = drawn.states.numpy()
     assert set(turned) == set(images(state)[0])
     assert observations.dtype == torch.float32
     assert (observe(turned) == observations.numpy()).all()
@@ -43,7 +44,7 @@ def test_the_replay_keeps_the_newest():
     for first in (0, 3, 6):
         values = np.arange(first, first + 3, dtype=np.float32)
         replay.add(Samples(random_states(3), np.zeros((3, 108), np.float16), values))
-        drawn = set(replay.sample(200, torch.Generator(), False).values.tolist())
+        drawn = set(replay.sample(200, False).values.tolist())
         assert drawn == set(range(max(first - 2, 0), first + 3))
 
 
@@ -56,12 +57,12 @@ def test_muon_steps_are_nearly_orthogonal():
 
 
 def test_the_rate_warms_up_and_falls_with_the_budget():
-    rates = [learning_rate(1, step, step / 1000) for step in range(1001)]
+    rates = [default_schedule(step, step / 1000) for step in range(1001)]
     assert rates[0] < 0.1 < 0.9 < max(rates)
     assert (rates[500], rates[1000]) == pytest.approx((0.5, 0.01))
 
 
-def test_a_muon_step_against_one_worked_out_by_hand():
+def test_a_muon_step_against_one_worked_out_by_hand(monkeypatch):
     """Newton-Schulz keeps a diagonal matrix diagonal, so it acts on each entry alone."""
 
     def orthogonalised(diagonal):
@@ -70,11 +71,14 @@ def test_a_muon_step_against_one_worked_out_by_hand():
             x = 3.4445 * x - 4.7750 * x**3 + 2.0315 * x**5
         return np.eye(2, 9) * x[:, None]
 
-    matrix, momentum, wanted = torch.ones(2, 9), torch.zeros(2, 9), np.ones((2, 9))
+    monkeypatch.setattr("gobblers.training.optimisers.precision", lambda _: torch.float32)
+    matrix, wanted = torch.nn.Parameter(torch.ones(2, 9)), np.ones((2, 9))
+    muon = MuonAndAdamW(torch.nn.ParameterList([matrix]), LearnerSettings(weight_decay=0.5), CPU)
+    muon.param_groups[0]["lr"].fill_(0.1)
     # The momentum becomes (0.3, -0.4), then (0.37, -0.16); Nesterov adds a tenth of the gradient.
     for gradient, direction in [((3, -4), (0.57, -0.76)), ((1, 2), (0.433, 0.056))]:
-        gradients = [torch.eye(2, 9) * torch.tensor(gradient)[:, None]]
-        muon([matrix], gradients, [momentum], torch.tensor(0.1), 0.5, torch.float32)
+        matrix.grad = torch.eye(2, 9) * torch.tensor(gradient)[:, None]
+        muon.step()
         wanted = 0.95 * wanted - 0.1 * 0.2 * 9**0.5 * orthogonalised(direction)
         np.testing.assert_allclose(matrix.detach(), wanted, atol=1e-5)
 
@@ -131,18 +135,19 @@ def test_a_models_value_that_overshot_is_pulled_back_through_its_tanh(target, gr
     assert points["learner/gradient_norm"].item() == pytest.approx(gradient, abs=0.002)
 
 
-def steps(done_after=None):
+def steps(done_after, **budget):
     """How many steps the learner takes if self-play is done after so many."""
-    done = None if done_after is None else lambda: taken >= done_after
-    taken = 0
-    while wants_step(16, taken, done):
+    settings = PRESETS["default"].override({"learner.steps": 16, **budget})
+    run, taken = Run(RunFolder("unused"), settings, False, Recipe(), None), 0
+    run.engine = SimpleNamespace(keeps_pace=True, finished=lambda: taken >= done_after)
+    while run.wants_step(taken):
         taken += 1
     return taken
 
 
 def test_the_learner_keeps_pace_with_self_play_from_a_quarter_to_twice_its_steps():
     assert [steps(done_after) for done_after in (0, 4, 5, 20, 32, 99)] == [4, 4, 5, 20, 32, 32]
-    assert steps() == 16
+    assert steps(0, iterations=9) == 16
 
 
 @pytest.mark.parametrize(("budget", "wanted"), [({"minutes": 1}, 1), ({"iterations": 3}, 4)])
@@ -222,9 +227,8 @@ def test_a_gradient_step_reads_nothing_back_and_can_be_replayed(
 def test_nor_does_it_read_by_any_other_way(untrained, monkeypatch):
     """A meta tensor has no data, so `tolist`, `numpy` and `cpu` raise too."""
     meta = torch.device("meta")
-    replay = filled_replay(20, meta)  # first, since torch imports code that needs its Generator
-    monkeypatch.setattr(torch, "Generator", lambda _, real=torch.Generator: real())
-    monkeypatch.setattr(Optimisers, "_adamw", lambda *_: None)  # only its fused form is silent
+    replay = filled_replay(20, meta)
+    monkeypatch.setattr(MuonAndAdamW, "_adamw", lambda *_: None)  # only its fused form is silent
     learner = Learner(untrained, LearnerSettings(batch=16), meta)
     points = learner.learn(replay, (0,), 0, lambda taken: taken < 3)
     assert (points["learner/steps"], points["loss/policy"].device) == (3, meta)
@@ -232,17 +236,20 @@ def test_nor_does_it_read_by_any_other_way(untrained, monkeypatch):
 
 def test_that_check_sees_a_model_that_reads_back():
     learner = Learner(checkpoint_of(own_nets.Reads), LearnerSettings(batch=16), CPU)
-    with pytest.raises(ValueError, match="reads back"), Graph():
+    with pytest.raises(AssertionError, match="reads back"), Graph():
         learner._gradient_step(filled_replay(20, CPU))
 
 
-def test_a_failed_capture_is_reported_and_learning_goes_on(untrained, monkeypatch, capsys):
-    def capture(work):
-        raise RuntimeError("operation not permitted when stream is capturing")
+def test_a_graph_sees_each_iterations_progress(untrained):
+    def loss(outputs, batch):
+        return default_loss(outputs, batch) | {"progress": 1 * batch.progress}
 
-    learner = Learner(untrained, LearnerSettings(batch=8), CPU)
-    monkeypatch.setattr(learner._step, "capture", capture)
-    learner._capture(None)
-    assert "each operation by itself" in capsys.readouterr().err
-    points = learner.learn(filled_replay(8, CPU), (0,), 0, lambda taken: taken < 2)
-    assert (points["learner/steps"], bool(points["loss/policy"].isfinite())) == (2, True)
+    def record(work):
+        with graph:
+            work()
+
+    learner, graph = Learner(untrained, LearnerSettings(batch=8), CPU, Recipe(loss=loss)), Graph()
+    for progress in (0, 0.25, 0.75):
+        points = learner.learn(filled_replay(8, CPU), (0,), progress, lambda taken: taken < 2)
+        assert points["loss/progress"] == progress
+        learner._step = lambda work: graph.replay() if graph.operations else record(work)

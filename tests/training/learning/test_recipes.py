@@ -1,23 +1,22 @@
 """A user's own loss, optimiser and schedule."""
 
-import functools
-import json
+import re
+import traceback
 
 import numpy as np
 import own_nets
 import pytest
 import torch
-from helpers import run, weights
+from helpers import run, uniform, weights
 
-from gobblers.agents import Checkpoint, load_player
-from gobblers.env import GobblersError, legal_masks
+from gobblers.agents import load_player, search
+from gobblers.env import GobblersError, legal_masks, observe
 from gobblers.training import PRESETS, compare, default_loss, read_curves, train
 
-pytestmark = pytest.mark.extended
 SHORT = PRESETS["smoke"].override({"iterations": 4})
 RECIPE = """
 import torch
-from gobblers.training import compare, default_loss
+from gobblers.training import default_loss
 
 class model(torch.nn.Module):
     def __init__(self):
@@ -27,6 +26,7 @@ class model(torch.nn.Module):
         return self.main(x)[:, :108], self.main(x)[:, 108].tanh(), self.extra(x)[:, 0]
 
 def loss(outputs, batch):
+    # unpublished
     error = outputs[2] - batch.legal.sum(1) / 30
     return default_loss(outputs, batch) | {"moves": error.square().mean()}
 
@@ -38,6 +38,7 @@ def schedule(progress):
 """
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("flags", [(), ("--engine", "device"), ("--actors", 1)])
 def test_a_recipe_file_trains_an_auxiliary_head_on_every_engine(flags, cli, tmp_path):
     (file := tmp_path / "recipe_with_head.py").write_text(RECIPE)
@@ -49,10 +50,10 @@ def test_a_recipe_file_trains_an_auxiliary_head_on_every_engine(flags, cli, tmp_
     curves = read_curves(tmp_path / "run")
     assert curves["loss/moves"][1][-1] < curves["loss/moves"][1][0] / 2
     np.testing.assert_allclose(curves["learner/learning_rate"][1][-1], 0.05 * (1 - 11 / 24), 1e-6)
-    stored = json.loads((tmp_path / "run/settings.json").read_text())["recipe"]
-    assert [text in RECIPE for text in stored.values()] == [True] * 3
+    for stored in filter(lambda path: path.is_file(), (tmp_path / "run").rglob("*")):
+        assert not re.search(b"unpublished|momentum=0.9", stored.read_bytes()), stored
     player = load_player(tmp_path / "run", 4, model=f"py:{file}:model")
-    assert player.checkpoint.training["recipe"] == stored
+    assert list(player.checkpoint.training["code"]) == ["model", "loss", "optimiser", "schedule"]
     assert legal_masks(0)[0, player.choose(0, np.random.default_rng(0))]
 
 
@@ -61,26 +62,16 @@ def test_our_loss_given_by_hand_is_the_usual_run(smoke_run, tmp_path):
     np.testing.assert_equal(weights(tmp_path), weights(smoke_run))
 
 
-OPTIMISERS = {
-    name: kind
-    for name, kind in vars(torch.optim).items()
-    if isinstance(kind, type) and name not in {"Optimizer", "SparseAdam"}
-}
+@pytest.mark.parametrize("canonical", [True, False])
+def test_a_loss_can_search_its_batch_again_and_knows_the_progress(canonical, tmp_path):
+    def loss(outputs, batch):
+        assert (observe(batch.states.numpy()) == batch.observations.numpy()).all()
+        actions = search(uniform, batch.states.numpy(), 2).actions
+        assert batch.legal[np.arange(len(actions)), actions].all()
+        return default_loss(outputs, batch) | {"progress": batch.progress}
 
-
-@pytest.mark.parametrize("name", OPTIMISERS)
-def test_every_optimiser_of_torch_resumes_to_the_same_bits(name, tmp_path):
-    def optimiser(module):
-        learning = [w for w in module.parameters() if name != "Muon" or w.ndim == 2]
-        return OPTIMISERS[name](learning, lr=0.01, **{"max_iter": 2} if name == "LBFGS" else {})
-
-    go = functools.partial(train, optimiser=optimiser, schedule=lambda progress: 1 - progress)
-    go(tmp_path / "whole", SHORT)
-    go(tmp_path / "cut", SHORT, on_iteration=lambda report: report.iteration == 2)
-    go(tmp_path / "cut", resume=True)
-    np.testing.assert_equal(weights(tmp_path / "cut"), weights(tmp_path / "whole"))
-    first = Checkpoint.untrained(SHORT.net).weights["head.weight"].astype(np.float16)
-    assert (weights(tmp_path / "whole")["head.weight"] != first).any()
+    train(tmp_path, SHORT.override({"selfplay.canonical": canonical}), loss=loss)
+    assert read_curves(tmp_path)["loss/progress"][1].tolist() == [0.25, 0.5, 0.75]
 
 
 def test_a_schedule_scales_our_rate_too(tmp_path):
@@ -93,7 +84,7 @@ def test_a_resumed_run_needs_its_recipe_and_takes_no_new_one(tmp_path):
     train(tmp_path, SHORT, loss=default_loss, on_iteration=lambda report: True)
     with pytest.raises(GobblersError, match="its own loss; give loss="):
         train(tmp_path, resume=True)
-    with pytest.raises(GobblersError, match="keeps its schedule"):
+    with pytest.raises(GobblersError, match="our own schedule; leave yours out"):
         train(tmp_path, resume=True, loss=default_loss, schedule=abs)
 
 
@@ -104,7 +95,6 @@ def test_a_resumed_run_needs_its_recipe_and_takes_no_new_one(tmp_path):
         ({"loss": lambda outputs, batch: outputs[1].sum()}, "dict of scalar tensors"),
         ({"loss": lambda outputs, batch: {"v": outputs[1]}}, "'v' must be a scalar"),
         ({"loss": lambda outputs, batch: {"v": batch.values.sum()}}, "no gradient"),
-        ({"loss": lambda outputs, batch: outputs[2]}, "the loss failed at 'test_recipes.py'"),
         ({"optimiser": lambda module: None}, "must return a torch optimiser"),
         (
             {"optimiser": lambda _: torch.optim.SGD(own_nets.Fixed().parameters())},
@@ -132,3 +122,65 @@ def test_a_term_keeps_its_curve_if_one_of_ours_has_that_name(tmp_path):
 
     train(tmp_path, SHORT, loss=loss)
     assert set(read_curves(tmp_path)["loss/policy_entropy"][1]) == {7}
+
+
+BUGS = {
+    "model": """
+class model(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(61, 109)
+    def forward(self, x):
+        x = super().forward(x)
+        return x[:, :108], x[:, 108].tanh() * ({}["bug"] if self.training else 1)
+""",
+    "loss": "def loss(outputs, batch):\n    return {}['bug']",
+    "optimiser": """
+class Own(torch.optim.SGD):
+    def step(self, closure):
+        {}["bug"]
+def optimiser(module):
+    return Own(module.parameters())
+""",
+    "schedule": "def schedule(progress):\n    return {}['bug']",
+}
+
+
+@pytest.mark.parametrize("part", BUGS)
+def test_a_bug_in_the_users_code_shows_its_own_traceback(part, cli, tmp_path):
+    (file := tmp_path / f"buggy_{part}.py").write_text(f"import torch\n{BUGS[part]}")
+    with pytest.raises(KeyError, match="bug") as caught:
+        cli("train", "--out", tmp_path / "run", "--preset", "smoke", "--recipe", f"py:{file}")
+    assert traceback.extract_tb(caught.tb)[-1].filename == str(file)
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "part"),
+    [
+        ("def loss_fn(outputs, batch): ...", "loss_fn", "loss"),
+        ("def scheduler(progress): ...", "scheduler", "schedule"),
+        ("shedule = lambda progress: 1", "shedule", "schedule"),
+        ("class Model(torch.nn.Module): ...", "Model", "model"),
+        ("criterion = torch.nn.MSELoss()", "criterion", "loss"),
+        ("make_optimizer = functools.partial(torch.optim.SGD)", "make_optimizer", "optimiser"),
+    ],
+)
+def test_a_name_that_resembles_a_missing_part_is_refused(source, name, part, refused, tmp_path):
+    other = "def loss(*_): ..." if part == "schedule" else "def schedule(_): ..."
+    (file := tmp_path / "near.py").write_text(f"import functools, torch\n{source}\n{other}")
+    message = refused("train", "--out", tmp_path / "run", "--recipe", f"py:{file}")
+    assert f"defines '{name}' but no {part}" in message
+    assert not (tmp_path / "run").exists()
+
+
+def test_imports_and_helpers_are_no_near_miss_and_the_parts_taken_are_named(cli, tmp_path):
+    (file := tmp_path / "helpful.py").write_text(
+        "from torch.optim import SGD, lr_scheduler\n"
+        "from gobblers.training import default_loss\n"
+        "class TeacherModel: ...\n"
+        "def _loss_scale(): ...\n"
+        "model, LOSS_WEIGHT = None, 2\n"
+        "def optimizer(module): return SGD(module.parameters(), 0.1)"
+    )
+    flags = "--preset", "smoke", "--iterations", 2, "--recipe", f"py:{file}"
+    done = cli("train", "--out", tmp_path / "run", *flags)
+    assert (done.code, "from your code: optimiser." in done.err) == (0, True)

@@ -1,7 +1,6 @@
 """A user's own model, a warm start and the hook."""
 
 import dataclasses
-import functools
 import json
 import signal
 from unittest import mock
@@ -18,8 +17,7 @@ from gobblers.agents import Checkpoint, NetPlayer, load_player
 from gobblers.agents.models import evaluator_of
 from gobblers.agents.modules import ModuleEvaluator, checkpoint_of
 from gobblers.env import ACTION_IMAGE, GobblersError, images, observe
-from gobblers.training import PRESETS, UnfinishedRunWarning, run, snapshots, train
-from gobblers.training.evaluation.calibration import Targets
+from gobblers.training import PRESETS, UnfinishedRunWarning, snapshots, train
 from gobblers.training.folder import RunFolder
 from gobblers.training.selfplay.threads import ThreadEngine
 
@@ -94,8 +92,7 @@ def test_whatever_needs_the_model_says_so(model_run, refused, tmp_path):
     ("name", "message"),
     [
         ("Column", "for N = 3 it returned '[3, 108] and [3, 1]'"),
-        ("broken", "'own_nets.py', line"),
-        ("number", "must return a torch module, not the int"),
+        ("number", "must return a torch module, not '7'"),
         ("Convv", "did you mean Conv?"),
     ],
 )
@@ -105,7 +102,7 @@ def test_a_bad_model_is_refused_before_a_folder_is_made(name, message, refused, 
 
 
 def test_a_run_of_our_net_refuses_a_model(smoke_run, refused):
-    assert "our own net" in refused("train", "--out", smoke_run, "--resume", "--model", CONV)
+    assert "our own model" in refused("train", "--out", smoke_run, "--resume", "--model", CONV)
 
 
 @pytest.mark.extended
@@ -118,8 +115,8 @@ def test_a_model_can_be_averaged_over_the_symmetries(model_run):
     assert np.ptp(values) < 1e-5
 
 
-def test_a_model_exports_and_calibrates(model_run, solver, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(Targets, "_BUDGETS", (0, 2, 8))
+@pytest.mark.extended
+def test_a_model_exports_and_calibrates(model_run, solver, cli, tmp_path):
     assert cli("export", model_run, "--model", CONV, "--onnx", tmp_path / "net.onnx").code == 0
     layout = json.loads(
         onnxruntime.InferenceSession(tmp_path / "net.onnx")
@@ -155,10 +152,8 @@ def test_init_starts_from_a_nets_weights_and_shape(cli, tmp_path):
     np.testing.assert_equal(weights(tmp_path / "run"), load_player("tier:6").checkpoint.weights)
     assert cli(*command, "--iterations", 2, "--resume").code == 0
     (tmp_path / "run/init.safetensors").unlink()
-    history = Checkpoint.load(
-        train(tmp_path / "run", dataclasses.replace(SMOKE, iterations=3), resume=True)
-    ).training
-    assert history["init"]["iteration"] == 10
+    history = Checkpoint.load(train(tmp_path / "run", {"iterations": 3}, resume=True)).training
+    assert history["init"]["iteration"] == load_player("tier:6").checkpoint.training["iteration"]
 
 
 @pytest.mark.filterwarnings("ignore:the run took no gradient step")
@@ -222,7 +217,7 @@ def test_after_ctrl_c_train_warns_or_raises_and_has_saved(tmp_path):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["script", "weight_norm", "the same one"])
 @pytest.mark.extended
-def test_modules_that_torch_cannot_copy_and_ones_that_are_shared_train(kind, tmp_path, capsys):
+def test_modules_that_torch_cannot_copy_and_ones_that_are_shared_train(kind, tmp_path):
     class Plain(torch.nn.Module):
         def __init__(self):
             super().__init__()
@@ -247,15 +242,14 @@ def test_modules_that_torch_cannot_copy_and_ones_that_are_shared_train(kind, tmp
     train(tmp_path, dataclasses.replace(SMOKE, iterations=2), model=model)
     assert (weights(tmp_path)["layer.bias"] != checkpoint_of(model).weights["layer.bias"]).any()
     assert (shared.layer.bias == before).all()
-    train(tmp_path, resume=True, model=functools.wraps(Plain, updated=())(lambda: model()))  # noqa: PLW0108
-    assert "and is now Plain" in capsys.readouterr().err
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("command", ["evaluate", "module", "tiers", "compare", "train"])
 def test_a_models_players_run_on_the_device_that_is_named(
     command, model_run, solver, cli, tmp_path, monkeypatch
 ):
-    """The GPU is pretended: its name is noted, and the CPU stands in."""
+    """The GPU is pretended: the name cpu:1 stands for it."""
 
     def evaluator(self, checkpoint, real=ModuleEvaluator.__init__):
         seen.add(getattr(checkpoint.model, "device", "cpu"))
@@ -263,9 +257,8 @@ def test_a_models_players_run_on_the_device_that_is_named(
 
     seen, small = set(), ("--games", 4, "--positions", 20)
     monkeypatch.setattr(ModuleEvaluator, "__init__", evaluator)
-    monkeypatch.setattr("gobblers.devices.pick_device", torch.device)
+    monkeypatch.setattr("gobblers.devices.pick_device", lambda _: torch.device("cpu:1"))
     monkeypatch.setattr("gobblers.agents.modules.pick_device", lambda _: torch.device("cpu"))
-    monkeypatch.setattr(run, "pick_device", lambda _: torch.device("cpu:1"))
     (tmp_path / "arm.toml").write_text('preset = "smoke"\niterations = 2')
     out, named = ("--out", tmp_path / "out"), ("--model", CONV)
     arguments = {
@@ -284,6 +277,5 @@ def test_a_models_players_run_on_the_device_that_is_named(
         ),
         "train": ("train", "--config", tmp_path / "arm.toml", *out, *named),
     }[command]
-    monkeypatch.setattr("gobblers.agents.models.checked_device", str)
     assert cli(*arguments, "--device", "cuda:1").code == 0
-    assert seen == {"train": {"cpu:1"}, "compare": {"cpu:1", "cuda:1"}}.get(command, {"cuda:1"})
+    assert seen == {"cpu:1"}

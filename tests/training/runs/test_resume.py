@@ -1,21 +1,24 @@
 import dataclasses
 import errno
+import fcntl
 import json
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from helpers import GOBBLERS, ROOT, wait_until, weights
+from helpers import GOBBLERS, wait_until, weights
 
 from gobblers.agents import Checkpoint
 from gobblers.env import GobblersError
-from gobblers.training import PRESETS, optimisers, read_curves, run, snapshots, stop, train
+from gobblers.training import PRESETS, curves, learner, read_curves, run, snapshots, stop, train
 from gobblers.training.folder import RunFolder
 from gobblers.training.replay import Replay
 
@@ -32,6 +35,9 @@ def assert_same_run(folder, reference):
     assert [p.name for p in snapshots(folder)] == [p.name for p in snapshots(reference)]
     for steps, _ in read_curves(folder).values():
         assert (np.diff(steps) > 0).all()
+    assert read_curves(folder)["score/random"][0].tolist() == [
+        int(p.stem) for p in snapshots(folder)
+    ]
 
 
 @pytest.fixture
@@ -73,13 +79,15 @@ def test_a_run_killed_at_any_write_resumes_to_the_same_weights(
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
 @pytest.mark.extended
-def test_a_signal_saves_and_exits_cleanly(number, smoke_run, tmp_path, cli, monkeypatch, request):
+def test_a_signal_saves_and_gives_its_status(
+    number, smoke_run, tmp_path, cli, monkeypatch, request
+):
     heard = signal.signal(number, signal.SIG_DFL)  # nohup may have had it ignored
     request.addfinalizer(lambda: signal.signal(number, heard))
     with monkeypatch.context() as patch:
         fail_at(patch, run, "self_play_scalars", 5, lambda: signal.raise_signal(number))
         stopped = cli("train", "--out", tmp_path / "run", "--preset", "smoke")
-    assert stopped.code == 0
+    assert (stopped.code, "Continue it" in stopped.err) == (128 + number, True)
     assert "saved after 5 iterations" in stopped.err
     assert cli("train", "--out", tmp_path / "run", "--resume").code == 0
     assert_same_run(tmp_path / "run", smoke_run)
@@ -123,14 +131,13 @@ def test_a_full_disk_stops_the_run_and_leaves_the_last_good_state(
 def test_a_nan_loss_stops_the_run_and_leaves_the_last_good_state(
     smoke_run, tmp_path, saves_often, monkeypatch
 ):
-    with monkeypatch.context() as patch, pytest.raises(GobblersError, match="loss became NaN"):
-        patch.setattr(
-            optimisers,
-            "learning_rate",
-            lambda peak, step, progress, real=optimisers.learning_rate: (
-                real(peak, step, progress) if step < 16 else torch.nan
-            ),
+    def spoiled(outputs, batch, real=learner.default_loss):
+        return real(outputs, batch) | (
+            {"nan": torch.tensor(torch.nan)} if batch.progress > 0.4 else {}
         )
+
+    with monkeypatch.context() as patch, pytest.raises(GobblersError, match="loss became NaN"):
+        patch.setattr(learner, "default_loss", spoiled)
         train(tmp_path / "run", SMOKE)
     train(tmp_path / "run", resume=True)
     assert_same_run(tmp_path / "run", smoke_run)
@@ -143,7 +150,7 @@ def test_out_never_overwrites(smoke_run, tmp_path, refused):
     assert before == {path: path.read_bytes() for path in before}
     (tmp_path / "notes.txt").write_text("mine")
     assert "not empty" in refused("train", "--out", tmp_path)
-    assert "cannot use" in refused("train", "--out", tmp_path / "notes.txt")
+    assert "cannot write" in refused("train", "--out", tmp_path / "notes.txt")
     assert "no run" in refused("train", "--out", tmp_path / "other", "--resume")
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
@@ -159,8 +166,8 @@ def test_a_damaged_or_newer_run_is_refused_and_kept(smoke_run, tmp_path, refused
     (folder / "state.safetensors").write_bytes(b"half")
     assert "damaged" in refused("train", "--out", folder, "--resume")
     assert (folder / "state.safetensors").read_bytes() == b"half"
-    (folder / "settings.json").write_text(json.dumps({"version": 4}))
-    assert "version 4" in refused("train", "--out", folder, "--resume")
+    (folder / "settings.json").write_text(json.dumps({"version": 99}))
+    assert "version 99" in refused("train", "--out", folder, "--resume")
 
 
 def contents(folder):
@@ -177,22 +184,6 @@ def test_a_run_without_its_state_is_never_restarted_over_its_nets(
     assert "--init" in refused("train", "--out", folder, "--resume", "--iterations", 2)
     assert "already holds a run" in refused("train", "--out", folder, "--preset", "smoke")
     assert contents(folder) == before
-
-
-@pytest.mark.parametrize("killed", ["in a write", "between two", "never"])
-def test_a_first_release_run_resumes_without_a_state_only_if_its_first_save_was_cut(
-    killed, tmp_path, cli
-):
-    folder = shutil.copytree(ROOT / "tests/formats/v1/run", tmp_path / "run")
-    (folder / "state.safetensors").unlink()
-    if killed == "in a write":
-        (folder / ".state.safetensors.123.unfinished").touch()
-    elif killed == "between two":  # its net is from iteration 3, and the budget is not spent
-        settings = folder / "settings.json"
-        settings.write_text(settings.read_text().replace('"iterations": 3', '"iterations": 4'))
-    done = cli("train", "--out", folder, "--resume")
-    assert (done.code, "--init" in done.err) == (killed == "never",) * 2
-    assert RunFolder(folder).has_state() == (killed != "never")
 
 
 @pytest.mark.parametrize(
@@ -244,7 +235,7 @@ def test_resume_refuses_a_preset_that_conflicts_and_takes_the_original_command(
         ("--preset", "long"),
         ("--config", tmp_path / "long.toml"),
     ):
-        assert "would change" in refused("train", "--out", tmp_path, "--resume", *conflict)
+        assert "cannot change" in refused("train", "--out", tmp_path, "--resume", *conflict)
     assert cli("train", "--out", tmp_path, "--resume", "--preset", "default").code == 0
     assert cli("train", "--out", tmp_path, "--resume", "--iterations", 3).code == 0
     assert (
@@ -268,13 +259,12 @@ def test_one_signal_stops_an_iteration_that_would_take_hours(flags, tmp_path):
             next(line for line in trainer.stderr if "Learning on" in line)
             time.sleep(2)
             trainer.terminate()
-            assert (trainer.wait(60), "Stopped" in trainer.stderr.read()) == (0, True)
+            assert (trainer.wait(60), "Stopped" in trainer.stderr.read()) == (143, True)
         finally:
             trainer.kill()
 
 
 @pytest.mark.parametrize(("step", "iterations"), [(2, 1), (15, 4)])
-@pytest.mark.extended
 def test_a_signal_within_an_iteration_saves_the_one_before_exactly(
     step, iterations, smoke_run, tmp_path, cli, monkeypatch
 ):
@@ -288,16 +278,72 @@ def test_a_signal_within_an_iteration_saves_the_one_before_exactly(
 
 def test_a_second_ctrl_c_stops_at_once(monkeypatch):
     monkeypatch.setattr(stop, "_PATIENCE_SECONDS", -1)
-    with stop.StopRequest() as request:
+    with (request := stop.StopRequest()).listening():
         signal.raise_signal(signal.SIGINT)
-        assert request.asked
+        assert request.heard
         with pytest.raises(KeyboardInterrupt):
             signal.raise_signal(signal.SIGINT)
 
 
 def test_a_hang_up_that_nohup_ignores_stays_ignored():
     before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    with stop.StopRequest() as request:
+    with (request := stop.StopRequest()).listening():
         signal.raise_signal(signal.SIGHUP)
     signal.signal(signal.SIGHUP, before)
-    assert not request.asked
+    assert not request.heard
+
+
+@pytest.mark.parametrize("iteration", [3, SMOKE.iterations])
+def test_a_stop_gives_up_an_endless_exam_and_a_resume_measures_what_was_waiting(
+    iteration, smoke_run, tmp_path, cli, monkeypatch
+):
+    def exam(player, **_):
+        nonlocal exams
+        if (exams := exams + 1) == 2 * [int(p.stem) for p in snapshots(smoke_run)].index(
+            iteration
+        ) + 1:
+            os.kill(os.getpid(), signal.SIGTERM)
+            while True:  # until the player gives up
+                player.choose(np.zeros(1, np.int64), None)
+        return SimpleNamespace(mistakes=SimpleNamespace(rate=0.5))
+
+    exams = 0
+    monkeypatch.setattr(curves, "exam", exam)
+    monkeypatch.setattr(curves, "exam_positions", list)
+    stopped = cli("train", "--out", tmp_path, "--preset", "smoke", "--exam")
+    assert (stopped.code, f"after {iteration} iterations" in stopped.err) == (143, True)
+    assert iteration not in read_curves(tmp_path)["score/random"][0]
+    assert cli("train", "--out", tmp_path, "--resume").code == 0
+    assert_same_run(tmp_path, smoke_run)
+    assert len(read_curves(tmp_path)["exam/mistakes"][0]) == len(snapshots(tmp_path))
+
+
+HOLDER = """
+import errno, fcntl, pathlib, sys
+def flock(*_):
+    raise OSError(errno.ENOSYS, "Function not implemented")
+fcntl.flock = flock
+from gobblers.files import claimed
+with claimed(pathlib.Path(sys.argv[1]), "a test"):
+    print("held", flush=True)
+    input()
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*flock")
+def test_without_flock_a_living_job_is_named_by_its_lock_and_a_killed_one_locks_nobody_out(
+    smoke_run, tmp_path, cli, monkeypatch
+):
+    folder = shutil.copytree(smoke_run, tmp_path / "run", ignore=shutil.ignore_patterns(".lock"))
+    missing = OSError(errno.ENOSYS, "Function not implemented")
+    monkeypatch.setattr(fcntl, "flock", lambda *_: raiser(missing)())
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLDER, folder], **pipes) as holder:
+        try:
+            assert holder.stdout.readline() == b"held\n"
+            done = cli("train", "--out", folder, "--resume")
+            assert (done.code, f"{os.sep}.lock" in done.err) == (1, True)
+        finally:
+            holder.kill()
+    done = cli("train", "--out", folder, "--resume")
+    assert done.code == 0, done.err

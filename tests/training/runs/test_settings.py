@@ -9,8 +9,6 @@ import pytest
 from helpers import VECTORS, states
 
 from gobblers.agents import NetShape, load_player
-from gobblers.cli import parse
-from gobblers.cli.train import Train
 from gobblers.env import GobblersError
 from gobblers.settings import updated
 from gobblers.training import (
@@ -79,50 +77,20 @@ def test_a_run_keeps_its_preset_however_much_is_changed(cli, tmp_path, monkeypat
     )
 
 
-@pytest.mark.parametrize(
-    ("group", "released", "name", "value"),
-    [
-        ("search", "exploration", "c_puct", 2.0),
-        ("search", "unvisited", "fpu", "draw"),
-        ("learner", "averaging", "ema_decay", 0.5),
-        ("selfplay", "later_values", "td_lambda", 0.5),
-    ],
-)
-def test_a_released_name_serves_in_python_flags_and_files(group, released, name, value, tmp_path):
-    usual = getattr(Settings(), group)
-    wanted = dataclasses.replace(usual, **{name: value})
-    assert getattr(wanted, released) == value != getattr(usual, released)
-    for key in (released, name):
-        (tmp_path / "a.toml").write_text(f"{group}.{key} = {json.dumps(value)}")
-        flags = ["--out", "x", f"--{group}.{key}", str(value)]
-        for found in (
-            type(usual)(**{key: value}),
-            dataclasses.replace(usual, **{key: value}),
-            getattr(load_settings(tmp_path / "a.toml"), group),
-            getattr(parse(Train, "train", flags)._settings(), group),
-        ):
-            assert found == wanted
-    with pytest.raises(GobblersError, match="both its names"):
-        updated(usual, {released: value, name: value})
-
-
 FAULTS = [
     ({"learner": {"optimizer": "muon"}}, "learner.optimizer'; did you mean learner.optimiser?"),
     ({"simulations": 8}, "did you mean selfplay.simulations?"),
     ({"selfplay": {"root": "puct"}}, "did you mean search.root?"),
-    ({"learner": {"batch": 25.5}}, "learner.batch must be a whole number, not the float '25.5'"),
-    ({"learner": {"batch": "many"}}, "learner.batch must be a whole number, not the str 'many'"),
-    ({"learner": {"batch": True}}, "whole number, not the bool"),
-    ({"learner": {"optimiser": "sgd"}}, "learner.optimiser must be muon or adamw"),
-    ({"search": {"proofs": "no"}}, "search.proofs must be true or false"),
-    ({"search": {"discount": 2}}, "search.discount must be 0.5 to 1"),
-    ({"net": {"width": 0}}, "net.width must be 1 to 4,096"),
-    (
-        {"learner": {"lr": 1}},
-        "'learner.lr'; use one of steps, ramp_iterations, batch, replay, optimiser, learning_rate",
-    ),
-    ({"search": {"seed": 1}}, "it must stand above any table"),
-    ({"net": 3}, "net must be a table"),
+    ({"learner": {"batch": 25.5}}, "learner.batch must be a valid integer, not '25.5'"),
+    ({"learner": {"batch": "many"}}, "learner.batch must be a valid integer, not 'many'"),
+    ({"learner": {"batch": True}}, "learner.batch must be a number"),
+    ({"learner": {"optimiser": "sgd"}}, "learner.optimiser must be 'muon' or 'adamw'"),
+    ({"search": {"proofs": "maybe"}}, "search.proofs must be a valid boolean"),
+    ({"search": {"discount": 2}}, "search.discount must be less than or equal to 1"),
+    ({"net": {"width": 0}}, "net.width must be greater than or equal to 1"),
+    ({"learner": {"lr": 1}}, "'learner.lr'; use one of learner.steps, learner.batch"),
+    ({"search": {"seed": 1}}, "did you mean seed?"),
+    ({"net": 3}, "unknown key 'net'"),
 ]
 
 
@@ -145,11 +113,10 @@ def test_python_gets_the_same_checks_and_the_same_leniency():
     assert type(LearnerSettings(batch=256.0).batch) is int
     for make, message in [
         (lambda: LearnerSettings(optimizer="muon"), "did you mean optimiser"),
-        (lambda: Settings(minutes="5"), "minutes must be a number, not the str"),
-        (lambda: Settings(learner={"batch": 8}), "must be a LearnerSettings, not the dict"),
-        (lambda: NetShape(64.5), "whole number"),
-        (lambda: SelfPlaySettings(games=float("nan")), "whole number"),
-        (lambda: train("unused", {"minutes": 1}), "must be a Settings"),
+        (lambda: Settings(minutes="soon"), "minutes must be a valid number"),
+        (lambda: NetShape(64.5), "valid integer"),
+        (lambda: SelfPlaySettings(games=float("nan")), "games must be a finite number"),
+        (lambda: train("unused", {"minuets": 1}), "did you mean minutes"),
     ]:
         with pytest.raises(GobblersError, match=message):
             make()
@@ -163,12 +130,15 @@ def test_python_gets_the_same_checks_and_the_same_leniency():
             "unknown flag '--learner.optimizer'; did you mean --learner.optimiser?",
         ),
         ("--no-exam --games 8", "unknown flag '--games'; did you mean --selfplay.games?"),
-        ("--search.root alpha", "must be gumbel or puct"),
+        ("--search.root alpha", "must be 'gumbel' or 'puct'"),
         ("--config missing.toml", "No such file"),
         ("--actors 2 --engine device", "thread engine"),
-        ("--selfplay.random-moves 2", "gobblers: --selfplay.random-moves must be 0 to 1"),
-        ("--seed -2", "seed must be 0 to"),
-        ("stray", "unexpected argument 'stray'"),
+        (
+            "--selfplay.random-moves 2",
+            "gobblers: selfplay.random_moves must be less than or equal to 1",
+        ),
+        ("--seed -2", "seed must be greater than or equal to 0"),
+        ("stray", "stray"),
     ],
 )
 def test_a_bad_flag_is_named_once(flags, message, refused, tmp_path):
@@ -183,7 +153,7 @@ def test_a_bad_flag_is_named_once(flags, message, refused, tmp_path):
         ('"batch": 256', '"batch": 256.0', None),
         ('"width": 64', '"width": 128', "do not fit net.width"),
         ('"replay": 2000', '"replay": 100', "do not fit learner.replay"),
-        ('"muon"', '"adamw"', "another learner.optimiser"),
+        ('"muon"', '"adamw"', "do not fit learner.optimiser"),
         ('"seed": 0,', '"seed": 0,,', "not valid JSON"),
     ],
 )

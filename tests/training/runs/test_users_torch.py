@@ -16,6 +16,7 @@ from torch import nn
 from gobblers.agents import Checkpoint, NetPlayer, load_player
 from gobblers.agents.models import evaluator_of
 from gobblers.agents.modules import checkpoint_of
+from gobblers.agents.network import Net
 from gobblers.agents.onnx import export_onnx
 from gobblers.env import GobblersError, observe
 from gobblers.training import PRESETS, train
@@ -195,7 +196,7 @@ def test_our_net_takes_any_width_and_plays_in_int8_as_it_learned(width, tmp_path
     net = Checkpoint.load(train(tmp_path, SHORT.override({"net.width": width})))
     batch = random_states(50)
     assert net.weights["hidden.0.weight"].shape == (width, width)
-    wanted = net_of(net).playing_module()(torch.from_numpy(observe(batch)))
+    wanted = Net(net)(torch.from_numpy(observe(batch)))
     for ours, theirs in zip(NetPlayer(net)._evaluator(batch), wanted, strict=True):
         np.testing.assert_allclose(ours, theirs.detach(), atol=0.05)
 

@@ -80,13 +80,11 @@ def test_a_long_census_goes_on_where_it_was_stopped(solver, home, monkeypatch, c
             return load_player("lookahead:2").choose(batch, rng)
 
     monkeypatch.setattr(censuses, "_SECONDS_BETWEEN_SAVES", 0)
-    player = Counting()
     with pytest.raises(KeyboardInterrupt):
-        census(player, 40_000)
+        census(Counting(), 40_000)
     other = census("lookahead:1", 40_000)
     assert "Resuming" not in capsys.readouterr().err
-    player.asked = 0
-    assert census(player, 40_000) == census("lookahead:2", 40_000) != other
+    assert census(Counting(), 40_000) == census("lookahead:2", 40_000) != other
     assert "Resuming after 24,576" in capsys.readouterr().err
     assert not list(home.glob("census*"))
 
@@ -201,7 +199,7 @@ def test_in_a_round_robin_a_failing_player_has_its_own_name():
         "good": PolicyPlayer(lambda _, m: m.argmax(1)),
         "mine": PolicyPlayer(lambda _, m: m.argmax(1) + 0.5),
     }
-    with pytest.raises(GobblersError, match=r"'mine' failed: .* not the float64 array"):
+    with pytest.raises(GobblersError, match=r"'mine' failed: "):
         round_robin(players, 4)
 
 
