@@ -140,7 +140,7 @@ def _parts(thing: Any) -> list[Any]:
             return sorted(thing, key=repr)
         case _ if type(thing) in {tuple, list, dict}:
             return [*thing.items()] if isinstance(thing, dict) else [*thing]
-        case _ if isinstance(thing, getattr(sys.modules.get("torch"), "Tensor", ())):
+        case _ if "torch" in sys.modules and sys.modules["torch"].is_tensor(thing):
             return [thing.shape, None if thing.requires_grad else thing.cpu().double().numpy()]
         case _ if "__wrapped__" in dir(thing):  # such as a static method or a cached function
             return [thing.__wrapped__]

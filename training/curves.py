@@ -19,7 +19,7 @@ from gobblers.agents.specs import load_player
 from gobblers.env.checks import States
 from gobblers.files import AnyPath, writing
 from gobblers.training.evaluation.arena import match
-from gobblers.training.evaluation.exams import exam, exam_positions
+from gobblers.training.evaluation.exams import exam
 from gobblers.training.folder import RunFolder
 from gobblers.training.selfplay.engine import Result
 
@@ -69,8 +69,6 @@ class Curves:
         with writing(folder):  # what a kill left after the saved state is purged
             self._writer = cast(Any, tensorboard.SummaryWriter)(folder, purge_step=iteration + 1)
         self.flush = self._writer.flush
-        if with_exam:
-            exam_positions()  # builds the table before the progress bar starts
 
     def strength(self, net: Checkpoint, with_exam: bool, games: int = _GAMES) -> Scalars:
         """A snapshot's scores against fixed opponents, and its exam if that is wanted."""

@@ -84,10 +84,11 @@ class MuonAndAdamW:
         torch._foreach_mul_(weights, 1 - self._rate * decay)
         torch._foreach_sub_(weights, list(directions))
 
-    def _adamw(self, decay: float, *columns: Any) -> None:
-        kind, (*tensors, steps) = self._device.type, columns
+    def _adamw(self, decay: float, weights: Any, gradients: Any, *slots: Any) -> None:
+        kind, (means, squares, steps) = self._device.type, slots
         options = _ADAMW | {"fused": kind in {"cpu", "cuda"}, "capturable": kind == "cuda"}
-        adamw(*[*tensors, [], steps], lr=self._rate, weight_decay=decay, **options)
+        options |= {"lr": self._rate, "weight_decay": decay}
+        adamw(weights, gradients, means, squares, [], steps, **options)
 
     def state_dict(self) -> dict[str, Any]:
         """The slots of each weight that has learned, by its place among all, frozen or not."""

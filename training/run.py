@@ -13,6 +13,7 @@ from gobblers import devices, migrations
 from gobblers.agents.checkpoint import Checkpoint, Model, snapshots
 from gobblers.agents.models import NEEDS_MODEL, checked_device
 from gobblers.agents.modules import checkpoint_of
+from gobblers.agents.players import NetPlayer
 from gobblers.agents.specs import load_player
 from gobblers.display import log, progress_bar
 from gobblers.errors import GobblersError, memory_for, prefixed, quote, require_extra
@@ -20,6 +21,7 @@ from gobblers.files import AnyPath, writing
 from gobblers.settings import flat, updated, validated
 from gobblers.training.config import PRESETS, Preset, Settings, changes_of, command_for
 from gobblers.training.curves import Curves, self_play_scalars
+from gobblers.training.evaluation.exams import exam_positions
 from gobblers.training.folder import Record, RunFolder
 from gobblers.training.learner import Learner, as_numbers
 from gobblers.training.loop import OnIteration, Report
@@ -63,9 +65,9 @@ def first_net(settings: Settings, model: Model | None, init: AnyPath | None = No
     if init is None:
         shape, seed = settings.net, settings.seed
         return Checkpoint.untrained(shape, seed) if model is None else checkpoint_of(model, seed)
-    if (net := getattr(load_player(init, model=model), "checkpoint", None)) is None:
+    if not isinstance(player := load_player(init, model=model), NetPlayer):
         raise GobblersError(f"{quote(init)} has no weights that a run could start from")
-    if (net.model is None) != (model is None):
+    if ((net := player.checkpoint).model is None) != (model is None):
         advice = NEEDS_MODEL if model is None else "is our own net, so leave the model out"
         raise GobblersError(f"{quote(init)} {advice}")
     origin = {k: v for k, v in net.training.items() if k in {"command", "iteration", "init"}}
@@ -117,7 +119,6 @@ class Run:
         learner_threads, threads = devices.share_cores(device)
         with contextlib.ExitStack() as stack:
             stack.enter_context(devices.using_torch(device, learner_threads))
-            stack.enter_context(self.stop.listening())
             stack.enter_context(folder.claim(new=not self._resumes))
             stack.enter_context(self._recipe.running())
             if not folder.state.exists():
@@ -136,6 +137,9 @@ class Run:
                 return
             if saved:
                 folder.write_record(self._record)
+            if settings.exam:
+                exam_positions()  # builds the table now, while a signal still stops at once
+            stack.enter_context(self.stop.listening())
             selfplay = updated(settings.selfplay, {"canonical": self._canonical})
             request = Request(self._games, selfplay, settings.search, *self.seed())
             request, net = (
@@ -169,8 +173,8 @@ class Run:
 
     def _restore(self, header: dict[str, Any], parts: dict[str, Any]) -> None:
         folder, waited = self._folder, {f"{number:06}" for number in header.get("unscored", ())}
-        self._tally, self._games = migrations.run_tally(header["tally"]), parts["games"]
-        self._init = header.get("init", {})
+        self._tally |= migrations.run_tally(header["tally"])
+        self._init, self._games = header.get("init", {}), parts["games"]
         with prefixed(f"cannot resume {quote(folder.path)}: "):
             self.learner.restore(parts["learner"])
             self.replay.restore(parts["replay"])

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from importlib.util import find_spec
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -53,7 +53,7 @@ class Train(Group):
         changes = merged(read_config(self.config) if self.config else {}, self.changes or {})
         if (self.init or recipe.model is not None) and any(k.startswith("net.") for k in changes):
             raise GobblersError("--init and --model bring their own net; leave out the --net flags")
-        options = recipe._asdict() | {"resume": self.resume or (self.auto_resume and "auto")}
+        options: Any = recipe._asdict() | {"resume": self.resume or (self.auto_resume and "auto")}
         try:
             with warnings.catch_warnings(action="error", category=NothingLearnedWarning):
                 latest = train(self.out, changes, init=self.init, reraise=True, **options)

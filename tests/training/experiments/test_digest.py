@@ -10,6 +10,7 @@ from gobblers.training import PRESETS, default_loss, train
 from gobblers.training.folder import RunFolder
 from gobblers.user_code import digest_of
 
+pytestmark = pytest.mark.usefixtures("unscored")
 SOURCE = """
 import collections, dataclasses, functools, logging, threading
 import numpy as np

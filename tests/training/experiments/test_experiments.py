@@ -19,6 +19,7 @@ from gobblers.training.evaluation import census, exam
 from gobblers.training.evaluation.statistics import mean_of
 from gobblers.training.folder import RunFolder
 
+pytestmark = pytest.mark.usefixtures("unscored")
 TINY = 'preset = "smoke"\niterations = 4\n'
 SHORT = PRESETS["smoke"].override({"iterations": 2, "net.width": 16})
 SMALL = {"positions": 50, "simulations": 2}
@@ -93,7 +94,7 @@ def test_compare_trains_examines_survives_a_stop_and_skips_what_is_finished(
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (("--model", f"mpl={OWN}:Conv"), "did you mean mlp?"),
+        (("--model", f"mlps={OWN}:Conv"), "did you mean mlp?"),
         (("--model", f"mlp={OWN}:Column"), "a net must return"),
         (("--model", "Conv"), "ARM=py:"),
         (("--recipe", f"mlp=py:{ROOT}/tests/helpers.py"), "defines none of model, loss"),

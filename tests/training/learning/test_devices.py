@@ -3,6 +3,8 @@ import torch
 
 from gobblers.devices import share_cores
 
+pytestmark = pytest.mark.usefixtures("unscored")
+
 
 def test_self_play_gets_every_core_that_the_learner_does_not_need(monkeypatch):
     def shares(count, device):

@@ -21,6 +21,7 @@ from gobblers.training.folder import RunFolder
 from gobblers.training.learner import Learner
 from gobblers.training.recipe import Recipe
 
+pytestmark = pytest.mark.usefixtures("unscored")
 CPU = torch.device("cpu")
 SHORT = PRESETS["smoke"].override({"iterations": 4, "selfplay.games": 32, "learner.batch": 64})
 PACKAGES = {

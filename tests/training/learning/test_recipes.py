@@ -13,6 +13,7 @@ from gobblers.agents import load_player, search
 from gobblers.env import GobblersError, legal_masks, observe
 from gobblers.training import PRESETS, compare, default_loss, read_curves, train
 
+pytestmark = pytest.mark.usefixtures("unscored")
 SHORT = PRESETS["smoke"].override({"iterations": 4})
 RECIPE = """
 import torch

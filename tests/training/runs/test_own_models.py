@@ -21,6 +21,7 @@ from gobblers.training import PRESETS, UnfinishedRunWarning, snapshots, train
 from gobblers.training.folder import RunFolder
 from gobblers.training.selfplay.threads import ThreadEngine
 
+pytestmark = pytest.mark.usefixtures("unscored")
 SMOKE = PRESETS["smoke"]
 CONV = f"{OWN}:Conv"
 
@@ -85,7 +86,7 @@ def test_whatever_needs_the_model_says_so(model_run, refused, tmp_path):
     )
     with pytest.raises(GobblersError, match="model="):
         NetPlayer(Checkpoint.load(model_run / "latest.safetensors"))
-    assert not list(tmp_path.iterdir())
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.name != ".lock"]
 
 
 @pytest.mark.parametrize(

@@ -309,7 +309,7 @@ def test_a_stop_gives_up_an_endless_exam_and_a_resume_measures_what_was_waiting(
 
     exams = 0
     monkeypatch.setattr(curves, "exam", exam)
-    monkeypatch.setattr(curves, "exam_positions", list)
+    monkeypatch.setattr(run, "exam_positions", list)
     stopped = cli("train", "--out", tmp_path, "--preset", "smoke", "--exam")
     assert (stopped.code, f"after {iteration} iterations" in stopped.err) == (143, True)
     assert iteration not in read_curves(tmp_path)["score/random"][0]

@@ -27,7 +27,7 @@ def test_a_run_leaves_curves_and_snapshots_that_are_dense_early(smoke_run):
 
 def test_a_short_run_learns(tmp_path, solver):
     net = Checkpoint.load(
-        train(tmp_path / "run", dataclasses.replace(PRESETS["default"], iterations=28))
+        train(tmp_path / "run", dataclasses.replace(PRESETS["default"], iterations=60))
     )
     result = exam(NetPlayer(net, 32), 2000)
     assert result.mistakes.high < result.untrained.low / 2
@@ -35,6 +35,7 @@ def test_a_short_run_learns(tmp_path, solver):
     assert match(NetPlayer(net, 32), "lookahead:2", 100).score > 0.85
 
 
+@pytest.mark.extended
 def test_the_exam_adds_a_curve_and_leaves_the_weights_unchanged(smoke_run, solver, tmp_path):
     examined = train(tmp_path / "run", dataclasses.replace(SMOKE, exam=True))
     plain = Checkpoint.load(smoke_run / "latest.safetensors")

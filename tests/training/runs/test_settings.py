@@ -21,6 +21,7 @@ from gobblers.training import (
 )
 from gobblers.training.folder import RunFolder
 
+pytestmark = pytest.mark.usefixtures("unscored")
 SMALL = """preset = "Smoke"
 iterations = 2
 [search]
@@ -88,7 +89,7 @@ FAULTS = [
     ({"search": {"proofs": "maybe"}}, "search.proofs must be a valid boolean"),
     ({"search": {"discount": 2}}, "search.discount must be less than or equal to 1"),
     ({"net": {"width": 0}}, "net.width must be greater than or equal to 1"),
-    ({"learner": {"lr": 1}}, "'learner.lr'; use one of learner.steps, learner.batch"),
+    ({"learner": {"momentum_of_it": 1}}, "use one of learner.steps, learner.batch"),
     ({"search": {"seed": 1}}, "did you mean seed?"),
     ({"net": 3}, "unknown key 'net'"),
 ]

@@ -21,7 +21,7 @@ from gobblers.agents.onnx import export_onnx
 from gobblers.env import GobblersError, observe
 from gobblers.training import PRESETS, train
 
-pytestmark = pytest.mark.extended
+pytestmark = [pytest.mark.extended, pytest.mark.usefixtures("unscored")]
 SHORT = PRESETS["smoke"].override({"iterations": 4, "selfplay.games": 32, "learner.batch": 64})
 
 

@@ -35,6 +35,7 @@ def classes(batch):
     return images(batch & (2**54 - 1)).min(axis=1)
 
 
+@pytest.mark.extended
 def test_the_census_has_the_known_counts(solver):
     deep, whole = census_positions(None, deep=True), census_positions(None)
     assert len(np.unique(classes(deep))) == len(deep) == 347_639
@@ -69,6 +70,7 @@ def test_it_counts_by_distance_and_lists_every_mistake(solver):
     assert json.loads(json.dumps(dataclasses.asdict(result)))["distinct"] == 2000
 
 
+@pytest.mark.extended
 def test_a_long_census_goes_on_where_it_was_stopped(solver, home, monkeypatch, capsys):
     class Counting:
         asked, limit = 0, 30_000
@@ -89,6 +91,7 @@ def test_a_long_census_goes_on_where_it_was_stopped(solver, home, monkeypatch, c
     assert not list(home.glob("census*"))
 
 
+@pytest.mark.extended
 def test_the_exams_interval_counts_twins_once(solver):
     result = exam("lookahead:2")
     assert result.distinct == len(set(classes(exam_positions()))) == pytest.approx(13_600, abs=300)
@@ -99,6 +102,7 @@ def test_the_exams_interval_counts_twins_once(solver):
     )
 
 
+@pytest.mark.extended
 def test_value_errors_against_known_nets(solver):
     def truth(batch):
         exact = solver.values(batch)
@@ -129,6 +133,7 @@ def test_the_split_never_changes_and_ignores_symmetry_colour_turn_and_ply():
     assert zlib.crc32(fixed.tobytes()) == 1349456424
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("source", ["games", "census"])
 def test_data_sets_are_exact_and_never_meet_the_test_side(source, solver, cli, tmp_path):
     flags = ("--positions", 5000, "--split", "Train", "--seed", 4, "--source", source)
@@ -146,6 +151,7 @@ def test_data_sets_are_exact_and_never_meet_the_test_side(source, solver, cli, t
         assert not set(classes(held_out)) & set(classes(data["states"]))
 
 
+@pytest.mark.extended
 def test_evaluate_takes_the_new_measures_and_writes_mistakes_that_analyse_reads(
     solver, cli, tmp_path
 ):
@@ -203,6 +209,7 @@ def test_in_a_round_robin_a_failing_player_has_its_own_name():
         round_robin(players, 4)
 
 
+@pytest.mark.extended
 def test_the_drawn_census_counts_the_moves_that_lose(solver, cli, tmp_path):
     boards = census_positions(None, drawn=True)
     assert (len(boards), solver.values(boards).any()) == (104_224, False)

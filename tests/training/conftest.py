@@ -3,7 +3,7 @@ import pytest
 from gobblers.training.curves import Curves
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def unscored(monkeypatch):
-    """Scoring the snapshots takes most of a short run's time, and these tests do not read it."""
+    """Scoring the snapshots takes most of a short run's time, and few tests read the scores."""
     monkeypatch.setattr(Curves, "strength", lambda *_, **__: {})
