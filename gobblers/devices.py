@@ -25,7 +25,7 @@ _QUEUE = 48  # steps that the host may be ahead of the card, which a stop has to
 _RANDOM_STATE = threading.RLock()  # which all of a process's threads share
 _runs: dict[torch.device, object] = {}  # a token for the run on each card
 GPU_TURN = threading.RLock()
-"""Held by a player while it runs on a GPU, and during a capture, which that could spoil."""
+"""Held during a capture, and by whatever another thread runs on a GPU, which could spoil that."""
 
 
 def pick_device(name: str) -> torch.device:
@@ -56,7 +56,8 @@ def driver_version() -> str | None:
 def trial_failure(device: torch.device) -> RuntimeError | None:
     """The error of one small operation on a device, or None if that works."""
     try:
-        torch.ones(1, device=device).add(1).item()
+        with GPU_TURN:
+            torch.ones(1, device=device).add(1).item()
     except RuntimeError as error:
         return error
     return None

@@ -5,7 +5,6 @@ Nothing that is measured here reaches the learner.
 
 import functools
 import threading
-from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, cast
@@ -22,6 +21,7 @@ from gobblers.training.evaluation.arena import match
 from gobblers.training.evaluation.exams import exam
 from gobblers.training.folder import RunFolder
 from gobblers.training.selfplay.engine import Result
+from gobblers.training.stop import StopRequest
 
 Scalars = dict[str, float]
 _SIMULATIONS = 32
@@ -93,10 +93,10 @@ class Curves:
         scores = self._pool.submit(self.strength, net, self._with_exam)
         self.waiting[net.training["iteration"]] = scores
 
-    def add(self, iteration: int, scalars: Scalars, goes_on: Callable[[], object]) -> Scalars:
-        """Write an iteration's points, and the scores that are ready once training `goes_on`.
-        Returns the iteration's points, with its scores if they are among those."""
-        while not goes_on() and wait(self.waiting.values(), 0.1).not_done:
+    def add(self, iteration: int, scalars: Scalars, wait_for: StopRequest | None) -> Scalars:
+        """Write an iteration's points and the scores that are ready, and return all its points.
+        Given a request to `wait_for`, it first waits until that comes or all scores are ready."""
+        while wait_for and not wait_for.heard and wait(self.waiting.values(), 0.1).not_done:
             pass
         points = {}
         while self.waiting and self.waiting[oldest := min(self.waiting)].done():

@@ -267,7 +267,8 @@ def compare(
         for sentence in code[arm].idle(label):
             raise GobblersError(f"in the arm {quote(arm)}, the grid's {sentence}")
         _check_unchanged(out / label["arm"], Record(settings, code[arm].digests()))
-        first_net(settings, code[arm].model)
+        with code[arm].running():
+            first_net(settings, code[arm].model)
 
     results, rows, found = out / "results.csv", [], dict[str, dict[int, list[Row]]]()
     with writing(out):

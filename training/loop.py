@@ -87,8 +87,9 @@ def train(
     from gobblers.training.run import Run  # noqa: PLC0415 - loads torch
 
     recipe = as_recipe({"loss": loss, "optimiser": optimiser, "schedule": schedule}, model)
-    run = Run(folder := RunFolder(out), settings or {}, resume, recipe, init)
-    with run.under_way(on_iteration):
+    with recipe.running():
+        run = Run(folder := RunFolder(out), settings or {}, resume, recipe, init)
+    with recipe.running(), run.under_way(on_iteration):
         learner, replay = run.learner, run.replay
         while not run.finished():
             run.engine.start(learner, run.iteration)  # self-play, in the background

@@ -17,7 +17,7 @@ _REPLACED = {
     "model": ("net.",),
     "optimiser": ("learner.optimiser", "learner.learning_rate", "learner.weight_decay"),
 }
-_RESEMBLES = {"model": "model|net", "loss": "loss|crit", "optimiser": "opt", "schedule": "sched"}
+_RESEMBLES = {"model": "net$", "loss": "criterion", "optimiser": "optim|opt$", "schedule": "sched"}
 _before_running: dict[str, str] = {}  # by its later digest, that of code which keeps some state
 
 
@@ -61,8 +61,9 @@ def _parts_in(spec: str, has_model: bool) -> dict[str, Any]:
     defined = ({"optimiser": defined["optimizer"]} if "optimizer" in defined else {}) | defined
     missing = [part for part in Recipe._fields[has_model:] if part not in defined]
     for (name, value), part in itertools.product(defined.items(), missing):
-        alike = re.search(_RESEMBLES[part], name, re.I) or get_close_matches(name, [part], 1, 0.8)
-        home = getattr(value, "__module__", "") if hasattr(value, "__name__") else ""
+        named = re.search(f"{part}|{_RESEMBLES[part]}", name, re.IGNORECASE)
+        alike = named or get_close_matches(name, [part], cutoff=0.8)
+        home = getattr(value, "__module__", "") if getattr(value, "__name__", "") == name else ""
         if alike and callable(value) and not is_library(home) and not name.startswith("_"):
             advice = f"name yours `{part}`, or set {part} = None to take ours"
             raise GobblersError(f"{quote(spec)} defines {quote(name)} but no {part}; {advice}")

@@ -94,15 +94,15 @@ class Run:
             init = folder.init
         elif before and init is not None and folder.state.exists():
             raise GobblersError("--init is for a new run; this one goes on from its saved state")
-        first = first_net(settings, recipe.model, init)
+        code, first = recipe.digests(), first_net(settings, recipe.model, init)
         self._settings = settings = dataclasses.replace(settings, net=first.shape or settings.net)
-        self._record = Record(settings, recipe.digests())
+        self._record = Record(settings, code)
         if before:
             self._record = folder.continued(self._record, on_purpose=not auto)
         for sentence in () if folder.has_results() else recipe.idle(changes_of(settings)):
             log.warning(f"WARNING: {sentence}.")
-        if self._record.code:
-            log.info(f"The run takes from your code: {', '.join(self._record.code)}.")
+        if code:
+            log.info(f"The run takes from your code: {', '.join(code)}.")
         self._folder, self._recipe, self.stop = folder, recipe, StopRequest()
         self._first, self._init = dataclasses.replace(first, search=settings.search), first.training
         self._canonical = settings.selfplay.canonical and recipe.model is None
@@ -120,15 +120,13 @@ class Run:
         with contextlib.ExitStack() as stack:
             stack.enter_context(devices.using_torch(device, learner_threads))
             stack.enter_context(folder.claim(new=not self._resumes))
-            stack.enter_context(self._recipe.running())
             if not folder.state.exists():
                 folder.write_record(self._record)
                 self._first.save(folder.init) if self._init else folder.init.unlink(missing_ok=True)
-            augment = {"augment": settings.learner.augment and not self._canonical}
+            augment = settings.learner.augment and not self._canonical
+            learning = updated(settings.learner, {"augment": augment})
             with memory_for("the net and the replay", "learner.replay", "net.width"):
-                self.learner = Learner(
-                    self._first, updated(settings.learner, augment), device, self._recipe
-                )
+                self.learner = Learner(self._first, learning, device, self._recipe)
                 self.replay = Replay(settings.learner.replay, device)
             if saved := folder.read_state():
                 self._restore(*saved)
@@ -142,15 +140,11 @@ class Run:
             stack.enter_context(self.stop.listening())
             selfplay = updated(settings.selfplay, {"canonical": self._canonical})
             request = Request(self._games, selfplay, settings.search, *self.seed())
-            request, net = (
-                request._replace(capacity=settings.learner.replay),
-                self.learner.checkpoint(),
-            )
+            request = request._replace(capacity=settings.learner.replay)
+            net = self.learner.checkpoint()
             self.engine = open_engine(request, net, device, settings, threads)
             stack.callback(self.engine.close)
-            stack.enter_context(
-                self.stop.listening()
-            )  # again, as Ray installs a handler of its own
+            stack.enter_context(self.stop.listening())  # again, as Ray installs its own handler
             # A hook is told the scores, and much measuring would slow an engine on the cores.
             slows = self.engine.keeps_pace and (net.model is not None or settings.exam)
             self._waits = slows or hook is not None
@@ -169,7 +163,7 @@ class Run:
                     self.learner.undo()
             if self.iteration:
                 stack.callback(self._save)
-                self._curves.add(self.iteration, {}, lambda: self.stop.heard)
+                self._curves.add(self.iteration, {}, self.stop)
 
     def _restore(self, header: dict[str, Any], parts: dict[str, Any]) -> None:
         folder, waited = self._folder, {f"{number:06}" for number in header.get("unscored", ())}
@@ -214,11 +208,8 @@ class Run:
 
     def report(self, losses: dict[str, Any], played: Result) -> None:
         """End an iteration. Waiting for scores or for the hook is not training time."""
-        scalars, tally, seconds = (
-            as_numbers(losses),
-            self._tally,
-            time.monotonic() - self._last_tick,
-        )
+        scalars, tally = as_numbers(losses), self._tally
+        seconds = time.monotonic() - self._last_tick
         tally |= {name: tally[name] + getattr(played.totals, name) for name in _WORK}
         tally |= {"iteration": self.iteration + 1, "seconds": tally["seconds"] + seconds}
         scalars |= self_play_scalars(played, seconds) | {"seconds/trained": tally["seconds"]}
@@ -230,9 +221,7 @@ class Run:
             tally["last_snapshot"] = self.iteration
             self._unsaved.append(self._checkpoint())
             self._curves.measure(self._unsaved[-1])
-        scalars = self._curves.add(
-            self.iteration, scalars, lambda: self.stop.heard or not self._waits
-        )
+        scalars = self._curves.add(self.iteration, scalars, self.stop if self._waits else None)
         if self._hook:
             try:
                 report = Report(self.iteration, tally["seconds"], scalars, self._checkpoint())
@@ -249,12 +238,10 @@ class Run:
     def _checkpoint(self) -> Checkpoint:
         """The newest net, with how it was trained. Of the user's code it holds only digests."""
         settings, code = self._settings, self._record.code
-        history = {"command": command_for(settings), **self._tally, "steps": self.learner.steps}
-        history["settings"] = dataclasses.asdict(settings) | {"ray_address": None}
-        history["command"] += " --model MODEL" * ("model" in code) + " --init NET" * bool(
-            self._init
-        )
-        history["command"] += " --recipe RECIPE" * bool(code.keys() - {"model"})
+        own = {" --model MODEL": "model" in code, " --recipe RECIPE": code.keys() - {"model"}}
+        flags = "".join(flag for flag, used in (own | {" --init NET": self._init}).items() if used)
+        history = {"command": command_for(settings) + flags, "steps": self.learner.steps}
+        history |= self._tally | {"settings": dataclasses.asdict(settings) | {"ray_address": None}}
         history |= {name: part for name, part in {"code": code, "init": self._init}.items() if part}
         return dataclasses.replace(
             self.learner.checkpoint(),

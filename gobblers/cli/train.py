@@ -45,7 +45,8 @@ class Train(Group):
     resume: bool = False
     """Continue the run in --out, even if you have edited its model or recipe."""
     auto_resume: bool = False
-    """Continue the run in --out if there is one, and else start it. This suits a requeued job."""
+    """Continue the run in --out if there is one, and else start it. This suits a requeued job, so
+    it refuses a model or recipe that has been edited."""
     changes: Annotated[_Flags | None, Parameter(name="*")] = None  # type: ignore[valid-type]
 
     def run(self) -> None:
@@ -127,10 +128,12 @@ class Compare(Reporting):
             device=self.device,
             search=self.search,
         )
-        log.info(f"The tables and the plot, which needs the extra `plot`, are in {self.out}")
+        log.info(f"The results are in {self.out / 'results.csv'}, and more files beside it.")
         if find_spec("matplotlib"):
             with replacing(self.out / "compare.png") as file:
                 found.plot().savefig(file, format="png", dpi=120)
+        else:
+            log.info('For a plot, run pip install ".[plot]" and this again.')
         if self.json:
             print_json({"version": 1, **dataclasses.asdict(found)})
         for table in () if self.json else found._tables():
