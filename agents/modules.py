@@ -66,7 +66,7 @@ def _build(model: Model, seed: int = 0) -> nn.Module:
     while isinstance(model, Placed):
         model = model.func
     with plain_modes(), seeded(seed):
-        built = model if isinstance(model, nn.Module) else model()
+        built = model if isinstance(model, nn.Module) or not callable(model) else model()
         if not isinstance(built, nn.Module):
             raise GobblersError(f"a model must return a torch module, not {quote(built)}")
         _take_any_precision(module := _own_copy(built).cpu().eval())
@@ -164,9 +164,8 @@ class ModuleEvaluator:
             if self._device.type != "cpu":
                 stack.enter_context(GPU_TURN)
             if self._device.type == "cuda":
-                stack.enter_context(
-                    torch.cuda.stream(stream_for(self._device, "players", urgent=True))
-                )
+                stream = stream_for(self._device, "players", urgent=True)
+                stack.enter_context(torch.cuda.stream(stream))
             yield
 
     def __call__(self, states: States) -> Answer:

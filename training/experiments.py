@@ -266,7 +266,8 @@ def compare(
     for arm, label, settings in swept:  # so that no arm is refused after the others have trained
         for sentence in code[arm].idle(label):
             raise GobblersError(f"in the arm {quote(arm)}, the grid's {sentence}")
-        _check_unchanged(out / label["arm"], Record(settings, code[arm].digests()))
+        with writing(out):
+            _check_unchanged(out / label["arm"], Record(settings, code[arm].digests()))
         with code[arm].running():
             first_net(settings, code[arm].model)
 

@@ -11,6 +11,7 @@ tensorboard/           the curves
 import contextlib
 import dataclasses
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,8 @@ class RunFolder:
 
     def has_results(self) -> bool:
         """Whether the run has left anything that could be lost."""
-        return self.state.exists() or bool(self.nets())
+        with files.writing(self.path):
+            return self.state.exists() or bool(self.nets())
 
     def _way_out(self) -> str:
         advice = "; to train on from its net, start a new run with --init {}"
@@ -96,7 +98,7 @@ class RunFolder:
 
     def read_record(self) -> Record:
         """Read `settings.json`."""
-        if not self._record.exists():
+        if not os.path.exists(self._record):
             raise GobblersError(f"there is no run in {quote(self.path)}{self._way_out()}")
         damaged = "it is not valid JSON with a `version` and `settings`"
         with prefixed(f"cannot read {quote(self._record)}: "), expecting(damaged):

@@ -138,8 +138,10 @@ class Learner:
         self._progress.fill_(progress)
         for total in self._sums.values():
             total.zero_()
-        stream = np.random.default_rng((*seed, _STREAM))
-        with seeded(int(stream.integers(2**63)), self._device), self._driver.training():
+        for_batches, for_model = np.random.default_rng((*seed, _STREAM)).integers(2**63, size=2)
+        with seeded(int(for_model), self._device), self._driver.training():
+            if replay.generator:  # a GPU draws from torch's own, which a graph knows
+                replay.generator.manual_seed(int(for_batches))
             while wants_step(taken):
                 rate = self._set_rate(progress)
                 if self._wants_graph and self._launched == _STEPS_BEFORE_CAPTURE:

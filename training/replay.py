@@ -1,5 +1,7 @@
 """The replay buffer: a ring of samples on the learner's device, augmented as they are drawn."""
 
+import functools
+
 import numpy as np
 import torch
 
@@ -22,6 +24,7 @@ class Replay:
             "values": torch.empty(capacity, dtype=torch.float32, device=device),
         }
         self._size = torch.zeros((), dtype=torch.int64, device=device)  # for a CUDA graph to read
+        self.generator = torch.Generator() if device.type == "cpu" else None
         self._piece_source = torch.tensor(PIECE_SOURCE, device=device)
         self._action_source = torch.tensor(ACTION_SOURCE, device=device)
 
@@ -33,7 +36,7 @@ class Replay:
         count = min(len(samples.states), self._capacity)
         rows = torch.arange(self._added, self._added + count, device=self._device) % self._capacity
         for column, new in zip(self._columns.values(), samples.first(count), strict=True):
-            tensor = torch.as_tensor(new)
+            tensor = new if torch.is_tensor(new) else torch.from_numpy(new)
             if tensor.is_cpu and column.is_cuda:  # through pinned memory, the host need not wait
                 tensor = tensor.pin_memory().to(self._device, non_blocking=True)
             column[rows] = tensor.to(self._device).to(column.dtype)
@@ -42,11 +45,12 @@ class Replay:
 
     def sample(self, count: int, augment: bool) -> Batch:
         """A batch, drawn on the device. `augment` shows each position in a random symmetry."""
-        rows = torch.randint(1 << 62, (count,), device=self._device) % self._size
+        draw = functools.partial(torch.randint, generator=self.generator, device=self._device)
+        rows = draw(1 << 62, (count,)) % self._size
         states, policies, values = (c.index_select(0, rows) for c in self._columns.values())
         bits, plies = self._piece_source[0], states >> BOARD_BITS
         if augment:
-            symmetries = torch.randint(SYMMETRIES, (count,), device=self._device)
+            symmetries = draw(SYMMETRIES, (count,))
             turned = (states[:, None] >> self._piece_source.index_select(0, symmetries)) & 1
             states, pieces = (turned << bits).sum(1) | (plies << BOARD_BITS), turned.float()
             policies = policies.gather(1, self._action_source.index_select(0, symmetries))

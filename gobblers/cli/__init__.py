@@ -63,9 +63,8 @@ def parse(arguments: list[str]) -> Any:
         return app(arguments, exit_on_error=False, print_error=False)
     except UnknownOptionError as error:
         flags = (argument.name for argument in error.argument_collection.filter_by(show=True))
-        raise unknown(
-            "flag", (error.token.keyword or error.token.value).partition("=")[0], flags
-        ) from None
+        given = error.token.keyword or error.token.value
+        raise unknown("flag", given.partition("=")[0], flags) from None
     except CycloptsError as error:
         if isinstance(error.__cause__, GobblersError | pydantic.ValidationError):
             with reporting_faults(error.argument.name if error.argument else ""):

@@ -91,6 +91,7 @@ def into_a_closed_pipe(*arguments, **options):
         return subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, check=False, **options)
 
 
+@pytest.mark.extended
 def test_a_closed_pipe_stops_answers_but_lets_files_be_finished(solver, cli, tmp_path):
     def command(name):
         files = "--record", tmp_path / f"{name}.jsonl", "--mistakes", tmp_path / f"{name}.txt"
@@ -171,6 +172,7 @@ def test_junk_under_any_key_of_an_unfinished_streak_is_read_or_set_aside(junk):
         assert bool(session) == file.path.exists() != bool(file.take_notices())
 
 
+@pytest.mark.extended
 def test_a_players_name_is_text_in_a_plot(solver, cli, tmp_path):
     name = tmp_path / r"$\frac$.safetensors"
     shutil.copy(ROOT / "checkpoints/tier1.safetensors", name)

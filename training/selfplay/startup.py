@@ -97,9 +97,7 @@ def check_device(
         ("samples", matched := _have_equals(here.samples, there)),
     ):
         if same.mean() < _AGREEMENT:
-            raise GobblersError(
-                f"only {same.mean():.0%} of the device's {name} agree with the CPU's"
-            )
+            raise GobblersError(f"only {same.sum()} of {len(same)} {name} agree with the CPU's")
     return float(matched.mean())
 
 

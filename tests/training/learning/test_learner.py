@@ -253,3 +253,14 @@ def test_a_graph_sees_each_iterations_progress(untrained):
         points = learner.learn(filled_replay(8, CPU), (0,), progress, lambda taken: taken < 2)
         assert points["loss/progress"] == progress
         learner._step = lambda work: graph.replay() if graph.operations else record(work)
+
+
+def test_a_loss_that_seeds_torch_does_not_fix_the_batches(untrained):
+    def loss(outputs, batch):
+        torch.manual_seed(0)
+        seen.add(tuple(batch.states.tolist()))
+        return default_loss(outputs, batch)
+
+    seen, learner = set(), Learner(untrained, LearnerSettings(batch=8), CPU, Recipe(loss=loss))
+    learner.learn(filled_replay(40, CPU), (0,), 0, lambda taken: taken < 4)
+    assert len(seen) == 4

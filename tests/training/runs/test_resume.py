@@ -264,7 +264,9 @@ def test_one_signal_stops_an_iteration_that_would_take_hours(flags, tmp_path):
             trainer.kill()
 
 
-@pytest.mark.parametrize(("step", "iterations"), [(2, 1), (15, 4)])
+@pytest.mark.parametrize(
+    ("step", "iterations"), [pytest.param(2, 1, marks=pytest.mark.extended), (15, 4)]
+)
 def test_a_signal_within_an_iteration_saves_the_one_before_exactly(
     step, iterations, smoke_run, tmp_path, cli, monkeypatch
 ):
@@ -293,7 +295,7 @@ def test_a_hang_up_that_nohup_ignores_stays_ignored():
     assert not request.heard
 
 
-@pytest.mark.parametrize("iteration", [3, SMOKE.iterations])
+@pytest.mark.parametrize("iteration", [3, pytest.param(12, marks=pytest.mark.extended)])
 def test_a_stop_gives_up_an_endless_exam_and_a_resume_measures_what_was_waiting(
     iteration, smoke_run, tmp_path, cli, monkeypatch
 ):
