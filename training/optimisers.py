@@ -111,7 +111,9 @@ class Driver:
             raise GobblersError(f"optimiser must return a torch optimiser, not {quote(optimiser)}")
         self._optimiser = optimiser
         self._names = {weight: plain_name(name) for name, weight in learned.named_parameters()}
-        self._takes_closure = bool(inspect.signature(optimiser.step).parameters)
+        takes = inspect.signature(optimiser.step).parameters.values()
+        torchs = type(optimiser).__module__.startswith("torch.optim.")  # of which L-BFGS needs one
+        self._takes_closure = any(not torchs or each.default is each.empty for each in takes)
         self.averages = hasattr(optimiser, "eval")  # as a schedule-free one does
         if self.averages:
             optimiser.eval()
