@@ -1,54 +1,38 @@
-"""The ladder: which net, budget, temperature and style a streak meets, and its TOML file."""
+"""The ladder: which player a streak meets, and its TOML file."""
 
-import contextlib
 import dataclasses
+import functools
+import hashlib
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import tomli_w
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
-from gobblers.agents.checkpoint import Checkpoint, Model
-from gobblers.agents.mcts.settings import check_simulations
+from gobblers import files
+from gobblers.agents.checkpoint import Model
 from gobblers.agents.models import as_model, load_playable
-from gobblers.agents.players import NetPlayer, Style
+from gobblers.agents.players import NetPlayer, Style, identity_of
 from gobblers.errors import GobblersError, prefixed, quote
-from gobblers.files import (
-    UNFINISHED,
-    AnyPath,
-    check_version,
-    check_writable,
-    read_toml,
-    replacing,
-    user_path,
-    writing,
-)
+from gobblers.files import AnyPath
 from gobblers.settings import fields_of, tidy_keys, unknown, validated
 
-VERSION = 3
+VERSION = 4
 SHIPPED = Path(__file__).resolve().parents[1] / "checkpoints"
-SHIPPED_LADDERS = {"default": SHIPPED} | {name: SHIPPED / name for name in ("gentle", "portable")}
-LADDER_FILE = "ladder.toml"
+SHIPPED_LADDERS = {"default": SHIPPED / "ladder.toml", "gentle": SHIPPED / "gentle.toml"}
 USUAL_HUMAN = "lookahead:2"
+Chance = Annotated[float, Field(ge=0, le=99)]
 
-_LEFTOVERS = (f".{LADDER_FILE}.*{UNFINISHED}", f".tier*.safetensors.*{UNFINISHED}")
 _STREAKS = re.compile(r"([0-9]{1,6})(?:(\+)|[-\u2013]([0-9]{1,6}))?")
-# A tier's keys, each with the explanation that stands at the top of the file.
-_TIER_KEYS = {
-    "streaks": '"2", "3-4" or "8+"; together they cover every streak once',
-    "net": "a checkpoint, relative to this file",
-    "simulations": "the search budget; 0 is the net's policy alone",
-    "temperature": "0 always plays the top move; higher samples more loosely",
-    "avoid_centre": "style: logits taken off a first move to b2",
-    "save_large": "style: logits taken off bringing out the last large piece",
-    "avoid_threats": "style: logits taken off a move that threatens to win with the next",
-    "opening_temperature": "style: the least temperature of its second and third moves",
-    "chance": "the percentage of its rounds that the player named by `for` should win",
-    "look_ahead": "whether it plays only the best moves by two plies of the rules",
-}
-Chance = Annotated[float, Field(ge=1, le=99)]  # a percentage of rounds that a tier can be made for
+_MANNER = ("simulations", "attention", "temperature", "look_ahead")
+_KEYS = ("streaks", "net", *_MANNER, *fields_of(Style), "chance", "rating")
+_HEADER = """\
+# A Gobblers ladder: the tiers that a win streak meets, in order.
+# More `attention` makes a tier stronger. Gobblers' docs/evaluation.md explains every key.
+"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,10 +44,13 @@ class Tier:
     """None on the top tier, which has no end."""
     player: NetPlayer
     chance: float | None = None
-    """On a ladder made to order, the percentage of its rounds that `Ladder.human` should win."""
+    """The percentage of its rounds that `Ladder.human` should win, if it was made for one."""
+    rating: float | None = None
+    """Its Elo on the fixed scale of `ladder_rating`, if that was measured."""
 
     def __post_init__(self) -> None:
-        validated("a chance", self.chance, Chance | None)
+        object.__setattr__(self, "chance", validated("chance", self.chance, Chance | None))
+        object.__setattr__(self, "rating", validated("rating", self.rating, FiniteFloat | None))
 
     @property
     def streaks(self) -> str:
@@ -72,54 +59,51 @@ class Tier:
         return f"{first}+" if last is None else f"{first}" if first == last else f"{first}-{last}"
 
 
-def _known_keys(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
-    if not isinstance(table, dict):
-        raise GobblersError("it must be a [[tier]] table")
-    tidied = tidy_keys(table)
-    if strange := [key for key in tidied if key not in known]:
+def _checked_keys(table: Any, known: tuple[str, ...], required: tuple[str, ...]) -> dict[str, Any]:
+    keys = tidy_keys(validated("it", table, dict))
+    if strange := [key for key in keys if key not in known]:
         raise unknown("key", strange[0], known)
-    return tidied
-
-
-def _read_tier(table: Any, folder: Path, model: Model | None) -> Tier:
-    keys = _known_keys(table, tuple(_TIER_KEYS))
-    if missing := [key for key in ("streaks", "net", "simulations") if key not in keys]:
+    if missing := [key for key in required if key not in keys]:
         raise GobblersError(f"{missing[0]} is missing")
-    match = _STREAKS.fullmatch("".join(str(keys["streaks"]).split()))
-    if not match or int(match[3] or match[1]) < int(match[1]):
-        raise GobblersError(
-            f'streaks must be like "2", "3-4" or "8+", not {quote(keys["streaks"])}'
-        )
-    player = NetPlayer(
-        load_playable(folder / user_path(str(keys["net"]).strip().replace("\\", "/")), model),
-        check_simulations(keys["simulations"]),
-        keys.get("temperature", 0),
-        Style(**{key: keys[key] for key in keys.keys() & fields_of(Style)}),
-        validated("look_ahead", keys.get("look_ahead", False), bool),
+    return keys
+
+
+def _read_tier(table: Any, net: Callable[[str], NetPlayer]) -> Tier:
+    keys = _checked_keys(table, _KEYS, ("streaks", "net", "simulations"))
+    match = _STREAKS.fullmatch(streaks := "".join(str(keys["streaks"]).split()))
+    if not match or (last := int(match[3] or match[1])) < int(match[1]):
+        raise GobblersError(f'streaks must be like "2", "3-4" or "8+", not {quote(streaks)}')
+    player = net(str(keys["net"]).strip().replace("\\", "/")).with_manner(
+        style=Style(**{key: keys[key] for key in fields_of(Style) if key in keys}),
+        **{key: keys[key] for key in _MANNER if key in keys},
     )
-    last = None if match[2] else int(match[3] or match[1])
-    return Tier(int(match[1]), last, player, validated("chance", keys.get("chance"), float | None))
+    last = None if match[2] else last
+    return Tier(int(match[1]), last, player, keys.get("chance"), keys.get("rating"))
 
 
-def _read_tiers(path: Path, model: Model | None) -> tuple[tuple[Tier, ...], str]:
-    document = tidy_keys(read_toml(path))
-    check_version(document.get("version"), VERSION)
-    if not isinstance(
-        tables := _known_keys(document, ("version", "tier", "for")).get("tier"), list
-    ):
-        raise GobblersError("it has no [[tier]] table")
-    tiers = []
-    for number, table in enumerate(tables, 1):
+def _read(file: Path, model: Model | None) -> tuple[tuple[Tier, ...], str]:
+    @functools.cache
+    def net(name: str) -> NetPlayer:
+        return NetPlayer(load_playable(file.parent / files.user_path(name), model))
+
+    document, tiers = tidy_keys(files.read_toml(file)), []
+    files.check_version(document.get("version"), VERSION)
+    _checked_keys(document, ("version", "tier", "for"), ("tier",))
+    for number, table in enumerate(validated("tier", document["tier"], list), 1):
         with prefixed(f"tier {number}: "):
-            tiers.append(_read_tier(table, path.parent, model))
-    return tuple(tiers), validated("for", document.get("for", USUAL_HUMAN), str)
+            tiers.append(_read_tier(table, net))
+    human = validated("for", document.get("for", USUAL_HUMAN), str)
+    is_beside = Path(human).suffix and os.path.isfile(file.parent / human)
+    return tuple(tiers), str(file.parent.resolve() / human) if is_beside else human
 
 
-def _file_of(path: AnyPath | None) -> Path:
-    file = user_path(path or SHIPPED)
-    if isinstance(path, str) or not os.path.lexists(file):
-        file = SHIPPED_LADDERS.get(str(path).strip().lower(), file)
-    return file / LADDER_FILE if os.path.isdir(file) else file
+def ladder_file(path: Path) -> Path:
+    """Where `Ladder.save` writes: a `.toml` path itself, or else `ladder.toml` in that folder."""
+    return path if path.suffix.lower() == ".toml" else path / "ladder.toml"
+
+
+def _net_name(content: bytes, suffix: str = ".safetensors") -> str:
+    return f"net-{hashlib.sha256(content).hexdigest()[:12]}{suffix}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,7 +114,7 @@ class Ladder:
     human: str = USUAL_HUMAN
     """The SPEC of the player that the tiers' chances are for. Loading a ladder never loads it."""
     name: str = dataclasses.field(default="", compare=False)
-    """`default`, `gentle` or `portable`, if it was loaded from a shipped file."""
+    """`default` or `gentle`, if it was loaded from a shipped file."""
 
     def __post_init__(self) -> None:
         expected: int | None = 0
@@ -142,8 +126,6 @@ class Ladder:
             expected = None if tier.last_streak is None else tier.last_streak + 1
         if expected is not None:
             raise GobblersError(f'no tier covers streak {expected}; end the last one with "+"')
-        if len({tier.chance is None for tier in self.tiers}) > 1:
-            raise GobblersError("either every tier has a chance, or none")
 
     def tier_number(self, streak: int) -> int:
         """The tier that a player with this streak meets."""
@@ -155,69 +137,46 @@ class Ladder:
 
     @classmethod
     def load(
-        cls,
-        path: AnyPath | None = None,
-        *,
-        model: Model | str | None = None,
-        device: str = "cpu",
+        cls, path: AnyPath | None = None, *, model: Model | str | None = None, device: str = "cpu"
     ) -> "Ladder":
-        """Read a ladder file, or the one in a folder, or `default`, `gentle` or `portable`.
+        """Read a ladder file, or the one in a folder, or `default` or `gentle`.
 
         `model` is what its nets were trained with, if that was a model of the user's own, and
         `device` is where that runs.
         """
-        file = _file_of(path)
-        names = {(folder / LADDER_FILE).resolve(): n for n, folder in SHIPPED_LADDERS.items()}
-        try:
-            return cls(*_read_tiers(file, as_model(model, device)), names.get(file.resolve(), ""))
-        except GobblersError as error:
-            shipped = "" if os.path.lexists(file) else f"; shipped: {', '.join(SHIPPED_LADDERS)}"
-            message = f"cannot load the ladder {quote(file)}: {error}{shipped}"
-            raise GobblersError(message) from None
+        file = files.user_path(path or SHIPPED)
+        if isinstance(path, str) or not os.path.lexists(file):
+            file = SHIPPED_LADDERS.get(str(path).strip().lower(), file)
+        file = file / "ladder.toml" if os.path.isdir(file) else file
+        name = {each.resolve(): name for name, each in SHIPPED_LADDERS.items()}.get(file.resolve())
+        hint = "" if os.path.lexists(file) else f" (shipped: {', '.join(SHIPPED_LADDERS)})"
+        with prefixed(f"cannot load the ladder {quote(file)}{hint}: "):
+            return cls(*_read(file, as_model(model, device)), name or "")
 
-    def save(self, folder: AnyPath) -> Path:
-        """Write the nets and the ladder file into a folder, and return the file's path.
+    def save(self, path: AnyPath) -> Path:
+        """Write the ladder into a folder or as a `.toml` file, and return the file's path.
 
-        A failure takes the new nets away again. A kill leaves a mark for `check_unused`.
+        The nets go beside it, named by a digest, so ladders in one folder share them. So does a
+        copy of the file of the player that its chances are for.
         """
-        folder, nets = user_path(folder), dict[Checkpoint, str]()
-        with writing(folder), contextlib.ExitStack() as undo:
-            folder.mkdir(parents=True, exist_ok=True)
-            with replacing(folder / LADDER_FILE) as file:  # whose unfinished form is that mark
-                for number, tier in enumerate(self.tiers, 1):
-                    checkpoint, net = tier.player.checkpoint, folder / f"tier{number}.safetensors"
-                    if nets.setdefault(checkpoint, net.name) == net.name:  # tiers may share one
-                        if not net.exists():
-                            undo.callback(net.unlink, missing_ok=True)
-                        checkpoint.save(net)
-                file.write(_as_toml(self, nets).encode(errors="replace"))
-            undo.pop_all()
-            for pattern in _LEFTOVERS:
-                for leftover in folder.glob(pattern):
-                    leftover.unlink()
-        return folder / LADDER_FILE
-
-
-def _as_toml(ladder: Ladder, nets: dict[Checkpoint, str]) -> str:
-    text = "# A Gobblers ladder: the tiers that a win streak meets, in order.\n"
-    text += "".join(f"#   {key:19} {meaning}\n" for key, meaning in _TIER_KEYS.items())
-    made_for = {} if ladder.tiers[0].chance is None else {"for": ladder.human}
-    text += tomli_w.dumps({"version": VERSION} | made_for)
-    for number, tier in enumerate(ladder.tiers, 1):
-        player = tier.player
-        table: dict[str, Any] = {"streaks": tier.streaks, "net": nets[player.checkpoint]}
-        table |= {"simulations": player.simulations, "temperature": player.temperature}
-        table |= vars(player.style) | {"look_ahead": player.look_ahead}
-        table |= {} if tier.chance is None else {"chance": float(tier.chance)}
-        text += f"\n[[tier]]  # {number}\n{tomli_w.dumps(table)}"
-    return text
-
-
-def check_unused(folder: Path) -> None:
-    """Refuse a folder in which a new ladder cannot be saved, or would replace something."""
-    with writing(folder):
-        cut_short = any(any(folder.glob(pattern)) for pattern in _LEFTOVERS)
-        has_nets = any(folder.glob("tier*.safetensors")) and not cut_short
-        if has_nets or (folder / LADDER_FILE).exists() or folder.is_file():
-            raise GobblersError(f"{quote(folder)} is in use already; choose another with --out")
-    check_writable(folder)
+        file, human = ladder_file(files.user_path(path)), self.human
+        with files.writing(file.parent):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.isabs(human) and os.path.isfile(human):
+                content = Path(human).read_bytes()
+                human = _net_name(content, Path(human).suffix or ".safetensors")
+                files.write_atomically(file.with_name(human), content)
+        nets = dict.fromkeys((tier.player.checkpoint for tier in self.tiers), "")
+        for net in nets:
+            nets[net] = _net_name(identity_of(NetPlayer(net)).encode())
+            net.save(file.with_name(nets[net]))
+        text = _HEADER + tomli_w.dumps({"version": VERSION, "for": human})
+        for number, tier in enumerate(self.tiers, 1):
+            keys: dict[str, Any] = {"streaks": tier.streaks, "net": nets[tier.player.checkpoint]}
+            keys |= {key: getattr(tier.player, key) for key in _MANNER}
+            keys |= {key: value for key, value in vars(tier.player.style).items() if value}
+            keys |= {"chance": tier.chance, "rating": tier.rating}
+            table = {key: value for key, value in keys.items() if value is not None}
+            text += f"\n[[tier]]  # {number}\n{tomli_w.dumps(table)}"
+        files.write_atomically(file, text.encode(errors="replace"))
+        return file

@@ -10,6 +10,7 @@ import numpy as np
 from loky import cpu_count
 from pydantic import Field
 
+from gobblers.agents.attention import noticed, threatens
 from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, Checkpoint, NetShape
 from gobblers.agents.mcts.evaluator import Answer, Evaluator
 from gobblers.agents.mcts.inspection import Node, root_node
@@ -17,7 +18,7 @@ from gobblers.agents.mcts.search import SearchResult, gumbel_noise, search, sear
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
 from gobblers.agents.models import evaluator_of
 from gobblers.env import rules
-from gobblers.env.batch import plies_played, two_ply_values
+from gobblers.env.batch import legal_masks, plies_played, require_undecided, two_ply_values
 from gobblers.env.checks import Actions, States, as_state, as_states
 from gobblers.jit import kernel
 from gobblers.settings import Group, updated, validated
@@ -29,6 +30,7 @@ _RULED_OUT = np.float32(-1e35)  # outweighs any logit, even one that stands for 
 
 _Logits = Annotated[float, Field(ge=-100, le=100)]
 Temperature = Annotated[float, Field(ge=0, le=100)]
+Attention = Annotated[float, Field(ge=0, le=10**6)]
 
 
 class Style(Group, kw_only=False):
@@ -45,32 +47,25 @@ class Style(Group, kw_only=False):
 
 
 @kernel
-def _apply_style(
-    states: States, avoid_centre: float, save_large: float, avoid_threats: float, out: np.ndarray
-) -> None:
-    for row in range(len(states)):
+def _apply_style(states: States, centre: float, large: float, threats: float, out: Any) -> None:
+    for row, state in enumerate(states):
+        last_large = rules.in_tray(state, rules.MOVER, rules.LARGE) == 1
         for action in range(rules.ACTIONS):
-            if rules.plies(states[row]) < 2 and action % rules.CELLS == rules.CENTRE:
-                out[row, action] -= avoid_centre
-            if (
-                action // rules.CELLS == rules.CELLS + rules.LARGE
-                and rules.in_tray(states[row], rules.MOVER, rules.LARGE) == 1
-            ):
-                out[row, action] -= save_large
-            if avoid_threats and rules.is_legal(states[row], action):
-                after = rules.play(states[row], action)
-                if rules.outcome(after) == rules.UNDECIDED and rules.wins_at_once(
-                    rules.other_side(after)
-                ):
-                    out[row, action] -= avoid_threats
+            if rules.plies(state) < 2 and action % rules.CELLS == rules.CENTRE:
+                out[row, action] -= centre
+            if last_large and action // rules.CELLS == rules.CELLS + rules.LARGE:
+                out[row, action] -= large
+            if threats and rules.is_legal(state, action) and threatens(rules.play(state, action)):
+                out[row, action] -= threats
 
 
 class SearchPlayer:
-    """Any evaluator with a search budget, a temperature and a style.
+    """Any evaluator with a search budget, and with the ways in which a tier may slip.
 
-    At temperature 0 it draws nothing. Above 0 it samples from the search's policy raised to the
-    power `1 / temperature`. With `look_ahead` it plays only the best moves by two plies of the
-    rules, even with no simulations: a win, else a move that allows none.
+    With `attention` it plays its best move among those that it notices: hardly more than one at
+    0.01, and most at 3. Without, it notices all. Above temperature 0 it samples from the search's
+    policy raised to the power `1 / temperature`. With `look_ahead` it considers only the best moves
+    by two plies of the rules, even with no simulations: a win, else a move that allows none.
     """
 
     def __init__(
@@ -81,34 +76,53 @@ class SearchPlayer:
         style: Style | None = None,
         search: SearchSettings | None = None,
         look_ahead: bool = False,
+        attention: float | None = None,
     ) -> None:
         self._evaluator, self.simulations = evaluator, check_simulations(simulations)
         self.temperature: float = validated("temperature", temperature, Temperature)
         self.style, self.search = style or Style(), search or SearchSettings()
-        self.look_ahead = bool(look_ahead)
+        self.look_ahead: bool = validated("look_ahead", look_ahead, bool)
+        self.attention: float | None = validated("attention", attention, Attention | None)
+
+    def manner(self) -> dict[str, Any]:
+        """Its `simulations`, `temperature`, `style`, `look_ahead` and `attention`, by name."""
+        names = "simulations", "temperature", "style", "look_ahead", "attention"
+        return {name: getattr(self, name) for name in names}
+
+    def with_manner(self, **changes: Any) -> Self:
+        """The same net with some changes to its `manner`, such as `attention=0.5`."""
+        vars(other := object.__new__(type(self))).update(vars(self))
+        SearchPlayer.__init__(other, self._evaluator, search=self.search, **self.manner() | changes)
+        return other
 
     def with_simulations(self, simulations: int) -> Self:
         """The same player on another budget; 0 is its policy, with no search."""
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), simulations=check_simulations(simulations))
-        return other
+        return self.with_manner(simulations=simulations)
 
     def _biases(self, states: States, rng: np.random.Generator) -> np.ndarray:
         biases, style = np.zeros((len(states), rules.ACTIONS), np.float32), self.style
-        if samples(self):
+        if self.temperature or style.opening_temperature:
             opening = np.isin(plies_played(states) // 2, _OPENING_MOVES)
             temperatures = np.maximum(opening * style.opening_temperature, self.temperature)
             biases += temperatures[:, None].astype(np.float32) * gumbel_noise(rng, len(states))
         _apply_style(states, style.avoid_centre, style.save_large, style.avoid_threats, biases)
-        if self.look_ahead:
-            biases[~rules.best_moves(two_ply_values(states))] = _RULED_OUT
-        return biases
+        moves = rules.best_moves(two_ply_values(states)) if self.look_ahead else legal_masks(states)
+        if self.attention is not None:
+            moves = noticed(require_undecided(states), moves, self.attention, rng)
+        return np.where(moves, biases, _RULED_OUT)
 
     def _search(
         self, net: Evaluator, states: States, biases: np.ndarray, details: bool = False
     ) -> SearchResult:
         options: dict[str, Any] = {"batch": _BATCH, "settings": self.search, "details": details}
-        return search(net, states, self.simulations, biases=biases, **options)
+        found = search(net, states, self.simulations, biases=biases, **options)
+        # A proof outranks any bias. Where one leads to an overlooked move, the policy chooses.
+        overlooked = biases[np.arange(len(states)), found.actions] == _RULED_OUT
+        if self.attention is not None and overlooked.any():
+            instead = search(net, states[overlooked], 0, biases=biases[overlooked], **options)
+            found.actions[overlooked] = instead.actions
+            found.lines[overlooked[: len(found.lines)]] = instead.lines
+        return found
 
     def think(self, states: States, rng: np.random.Generator) -> SearchResult:
         """All that the search found: the moves, each move's visits and value, and the line."""
@@ -148,22 +162,22 @@ class SearchPlayer:
             finally:
                 left.set()
 
-    def _random_weights(self, seed: int) -> Checkpoint:
-        return dataclasses.replace(Checkpoint.untrained(NetShape(), seed), search=self.search)
-
     def untrained(self, seed: int = 0) -> "NetPlayer":
         """The same search with random weights: what this player would be without learning.
 
         For a net that is not ours, they are those of our default net.
         """
-        net = self._random_weights(seed)
-        return NetPlayer(net, self.simulations, self.temperature, self.style, self.look_ahead)
+        net = dataclasses.replace(Checkpoint.untrained(NetShape(), seed), search=self.search)
+        if isinstance(self, NetPlayer) and self.checkpoint.shape:
+            weights = Checkpoint.untrained(self.checkpoint.shape, seed).weights
+            net = dataclasses.replace(self.checkpoint, weights=weights, training={})
+        return NetPlayer(net, **self.manner())
 
 
 class NetPlayer(SearchPlayer):
     """A checkpoint as a `SearchPlayer`, with its own search and, by default, its own budget.
 
-    With our own net and at temperature 0, its move depends on the position and the budget alone.
+    With our own net and nothing left to chance, its move depends on the position and budget alone.
     """
 
     def __init__(
@@ -173,27 +187,20 @@ class NetPlayer(SearchPlayer):
         temperature: float = 0.0,
         style: Style | None = None,
         look_ahead: bool = False,
+        attention: float | None = None,
     ) -> None:
-        self.checkpoint = checkpoint
+        self.checkpoint, net = checkpoint, evaluator_of(checkpoint)
         budget = checkpoint.simulations if simulations is None else simulations
-        evaluator = evaluator_of(checkpoint)
-        super().__init__(evaluator, budget, temperature, style, checkpoint.search, look_ahead)
+        super().__init__(net, budget, temperature, style, checkpoint.search, look_ahead, attention)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # The evaluator's weights are packed for this CPU, so a copy packs its own.
-        arguments = self.checkpoint, self.simulations, self.temperature, self.style, self.look_ahead
-        return type(self), arguments
-
-    def _random_weights(self, seed: int) -> Checkpoint:
-        if self.checkpoint.shape is None:
-            return super()._random_weights(seed)
-        weights = Checkpoint.untrained(self.checkpoint.shape, seed).weights
-        return dataclasses.replace(self.checkpoint, weights=weights, training={})
+        return type(self), (self.checkpoint, *self.manner().values())
 
 
 def samples(player: SearchPlayer) -> bool:
     """Whether a player leaves any of its moves to chance."""
-    return bool(player.temperature or player.style.opening_temperature)
+    return player.attention is not None or player.temperature + player.style.opening_temperature > 0
 
 
 def identity_of(player: SearchPlayer) -> str:
@@ -204,5 +211,5 @@ def identity_of(player: SearchPlayer) -> str:
         digest.update(bytes([net.canonical, net.average_symmetries]))
         for name in sorted(net.weights):
             digest.update(net.weights[name].tobytes())
-    manner = player.simulations, player.temperature, player.style, player.look_ahead
+    manner = (value for value in player.manner().values() if value is not None)
     return repr((*manner, player.search, digest.digest()))

@@ -1,4 +1,4 @@
-// Gobblet Gobblers: the rules, and the tiers of a portable ladder. It imports nothing.
+// Gobblet Gobblers: the rules, and the tiers of a ladder. It imports nothing.
 //
 //   import { start, legalMoves, play, winner, loadLadder } from "./gobblers.js";
 //
@@ -20,7 +20,7 @@
 // A move is the number 9 * source + target. Sources 0 to 8 are cells, and 9, 10 and 11 are the
 // small, medium and large pieces in the mover's tray.
 
-const VERSION = 1; // of ladder.json and the nets that it names
+const VERSION = 2; // of ladder.json and the nets that it names; version 1 had no attention
 const ACTIONS = 108;
 const CELLS = [0, 1, 2, 3, 4, 5, 6, 7, 8];
 const LETTERS = { dark: "SML", light: "sml" };
@@ -173,7 +173,7 @@ function linear({ scales, biases, weights }, inputs, scale) {
 function layersOf({ file, width, blocks }, bytes) {
   const hidden = Array(2 * blocks).fill([width, width]);
   const shapes = [[FEATURES, width], ...hidden, [width, ACTIONS]];
-  const size = shapes.reduce((sum, [inputs, outputs]) => sum + (8 + inputs) * outputs, 0);
+  const size = shapes.reduce((total, [inputs, outputs]) => total + (8 + inputs) * outputs, 0);
   if (bytes.length !== size) throw new Error(`${file} has ${bytes.length} bytes, not ${size}`);
   let at = 0;
   const take = (Type, count) => new Type(bytes.slice(at, (at += count)).buffer);
@@ -207,6 +207,10 @@ function logitsOf(layers, symmetry, position) {
 
 const winsAtOnce = (position) =>
   legalMoves(position).some((move) => winner(after(position, move)) === position.mover);
+const threatens = (position, move) => winsAtOnce({ ...after(position, move), mover: position.mover });
+const isOpening = ({ plies }) => plies >= 2 && plies < 6; // a player's second and third moves
+const sum = (numbers) => numbers.reduce((a, b) => a + b);
+const shares = (numbers, total = sum(numbers)) => numbers.map((number) => number / total);
 
 /** The two-ply look: the wins, else the moves that allow none, else the longest defences. */
 function bestByTheRules(position, moves) {
@@ -224,28 +228,86 @@ function dislike({ avoid_centre, save_large, avoid_threats }, position, move) {
   if (sourceOf(move) === 11 && inTray(stacks, LETTERS[mover][2]) === 1) {
     amount = f32(amount + save_large);
   }
-  if (avoid_threats && winsAtOnce({ ...after(position, move), mover })) {
-    amount = f32(amount + avoid_threats);
-  }
-  return amount;
+  return avoid_threats && threatens(position, move) ? f32(amount + avoid_threats) : amount;
 }
 
-function playerOf({ net, temperature: usual, style, look_ahead }, layers) {
+/** How readily a move comes to mind; 1 for a piece from the tray to an empty cell. */
+function salience(attention, position, move) {
+  const { stacks, mover, plies } = position, target = move % 9, next = after(position, move);
+  let kind = stacks[target] ? 0.5 : 1;
+  if (sourceOf(move) < 9) kind = 0.2;
+  if (plies < 2 && target === 4) kind = 0.15;
+  if (isTop(stacks[target], mover)) kind = 0.05;
+  const alertness = Math.min(0.02 + attention * 3.92, 1);
+  if (winner(next) === mover) return Math.max(kind, 0.5) * 3 * alertness * (1 + alertness);
+  const threatened = winsAtOnce({ ...position, mover: next.mover });
+  if (threatened && winner(next) !== next.mover && !winsAtOnce(next)) {
+    return Math.max(kind, 0.5) * 1.5 * alertness * alertness;
+  }
+  if (kind < 0.5 || threatens(position, move)) kind *= alertness;
+  return isOpening(position) ? kind * Math.min(0.3 / Math.max(attention, 0.3) + 1 / 300, 1) : kind;
+}
+
+/**
+ * The chance that each move is noticed and beats all others that are. `noticed` has the chance that
+ * each is noticed. At temperature 0 the best score wins, and the first of equals. Above that a
+ * score gets Gumbel noise, over which this integrates.
+ */
+function winningChances(scores, noticed, temperature) {
+  const STEP = 0.35;
+  return scores.map((score, index) => {
+    const unbeaten = (beats) => noticed.reduce(
+      (chance, seen, rival) => (rival === index ? chance : chance * (1 - seen * beats(rival))), 1);
+    const isAhead = (rival) => scores[rival] > score || (scores[rival] === score && rival < index);
+    if (!temperature) return noticed[index] * unbeaten(isAhead);
+    const odds = scores.map((rival) => Math.exp((rival - score) / temperature));
+    let total = 0;
+    for (let noise = -3.5; noise < 25; noise += STEP) {
+      const time = Math.exp(-noise);
+      total += STEP * time * Math.exp(-time) * unbeaten((rival) => -Math.expm1(-time * odds[rival]));
+    }
+    return noticed[index] * total;
+  });
+}
+
+/** The chance of each move for a player that notices them all. */
+function softmax(scores, temperature) {
+  const best = Math.max(...scores), first = scores.indexOf(best);
+  return shares(scores.map((score, index) =>
+    temperature ? Math.exp((score - best) / temperature) : Number(index === first)));
+}
+
+/** The chance of each move under attention. If none comes to mind in time, the earliest is played. */
+function attentive(scores, temperature, saliences, attention) {
+  const noticed = saliences.map((rate) => -Math.expm1(-rate * attention));
+  const none = Math.exp(-sum(saliences) * attention), earliest = shares(saliences);
+  return winningChances(scores, noticed, temperature).map((won, at) => won + none * earliest[at]);
+}
+
+function playerOf({ net, temperature: usual, style, look_ahead, attention = null }, layers) {
+  function candidates(position, looks) {
+    const moves = legalMoves(position);
+    if (!moves.length) throw new RangeError(`the round is over in ${formatPosition(position)}`);
+    return [looks ? bestByTheRules(position, moves) : moves, logitsOf(layers, net.symmetry, position)];
+  }
+
   /** The chance of each of the 108 moves. A finished round throws a RangeError. */
   function probabilities(position) {
-    let moves = legalMoves(position);
-    if (!moves.length) throw new RangeError(`the round is over in ${formatPosition(position)}`);
-    if (look_ahead) moves = bestByTheRules(position, moves);
-    const logits = logitsOf(layers, net.symmetry, position);
+    const [moves, logits] = candidates(position, look_ahead), chances = Array(ACTIONS).fill(0);
     const scores = moves.map((move) => f32(logits[move] - dislike(style, position, move)));
-    const opening = position.plies >= 2 && position.plies < 6; // its second and third moves
-    const temperature = Math.max(usual, opening ? style.opening_temperature : 0);
-    const best = Math.max(...scores), first = scores.indexOf(best);
-    const odds = scores.map((score, index) =>
-      temperature ? Math.exp((score - best) / temperature) : Number(index === first));
-    const total = odds.reduce((a, b) => a + b), chances = Array(ACTIONS).fill(0);
-    moves.forEach((move, index) => (chances[move] = odds[index] / total));
+    const temperature = Math.max(usual, isOpening(position) ? style.opening_temperature : 0);
+    const saliences = () => moves.map((move) => salience(attention, position, move));
+    const found = attention === null
+      ? softmax(scores, temperature)
+      : attentive(scores, temperature, saliences(), attention);
+    moves.forEach((move, index) => (chances[move] = found[index]));
     return chances;
+  }
+
+  /** The net's favourite among the best moves by two plies of the rules, such as for a hint. */
+  function best(position) {
+    const [moves, logits] = candidates(position, true);
+    return moves.reduce((kept, move) => (logits[move] > logits[kept] ? move : kept));
   }
 
   /** A move drawn by those chances. `random()` gives a number from 0 up to 1. */
@@ -256,7 +318,7 @@ function playerOf({ net, temperature: usual, style, look_ahead }, layers) {
     return move >= 0 ? move : chances.indexOf(Math.max(...chances)); // their sum is rounded
   }
 
-  return { probabilities, choose };
+  return { probabilities, choose, best };
 }
 
 async function fetchBytes(url) {
@@ -270,13 +332,13 @@ async function fetchBytes(url) {
  * a file's bytes: in Node, pass `readFile` of "node:fs/promises". The ladder has
  *   tiers                 the entries of ladder.json, each with its `first_streak`
  *   tierNumber(streak)    the tier that a streak meets, counted from 1
- *   opponent(streak)      a promise of that tier's { choose, probabilities }
+ *   opponent(streak)      a promise of that tier's { choose, probabilities, best }
  * A net is read when it is first needed, and once; after a failure the next call tries again.
  */
 export async function loadLadder(url = "ladder.json", read = fetchBytes) {
   const base = new URL(url, import.meta.url), nets = new Map();
   const { version, tiers } = JSON.parse(new TextDecoder().decode(await read(base)));
-  if (version !== VERSION) throw new Error(`${base} has version ${version}, not ${VERSION}`);
+  if (!(version <= VERSION)) throw new Error(`${base} has version ${version}, not ${VERSION}`);
 
   function tierNumber(streak) {
     if (!Number.isInteger(streak) || streak < 0) throw new RangeError(`${streak} is no streak`);

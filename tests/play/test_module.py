@@ -12,6 +12,8 @@ import pytest
 from helpers import OWN, ROOT, START, after, random_states, states
 
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, NetShape, Style, Tier, load_player
+from gobblers.agents.attention import saliences
+from gobblers.agents.checkpoint import with_symmetry
 from gobblers.env import GobblersError, rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves, plies_played, two_ply_values
 from gobblers.env.notation import COLOURS, format_move, format_position, stacks, tray, winner
@@ -31,7 +33,7 @@ def node(tmp_path):
     """Run the body of a function beside a ladder's files, and return its result."""
 
     def call(body, given=None, ladder=None):
-        for name, content in ladder_files(ladder or Ladder.load("portable")).items():
+        for name, content in ladder_files(ladder or Ladder.load()).items():
             (tmp_path / name).write_bytes(content)
         (tmp_path / "package.json").write_text('{"type": "module"}')
         (tmp_path / "input.json").write_text(json.dumps(given))
@@ -59,13 +61,19 @@ def ladder_of(*players):
 
 
 def probabilities(player, batch):
-    """A softmax of the logits and the biases that the player adds when it draws nothing."""
+    """From the player's own logits, biases and saliences. Under attention it takes temperature 0."""
     style = dataclasses.replace(player.style, opening_temperature=0)
-    cold = NetPlayer(player.checkpoint, 0, 0, style, player.look_ahead)
+    cold = player.with_manner(temperature=0, style=style, attention=None)
     least = player.style.opening_temperature * np.isin(plies_played(batch), range(2, 6))
     heat = np.maximum(least, player.temperature)[:, None]
-    scores = cold._evaluator(batch)[0] + cold._biases(batch, None)
-    scores = np.where(legal_masks(batch), scores.astype(float), -np.inf)
+    scores = (cold._evaluator(batch)[0] + cold._biases(batch, None)).astype(float)
+    if player.attention is not None:
+        assert not heat.any()
+        order = np.argsort(-scores, axis=1, kind="stable")
+        rates = np.take_along_axis(saliences(batch, player.attention) * (scores > -1e30), order, 1)
+        overlooked = np.exp(-player.attention * np.pad(rates.cumsum(1), ((0, 0), (1, 0))))
+        chances = -np.diff(overlooked) + overlooked[:, -1:] * rates / rates.sum(1, keepdims=True)
+        return np.take_along_axis(chances, order.argsort(1), 1)
     odds = np.exp((scores - scores.max(axis=1, keepdims=True)) / np.where(heat, heat, 1))
     odds = np.where(heat, odds, np.eye(rules.ACTIONS)[cold.choose(batch, None)])
     return odds / odds.sum(axis=1, keepdims=True)
@@ -127,27 +135,48 @@ def test_the_notation_trays_and_lines_agree(node):
     assert lines == [[6, 7, 8]]
 
 
-def test_every_shipped_tier_has_the_same_probabilities_on_2000_positions(node):
-    ladder, batch = Ladder.load("portable"), positions(2000)
-    expected = [probabilities(tier.player, batch) for tier in ladder.tiers]
-    np.testing.assert_allclose(module_probabilities(node, ladder, batch), expected, rtol=1e-9)
+@pytest.mark.parametrize(
+    ("name", "count"), [("default", 300), pytest.param("gentle", 2000, marks=pytest.mark.extended)]
+)
+def test_every_shipped_tier_has_the_same_probabilities(node, name, count):
+    players = [tier.player.with_manner(temperature=0) for tier in Ladder.load(name).tiers]
+    found = module_probabilities(node, ladder_of(*players), batch := positions(count))
+    expected = [probabilities(player, batch) for player in players]
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-14)
 
 
-def test_so_has_any_shape_symmetry_style_and_temperature(node):
+def test_a_temperature_under_attention_is_a_softmax_over_each_set_of_noticed_moves(node):
+    player = load_player("tier:3").with_manner(attention=0.7, temperature=1.5)
+    batch = states("L,l,M/sl,Sm,sL/m,M,. dark 12")
+    moves = np.flatnonzero(legal_masks(batch))
+    rates = saliences(batch, 0.7)[0, moves]
+    odds = probabilities(player.with_manner(attention=None), batch)[0, moves]
+    sets = (np.arange(2 ** len(moves))[:, None] >> np.arange(len(moves))) & 1
+    chances = np.where(sets, 1 - np.exp(-0.7 * rates), np.exp(-0.7 * rates)).prod(1)
+    weights = np.vstack([rates, sets[1:] * odds])  # with none in time, the earliest
+    found = module_probabilities(node, ladder_of(player), batch)[0, 0, moves]
+    assert len(moves) > 8
+    np.testing.assert_allclose(found, chances @ (weights / weights.sum(1)[:, None]), atol=1e-9)
+
+
+def test_so_has_any_shape_symmetry_style_temperature_and_attention(node):
     net, batch = load_player("tier:4").checkpoint, positions(400)
     odd = dataclasses.replace(Checkpoint.untrained(NetShape(201, 3)), canonical=True)
     ladder = ladder_of(
-        NetPlayer(dataclasses.replace(net, average_symmetries=True), 0, 0.3, Style(1.1, 2.2, 3.3)),
+        NetPlayer(with_symmetry(net, "mean"), 0, 0.3, Style(1.1, 2.2, 3.3)),
+        NetPlayer(net, 0, 0, Style(1, 2, 3), attention=0),
+        NetPlayer(net, 0, 0, Style(1, 2, 3), look_ahead=True, attention=0.2),
         NetPlayer(net, 0, 0, Style(-1, -1, -1, 1.5), look_ahead=True),
         NetPlayer(odd, 0, 0.05),
         NetPlayer(Checkpoint.untrained(NetShape(7, 1)), 0, 2, Style(0, 0, 0, 1), look_ahead=True),
     )
     expected = [probabilities(tier.player, batch) for tier in ladder.tiers]
-    np.testing.assert_allclose(module_probabilities(node, ladder, batch), expected, rtol=1e-9)
+    found = module_probabilities(node, ladder, batch)
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-14)
 
 
 def test_both_draw_their_moves_by_those_probabilities(node):
-    ladder, draws = Ladder.load("portable"), 4000
+    ladder, draws = Ladder.load(), 4000
     late = [f"L,.,./.,m,./s,.,S dark {plies}" for plies in (2, 5, 6)]
     batch = states(".,.,./.,.,./.,.,. light 0", "l,l,./.,L,./.,.,S dark 4", *late)
     for tier, rows in zip(ladder.tiers, module_probabilities(node, ladder, batch), strict=True):
@@ -164,6 +193,22 @@ def test_both_draw_their_moves_by_those_probabilities(node):
     assert rows[2, others].all()
 
 
+def test_the_best_move_is_the_nets_favourite_among_those_that_two_plies_allow(node):
+    body = 'return input.map((await (await g.loadLadder("ladder.json", readFile)).opponent(0)).best);'
+    best = load_player("tier:1").with_manner(attention=None, look_ahead=True)
+    assert node(body, as_objects(batch := positions(200))) == best.choose(batch, None).tolist()
+
+
+def test_a_ladder_that_an_earlier_release_exported_still_plays(node):
+    body = """
+        const ladder = await g.loadLadder(input.file, readFile);
+        return input.positions.map((await ladder.opponent(2)).probabilities);"""
+    stored, batch = ROOT / "tests/formats/v3", positions(50)
+    given = {"file": (stored / "site/ladder.json").as_uri(), "positions": as_objects(batch)}
+    expected = probabilities(Ladder.load(stored / "ladder").opponent(2), batch)
+    np.testing.assert_allclose(node(body, given), expected, rtol=1e-9)
+
+
 def test_a_net_is_read_once_when_first_needed_and_again_after_a_failure(node):
     body = """
         const reads = [], read = async (url) => {
@@ -172,14 +217,14 @@ def test_a_net_is_read_once_when_first_needed_and_again_after_a_failure(node):
         };
         const ladder = await g.loadLadder("ladder.json", read);
         const cut = await failure(() => ladder.opponent(0));
-        await Promise.all([0, 0, 3, 4].map(ladder.opponent));
+        await Promise.all([0, 0, 5, 6].map(ladder.opponent));
         return [cut, reads, [...Array(10).keys()].map(ladder.tierNumber), ladder.tiers];"""
     cut, reads, numbers, tiers = node(body)
-    first, fourth = (tiers[index]["net"]["file"] for index in (0, 3))
+    first, last = (tiers[index]["net"]["file"] for index in (0, 5))
     assert cut.startswith(f"{first} has ")
-    assert sorted(reads) == sorted(["ladder.json", first, first, fourth])
-    assert numbers == [*map(Ladder.load("portable").tier_number, range(10))]
-    assert max(map(len, ladder_files(Ladder.load("portable")).values())) < 220_000
+    assert sorted(reads) == sorted(["ladder.json", first, first, last])
+    assert numbers == [*map(Ladder.load().tier_number, range(10))]
+    assert max(map(len, ladder_files(Ladder.load()).values())) < 220_000
 
 
 def test_the_manuals_example_plays_a_round(node):
@@ -206,15 +251,16 @@ def test_the_module_refuses_bad_input(node):
           () => g.start("red"),
           () => g.parseMove("L@d4"),
           () => ladder.opponent(-1),
-          () => g.loadLadder("ladder.json", async () => Buffer.from('{"version": 2}')),
+          () => g.loadLadder("ladder.json", async () => Buffer.from('{"version": 3}')),
         ].map(failure));"""
     found = node(body, as_objects(states("L,L,M/s,s,./.,.,. light 5"))[0])
-    causes = ["illegal", "illegal", "is over", "not", "bad move", "no streak", "version 2"]
+    causes = ["illegal", "illegal", "is over", "not", "bad move", "no streak", "version 3"]
     assert all(cause in message for cause, message in zip(causes, found, strict=True))
 
 
+@pytest.mark.extended
 def test_a_ladder_that_needs_python_is_refused(model_run):
-    with pytest.raises(GobblersError, match=r"tier 4 needs .* gobblers tiers RUN_DIR --portable"):
-        ladder_files(Ladder.load())
-    with pytest.raises(GobblersError, match="tier 1 is a model of your own"):
+    with pytest.raises(GobblersError, match=r"tier 2 needs a search tree.* gobblers tiers SPEC"):
+        ladder_files(ladder_of(load_player("tier:1"), load_player("tier:6", 8)))
+    with pytest.raises(GobblersError, match="a model of your own"):
         ladder_files(ladder_of(load_player(model_run, 0, model=f"{OWN}:Conv")))

@@ -2,13 +2,12 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Mapping
-from typing import Annotated, NamedTuple
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from gobblers.agents.baselines import PerfectPlayer
 from gobblers.agents.specs import as_player
 from gobblers.display import Table, Tabular
 from gobblers.env import rules
@@ -23,6 +22,8 @@ from gobblers.training.evaluation.statistics import Rating, ratings
 
 MAX_GAMES = 1_000_000
 OpeningPlies = Annotated[int, Field(ge=0, le=4)]  # no round can end this early
+# The Elo of players that never change, from their round robin of 40,000 games a match, 0 plies in.
+SCALE = {"random": 0.0, "casual": 412.0, "lookahead:2": 821.0, "lookahead:4": 1190.0}
 
 
 class Rounds(NamedTuple):
@@ -30,25 +31,30 @@ class Rounds(NamedTuple):
 
     results: np.ndarray  # +1, 0 or -1, for the side that moved first
     moves: np.ndarray  # [N, 60], then -1
+    states: States  # [N, 60], before each move, and then the empty board
 
 
 def play_rounds(first: Player, second: Player, states: States, rng: np.random.Generator) -> Rounds:
     """Play all the states to their end, in lock step. `first` has the side to move."""
-    rounds = Rounds(
-        np.zeros(len(states), np.int8), np.full((len(states), rules.PLY_LIMIT), -1, np.int8)
-    )
-    rows = np.arange(len(states))
-    for ply in range(rules.PLY_LIMIT):
-        if not len(rows):
-            break
+    rows, size = np.arange(len(states)), (len(states), rules.PLY_LIMIT)
+    before = np.zeros(size, np.int64, order="F")  # so that plies never played take no memory
+    rounds, ply = Rounds(np.zeros(len(rows), np.int8), np.full(size, -1, np.int8), before), 0
+    while len(rows):
         actions = moves_of(second if ply % 2 else first, states, rng)
-        states = play_moves(states, actions)
-        rounds.moves[rows, ply] = actions
-        results = outcomes(states)
+        rounds.states[rows, ply], rounds.moves[rows, ply] = states, actions
+        results = outcomes(states := play_moves(states, actions))
         rounds.results[rows[results == rules.LOST]] = (-1) ** ply
         rounds.results[rows[results == rules.WON]] = -((-1) ** ply)
         states, rows = states[results == rules.UNDECIDED], rows[results == rules.UNDECIDED]
+        ply += 1
     return rounds
+
+
+def seated(player: Player, other: Player, starts: bool, games: int, seed: Any) -> Rounds:
+    """Rounds from the empty board in one seat, as in a streak. The results are for `player`."""
+    first, second = (player, other) if starts else (other, player)
+    rounds = play_rounds(first, second, np.full(games, rules.start()), np.random.default_rng(seed))
+    return rounds if starts else rounds._replace(results=-rounds.results)
 
 
 def openings(count: int, plies: int, rng: np.random.Generator) -> States:
@@ -81,36 +87,16 @@ class Match(Tabular):
     def _tables(self) -> list[Table]:
         return [Table("", self._HEADINGS, [self._cells()])]
 
+    def _points(self) -> tuple[float, float]:
+        """Each side's points. Copies of one game tell nothing more, so they count once."""
+        return self.score * self.distinct_games, (1 - self.score) * self.distinct_games
+
 
 def check_games(games: int) -> int:
     """Refuse a length that no match can have."""
     if not 2 <= (games := validated("games", games, int)) <= MAX_GAMES or games % 2:
         raise GobblersError(f"a match takes an even number of games, from 2 to {MAX_GAMES:,}")
     return int(games)
-
-
-def _record(recorder: Recorder, starts: States, rounds: Rounds, names: list[str]) -> None:
-    """`names` are those of the side to move and of the other."""
-    recorder.add(
-        Round(state, moves[moves >= 0].tolist(), *names[:: -1 if rules.colour(state) else 1])
-        for state, moves in zip(starts.tolist(), rounds.moves, strict=True)
-    )
-
-
-def _match(
-    players: list[Player], games: int, seed: int, plies: int, record: Recorder | None
-) -> Match:
-    games, rng = check_games(games), np.random.default_rng(seed)
-    states = openings(games // 2, validated("opening_plies", plies, OpeningPlies), rng)
-    legs = [play_rounds(players[seat], players[1 - seat], states, rng) for seat in (0, 1)]
-    if record:
-        names = list(map(name_of, players))
-        _record(record, states, legs[0], names)
-        _record(record, states, legs[1], names[::-1])
-    results = np.concatenate([legs[0].results, -legs[1].results])
-    wins, draws, losses = (int((results == result).sum()) for result in (1, 0, -1))
-    distinct = sum(len(set(zip(states, map(bytes, leg.moves), strict=True))) for leg in legs)
-    return Match(wins, draws, losses, (wins + draws / 2) / games, distinct)
 
 
 def match(
@@ -126,8 +112,21 @@ def match(
 
     `record` is a file to add the rounds to, for `gobblers review`.
     """
-    recorder = None if record is None else Recorder(record)
-    return _match([as_player(player), as_player(opponent)], games, seed, opening_plies, recorder)
+    recorder, rng = None if record is None else Recorder(record), np.random.default_rng(seed)
+    games, plies = check_games(games), validated("opening_plies", opening_plies, OpeningPlies)
+    a, b, states = as_player(player), as_player(opponent), openings(games // 2, plies, rng)
+    legs = play_rounds(a, b, states, rng), play_rounds(b, a, states, rng)
+    if recorder:
+        names = [name_of(a), name_of(b)][:: -1 if plies % 2 else 1]  # dark's first
+        recorder.add(
+            Round(state, moves[moves >= 0].tolist(), *seats)
+            for leg, seats in zip(legs, (names, names[::-1]), strict=True)
+            for state, moves in zip(states.tolist(), leg.moves, strict=True)
+        )
+    results = np.concatenate([legs[0].results, -legs[1].results])
+    wins, draws, losses = (int((results == result).sum()) for result in (1, 0, -1))
+    distinct = sum(len(set(zip(states, map(bytes, leg.moves), strict=True))) for leg in legs)
+    return Match(wins, draws, losses, (wins + draws / 2) / games, distinct)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -160,18 +159,6 @@ class Tournament(Tabular):
         ]
 
 
-def tournament(names: list[str], play: Callable[[int, int], Match], seed: int) -> Tournament:
-    """Gather and rate `play(a, b)` for every two players, a later in the list than b."""
-    matches: dict[str, dict[str, Match]] = {name: {} for name in names}
-    counts = {}
-    for b, a in itertools.combinations(range(len(names)), 2):
-        won = play(a, b)
-        lost = dataclasses.replace(won, wins=won.losses, losses=won.wins, score=1 - won.score)
-        matches[names[a]][names[b]], matches[names[b]][names[a]] = won, lost
-        counts[a, b] = won.wins, won.draws, won.losses
-    return Tournament(matches, dict(zip(names, ratings(counts, seed), strict=True)))
-
-
 def round_robin(
     players: Mapping[str, Player | str],
     games: int = 400,
@@ -187,19 +174,26 @@ def round_robin(
     """
     if len(players) < 2:
         raise GobblersError("a round robin needs a dict of at least two players, by name")
-    recorder = None if record is None else Recorder(record)
     names, seeds = list(players), np.random.default_rng(seed)
-    loaded: list[Player] = [Named(as_player(players[name]), str(name)) for name in names]
-    perfect_scores = {}
+    loaded = [Named(as_player(players[name]), str(name)) for name in names]
+    matches: dict[str, dict[str, Match]] = {name: {} for name in names}
+    points = np.zeros((len(names), len(names)))
+    for b, a in itertools.combinations(range(len(names)), 2):
+        terms = games, int(seeds.integers(2**63)), opening_plies
+        won = match(loaded[a], loaded[b], *terms, record=record)
+        lost = dataclasses.replace(won, wins=won.losses, losses=won.wins, score=1 - won.score)
+        points[a, b], points[b, a] = won._points()
+        for one, other, found in ((a, b, won), (b, a, lost)):
+            ideal = match("perfect", loaded[other], *terms).score if beside_perfect else None
+            matches[names[one]][names[other]] = dataclasses.replace(found, perfect_score=ideal)
+    elos = dict(zip(names, [Rating(0.0, 0.0, 0.0), *ratings(points)], strict=True))
+    return Tournament(matches, elos, int(opening_plies))
 
-    def play(a: int, b: int) -> Match:
-        own_seed = int(seeds.integers(2**63))
-        for replaced, other in ((a, b), (b, a)) if beside_perfect else ():
-            ideal = _match([PerfectPlayer(), loaded[other]], games, own_seed, opening_plies, None)
-            perfect_scores[names[replaced], names[other]] = ideal.score
-        return _match([loaded[a], loaded[b]], games, own_seed, opening_plies, recorder)
 
-    found = tournament(names, play, seed)
-    for (a, b), score in perfect_scores.items():
-        found.matches[a][b] = dataclasses.replace(found.matches[a][b], perfect_score=score)
-    return dataclasses.replace(found, opening_plies=int(opening_plies))
+def rate(player: Player, games: int, seed: int) -> tuple[Rating, dict[str, Match]]:
+    """A player's rating on the fixed `SCALE`, and the matches from which it follows."""
+    matches, points = {}, np.zeros((len(SCALE) + 1, len(SCALE) + 1))
+    for index, name in enumerate(SCALE):
+        matches[name] = match(player, name, games, len(SCALE) * seed + index, 0)
+        points[-1, index], points[index, -1] = matches[name]._points()
+    return ratings(points, list(SCALE.values()))[0], matches

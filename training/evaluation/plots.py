@@ -22,10 +22,9 @@ def plot_ladder(report: LadderReport) -> Figure:
     ratings, habits, streaks = figure.subplots(1, 3)
     numbers = [tier.number for tier in report.tiers]
     ticks = numbers[:: 1 + len(numbers) // 16]
-    low, elo, high = np.transpose(
-        [(t.rating.low, t.rating.elo, t.rating.high) for t in report.tiers]
-    )
-    ratings.errorbar(numbers, elo, np.abs([elo - low, high - elo]), marker="o", capsize=3)
+    elos = np.array([tier.rating.elo for tier in report.tiers])
+    bounds = np.array([(tier.rating.low, tier.rating.high) for tier in report.tiers], float)
+    ratings.errorbar(numbers, elos, np.abs(bounds.T - elos), marker="o", capsize=3)
     ratings.set(title="Elo, with random at 0", xlabel="Tier", xticks=ticks)
     for name in report.tiers[0].habits:
         rates = [tier.habits[name].rate for tier in report.tiers]

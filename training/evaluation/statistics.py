@@ -2,14 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from gobblers.display import Tabular
 
 Z = 1.96
-_BOOTSTRAPS = 400
+_ELO = 400 / math.log(10)  # for each unit of the logarithm of the odds
 _STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}  # by degrees of freedom
 
 
@@ -35,9 +35,8 @@ def rate_of(happened: np.ndarray, independent: int | None = None) -> Rate:
     rate, trials = count / total, independent or total
     centre = (rate * trials + Z**2 / 2) / (trials + Z**2)
     half = Z / (trials + Z**2) * math.sqrt(rate * (1 - rate) * trials + Z**2 / 4)
-    return Rate(
-        count, total, rate, max(min(centre - half, rate), 0), min(max(centre + half, rate), 1)
-    )
+    low, high = max(min(centre - half, rate), 0), min(max(centre + half, rate), 1)
+    return Rate(count, total, rate, low, high)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,58 +63,39 @@ def mean_of(values: Iterable[float], most: float = 1) -> Mean:
 
 @dataclasses.dataclass(frozen=True)
 class Rating(Tabular):
-    """An Elo rating, with a 95% bootstrap interval."""
+    """An Elo rating, with its 95% interval. A perfect score has no `high`, and no points no `low`:
+    the other bound is then all that the games tell."""
 
     elo: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
 
     def __str__(self) -> str:
+        if self.low is None or self.high is None:
+            return f"at most {self.high:z.0f}" if self.low is None else f"at least {self.low:z.0f}"
         return f"{self.elo:z.0f} ({self.low:z.0f} to {self.high:z.0f})"
 
 
-def _bradley_terry(points: np.ndarray) -> np.ndarray:
-    """Elo, the first player at 0, from the points `[..., i, j]` that i took from j."""
-    others = 1 - np.eye(points.shape[-1])
-    points = points + others / 2  # one drawn game for each pair keeps a clean sweep finite
-    games = points + points.swapaxes(-1, -2)
-    strength = np.zeros(points.shape[:-1])
+def ratings(points: np.ndarray, fixed: Sequence[float] = (0,)) -> list[Rating]:
+    """Elo by the Bradley-Terry model, from the `points[i, j]` that player i took from player j.
+
+    The first players keep the `fixed` ratings, and the result has those of the others.
+    """
+    free = slice(len(fixed), None)
+    has_low, has_high = points.any(1)[free], points.any(0)[free]
+    points = points + (points + points.T > 0) / 2  # a drawn game a pair keeps a clean sweep finite
+    games, strength = points + points.T, np.pad(fixed, (0, len(has_low))) / _ELO
+
+    def of_totals(variances: np.ndarray) -> np.ndarray:
+        """The covariances of the players' total points, from the variance of each pair's."""
+        return np.asarray(np.diag(variances.sum(1)) - variances)[free, free]
+
     for _ in range(50):  # Newton's method
-        expected = 1 / (1 + np.exp(strength[..., None, :] - strength[..., :, None]))
-        spread = games * expected * (1 - expected)
-        curvature = spread.sum(-1)[..., None] * (1 - others) - spread
-        slope = (points - games * expected).sum(-1)
-        step = np.linalg.solve(curvature[..., 1:, 1:], slope[..., 1:, None])[..., 0]
-        strength[..., 1:] += step / np.maximum(np.abs(step).max(-1, keepdims=True), 1)
-    return np.asarray(strength * 400 / math.log(10))
-
-
-def ratings(results: dict[tuple[int, int], tuple[int, int, int]], seed: int) -> list[Rating]:
-    """Ratings from the (wins, draws, losses) of each pair of players, numbered from 0."""
-    rng, players = np.random.default_rng(seed), 1 + max(map(max, results))
-    points = np.zeros((1 + _BOOTSTRAPS, players, players))
-    for (first, second), counts in results.items():
-        # Half a game is added each way, so that a clean sweep has an interval too.
-        chances = np.add(counts, [0.5, 0, 0.5]) / (sum(counts) + 1)
-        samples = np.vstack([counts, rng.multinomial(sum(counts), chances, _BOOTSTRAPS)])
-        points[:, first, second] = samples @ [1, 0.5, 0]
-        points[:, second, first] = samples @ [0, 0.5, 1]
-    # The added half games pull every resample towards even. So the resamples give only the spread,
-    # about their own middle, which is then laid around the rating.
-    elo = _bradley_terry(points)
-    low, middle, high = np.percentile(elo[1:], [2.5, 50, 97.5], axis=0)
-    bounds = zip(elo[0], elo[0] + (low - middle), elo[0] + (high - middle), strict=True)
-    return [Rating(*map(float, row)) for row in bounds]
-
-
-def rating_among(elos: np.ndarray, scores: np.ndarray, games: int) -> Rating:
-    """The rating at which a player would be expected to score as it did, against players whose
-    ratings are fixed. Its interval is that of the total score."""
-    scores = (scores * games + 0.5) / (games + 1)  # as above, a drawn game keeps it finite
-    grid = np.arange(elos.min() - 3000, elos.max() + 3000)
-    expected = (1 / (1 + 10 ** ((elos - grid[:, None]) / 400))).sum(1)
-    total, error = scores.sum(), math.sqrt((scores * (1 - scores)).sum() / games)
-    odds = total / (len(elos) - total)
-    spread = Z * error * len(elos) / (total * (len(elos) - total))  # in the logarithm of the odds
-    bounds = len(elos) / (1 + np.exp([0, spread, -spread]) / odds)
-    return Rating(*np.interp(bounds, expected, grid).tolist())
+        expected = 1 / (1 + np.exp(strength - strength[:, None]))
+        per_point = np.linalg.inv(of_totals(games * expected * (1 - expected)))
+        step = per_point @ (points - games * expected).sum(1)[free]
+        strength[free] += step / max(np.abs(step).max(), 1)
+    covariances = per_point @ of_totals(points * points.T / np.maximum(games, 1)) @ per_point
+    elos, errors = _ELO * strength[free], _ELO * Z * np.sqrt(covariances.diagonal())
+    lows, highs = np.where(has_low, elos - errors, None), np.where(has_high, elos + errors, None)
+    return list(map(Rating, elos.tolist(), lows.tolist(), highs.tolist()))
