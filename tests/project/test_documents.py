@@ -11,20 +11,26 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from helpers import ROOT, copy_source
+import safetensors.numpy
+from helpers import ROOT, copy_source, python_with
 from nbclient import NotebookClient
-from released import interface
 
 from gobblers.training import load_settings
 from tools import reference
 
-PAGES = [ROOT / "README.md", ROOT / "checkpoints/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "checkpoints/README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 
 
 def snippets(page):
     return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("page", [*filter(snippets, PAGES)], ids=lambda page: page.name)
 def test_python_snippets(page, solver, tmp_path):
     subprocess.run([sys.executable, "-c", "\n".join(snippets(page))], cwd=tmp_path, check=True)
@@ -40,7 +46,7 @@ def test_the_settings_in_the_docs_and_the_ablations_are_valid(tmp_path):
 def test_the_reference_is_what_make_docs_writes_and_has_every_public_name():
     page = (ROOT / "docs/reference.md").read_text()
     assert page == reference.page(), "run make docs"
-    for module in map(importlib.import_module, interface.MODULES):
+    for module in map(importlib.import_module, reference.MODULES):
         assert [name for name in module.__all__ if f"### {name}\n" not in page] == []
 
 
@@ -69,6 +75,7 @@ def test_links_lead_somewhere():
                 assert anchor in anchors, (page.name, target, anchor)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_notebooks_have_their_plots_and_run_at_a_small_size(path, solver, monkeypatch):
     def plots():
@@ -82,6 +89,7 @@ def test_notebooks_have_their_plots_and_run_at_a_small_size(path, solver, monkey
     assert plots() == committed > 0
 
 
+@pytest.mark.extended
 def test_the_hosted_notebook_installs_beside_an_images_packages_and_runs(
     solver, tmp_path, monkeypatch
 ):
@@ -110,9 +118,42 @@ def test_the_hosted_notebook_installs_beside_an_images_packages_and_runs(
     assert installed - {"__pycache__"} == {"gobblers"}
 
 
+@pytest.mark.extended
 def test_maskable_ppo_trains_and_is_rated_examined_and_timed(solver):
     flags = ("--steps", "2048", "--positions", "500", "--games", "20")
     command = [sys.executable, ROOT / "examples/maskable_ppo.py", *flags]
     printed = subprocess.check_output(command, text=True)
     assert re.search(r"Exam mistakes: \d", printed)
     assert re.search(r"nearest to tier 1.*under DummyVecEnv", printed, re.DOTALL)
+
+
+def walk_through(heading, folder, **variables):
+    """Apply a section of docs/changing.md to a copy, run its commands, and return their output."""
+    section = (ROOT / "docs/changing.md").read_text().split(f"\n## {heading}\n")[1]
+    patch, commands = re.search(r"```diff\n(.*?)```.*?```sh\n(.*?)```", section, re.DOTALL).groups()
+    source = copy_source(folder / "source")
+    subprocess.run(["git", "apply"], input=patch, text=True, cwd=source, check=True)
+    return [
+        python_with("-m", *shlex.split(line), path=source, **variables)
+        for line in commands.splitlines()
+    ]
+
+
+@pytest.mark.extended
+def test_the_new_backup_operator_is_compared_with_the_default(solver, tmp_path):
+    (printed,) = walk_through("A new backup operator", tmp_path)
+    assert "greed=0.5" in printed
+    plain, greedy = (
+        safetensors.numpy.load_file(path)["head.weight"]
+        for path in sorted(tmp_path.glob("runs/greed/*/seed-0/latest.safetensors"))
+    )
+    assert (plain != greedy).any()
+
+
+@pytest.mark.extended
+def test_the_variant_is_solved_trained_and_examined_beside_the_usual_table(solver, tmp_path, home):
+    analysis, _, examined = walk_through("A variant of the rules", tmp_path)
+    assert "With perfect play, dark" in analysis
+    assert "dark wins in 13 plies" not in analysis
+    assert re.search(r"all +200 ", examined)
+    assert len(list(home.glob("exact-values*.bin"))) == 2
