@@ -44,7 +44,8 @@ def _salience(state: int, action: int, threatened: bool, attention: float) -> fl
 
 
 @kernel
-def _write_saliences(states: States, attention: float, out: np.ndarray) -> None:
+def write_saliences(states: States, attention: float, out: np.ndarray) -> None:
+    """Write each legal move's salience into `out[N, 108]`."""
     for row, state in enumerate(states):
         threatened = threatens(state)
         for action in range(rules.ACTIONS):
@@ -52,16 +53,11 @@ def _write_saliences(states: States, attention: float, out: np.ndarray) -> None:
                 out[row, action] = _salience(state, action, threatened, attention)
 
 
-def saliences(states: States, attention: float) -> np.ndarray:
-    """How much each move stands out to a player with this attention, `[N, 108]`; 0 if illegal."""
-    _write_saliences(states, attention, found := np.zeros((len(states), rules.ACTIONS)))
-    return found
-
-
 def noticed(
     states: States, moves: np.ndarray, attention: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Draw which of the legal `moves[N, 108]` a player notices: at least one in each state."""
-    waits = np.full(moves.shape, np.inf)
-    waits[moves] = rng.standard_exponential(moves.sum()) / saliences(states, attention)[moves]
+    waits, saliences = np.full(moves.shape, np.inf), np.zeros(moves.shape)
+    write_saliences(states, attention, saliences)
+    waits[moves] = rng.standard_exponential(moves.sum()) / saliences[moves]
     return np.asarray(waits <= np.maximum(waits.min(axis=1, keepdims=True), attention))

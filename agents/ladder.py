@@ -29,10 +29,6 @@ Chance = Annotated[float, Field(ge=0, le=99)]
 _STREAKS = re.compile(r"([0-9]{1,6})(?:(\+)|[-\u2013]([0-9]{1,6}))?")
 _MANNER = ("simulations", "attention", "temperature", "look_ahead")
 _KEYS = ("streaks", "net", *_MANNER, *fields_of(Style), "chance", "rating")
-_HEADER = """\
-# A Gobblers ladder: the tiers that a win streak meets, in order.
-# More `attention` makes a tier stronger. Gobblers' docs/evaluation.md explains every key.
-"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,10 +43,6 @@ class Tier:
     """The percentage of its rounds that `Ladder.human` should win, if it was made for one."""
     rating: float | None = None
     """Its Elo on the fixed scale of `ladder_rating`, if that was measured."""
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "chance", validated("chance", self.chance, Chance | None))
-        object.__setattr__(self, "rating", validated("rating", self.rating, FiniteFloat | None))
 
     @property
     def streaks(self) -> str:
@@ -68,24 +60,22 @@ def _checked_keys(table: Any, known: tuple[str, ...], required: tuple[str, ...])
     return keys
 
 
-def _read_tier(table: Any, net: Callable[[str], NetPlayer]) -> Tier:
+def _read_tier(table: Any, net: Callable[[Path], NetPlayer]) -> Tier:
     keys = _checked_keys(table, _KEYS, ("streaks", "net", "simulations"))
     match = _STREAKS.fullmatch(streaks := "".join(str(keys["streaks"]).split()))
     if not match or (last := int(match[3] or match[1])) < int(match[1]):
         raise GobblersError(f'streaks must be like "2", "3-4" or "8+", not {quote(streaks)}')
-    player = net(str(keys["net"]).strip().replace("\\", "/")).with_manner(
+    player = net(files.user_path(str(keys["net"]).strip().replace("\\", "/"))).with_manner(
         style=Style(**{key: keys[key] for key in fields_of(Style) if key in keys}),
         **{key: keys[key] for key in _MANNER if key in keys},
     )
-    last = None if match[2] else last
-    return Tier(int(match[1]), last, player, keys.get("chance"), keys.get("rating"))
+    chance = validated("chance", keys.get("chance"), Chance | None)
+    rating = validated("rating", keys.get("rating"), FiniteFloat | None)
+    return Tier(int(match[1]), None if match[2] else last, player, chance, rating)
 
 
 def _read(file: Path, model: Model | None) -> tuple[tuple[Tier, ...], str]:
-    @functools.cache
-    def net(name: str) -> NetPlayer:
-        return NetPlayer(load_playable(file.parent / files.user_path(name), model))
-
+    net = functools.cache(lambda name: NetPlayer(load_playable(file.parent / name, model)))
     document, tiers = tidy_keys(files.read_toml(file)), []
     files.check_version(document.get("version"), VERSION)
     _checked_keys(document, ("version", "tier", "for"), ("tier",))
@@ -166,13 +156,14 @@ class Ladder:
                 content = Path(human).read_bytes()
                 human = _net_name(content, Path(human).suffix or ".safetensors")
                 files.write_atomically(file.with_name(human), content)
-        nets = dict.fromkeys((tier.player.checkpoint for tier in self.tiers), "")
-        for net in nets:
-            nets[net] = _net_name(identity_of(NetPlayer(net)).encode())
-            net.save(file.with_name(nets[net]))
-        text = _HEADER + tomli_w.dumps({"version": VERSION, "for": human})
+        nets = {tier.player.checkpoint for tier in self.tiers}
+        names = {net: _net_name(identity_of(NetPlayer(net)).encode()) for net in nets}
+        for net, name in names.items():
+            net.save(file.with_name(name))
+        text = "# The tiers that a win streak meets. The keys are in docs/evaluation.md.\n"
+        text += tomli_w.dumps({"version": VERSION, "for": human})
         for number, tier in enumerate(self.tiers, 1):
-            keys: dict[str, Any] = {"streaks": tier.streaks, "net": nets[tier.player.checkpoint]}
+            keys: dict[str, Any] = {"streaks": tier.streaks, "net": names[tier.player.checkpoint]}
             keys |= {key: getattr(tier.player, key) for key in _MANNER}
             keys |= {key: value for key, value in vars(tier.player.style).items() if value}
             keys |= {"chance": tier.chance, "rating": tier.rating}

@@ -25,7 +25,6 @@ from gobblers.settings import Group, updated, validated
 
 _BATCH = 256  # trees that stay in a core's cache
 _THREAD_POSITIONS, _THREAD_SIMULATIONS = 128, 20_000  # less work than this is not worth sharing
-_OPENING_MOVES = (1, 2)  # a player's second and third
 _RULED_OUT = np.float32(-1e35)  # outweighs any logit, even one that stands for minus infinity
 
 _Logits = Annotated[float, Field(ge=-100, le=100)]
@@ -102,7 +101,7 @@ class SearchPlayer:
     def _biases(self, states: States, rng: np.random.Generator) -> np.ndarray:
         biases, style = np.zeros((len(states), rules.ACTIONS), np.float32), self.style
         if self.temperature or style.opening_temperature:
-            opening = np.isin(plies_played(states) // 2, _OPENING_MOVES)
+            opening = np.isin(plies_played(states), range(2, 6))  # its second and third moves
             temperatures = np.maximum(opening * style.opening_temperature, self.temperature)
             biases += temperatures[:, None].astype(np.float32) * gumbel_noise(rng, len(states))
         _apply_style(states, style.avoid_centre, style.save_large, style.avoid_threats, biases)
@@ -133,9 +132,8 @@ class SearchPlayer:
         """The root of its search of one position. Under `shorten`, that is the first search."""
         states, settings = as_states(as_state(state)), updated(self.search, {"shorten": False})
         biases = self._biases(states, np.random.default_rng(0) if rng is None else rng)
-        found, trees = search_with_trees(
-            self._evaluator, states, self.simulations, biases=biases, settings=settings
-        )
+        net, budget = self._evaluator, self.simulations
+        found, trees = search_with_trees(net, states, budget, biases=biases, settings=settings)
         return root_node(int(states[0]), found.policies[0], float(found.values[0]), trees)
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
@@ -153,12 +151,10 @@ class SearchPlayer:
                 raise CancelledError
             return self._evaluator(leaves)
 
-        def actions(part: States, biases: np.ndarray) -> Actions:
-            return self._search(evaluator, part, biases).actions
-
         with ThreadPoolExecutor(threads) as pool:
             try:
-                return np.concatenate(list(pool.map(actions, *shares)))
+                found = pool.map(self._search, [evaluator] * threads, *shares)
+                return np.concatenate([each.actions for each in found])
             finally:
                 left.set()
 

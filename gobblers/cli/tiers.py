@@ -1,6 +1,7 @@
 """The command `tiers`."""
 
 import dataclasses
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,15 +13,13 @@ from gobblers.agents.specs import load_player
 from gobblers.cli.flags import Device, File, Folder, Reporting, Spec, WithNets, positional
 from gobblers.display import log, print_json, print_table
 from gobblers.errors import GobblersError, command_line, quote, require_extra
-from gobblers.files import check_output, claimed, replacing
+from gobblers.files import check_output, check_writable, replacing, user_path
 from gobblers.settings import Seed
-from gobblers.training.evaluation.arena import check_games
-from gobblers.training.evaluation.calibration import calibrate, path_of
+from gobblers.training.evaluation.arena import Games
+from gobblers.training.evaluation.calibration import calibrate
 from gobblers.training.evaluation.measure import EXAM_SIZE
 from gobblers.training.evaluation.positions import check_count
 from gobblers.training.evaluation.tiers import ladder_report
-
-_PLOT_TYPES = (".png", ".svg", ".pdf")
 
 
 class Tiers(WithNets, Reporting):
@@ -39,7 +38,7 @@ class Tiers(WithNets, Reporting):
     """The player that the chances are for; by default lookahead:2. It joins the report."""
     device: Device = "auto"
     """Where a model of your own runs. Our own net always runs in int8 on the CPU."""
-    games: int = 1000
+    games: Games = 1000
     """Games in each match, and in each seat of a simulated player."""
     positions: int = EXAM_SIZE
     """The size of each tier's exam."""
@@ -49,7 +48,6 @@ class Tiers(WithNets, Reporting):
     """Also draw the report into a .png, .svg or .pdf file."""
 
     def __post_init__(self) -> None:
-        check_games(self.games)
         check_count(self.positions)
         if self.spec is not None and self.ladder:
             raise GobblersError("give a net to calibrate or --ladder to report, not both")
@@ -57,28 +55,28 @@ class Tiers(WithNets, Reporting):
             raise GobblersError("--out and --chances need a run folder, a checkpoint or champion")
         if self.plot:
             require_extra("plot", "matplotlib")
-            if self.plot.suffix.lower() not in _PLOT_TYPES:
-                raise GobblersError(f"--plot takes a file that ends in {', '.join(_PLOT_TYPES)}")
+            if self.plot.suffix.lower() not in {".png", ".svg", ".pdf"}:
+                raise GobblersError("--plot takes a file that ends in .png, .svg or .pdf")
             check_output(self.plot)
 
-    def _calibrate(self, spec: str, options: dict[str, Any]) -> Path:
-        if self.chances is not None:
-            options["chances"] = re.findall(r"[^,;%\s]+", self.chances)
-        run = path_of(load_player(spec, model=self.model))
-        file = ladder_file(self.out or Path(run if run and run.is_dir() else "", "ladder"))
-        with claimed(file.parent, "another calibration"):
-            if check_output(file).exists():
-                raise GobblersError(f"{quote(file)} is in use already; choose another with --out")
-            calibrate(spec, self.games, self.seed, **options).save(file)
-        model = ["--model", self.model] if self.model else []
-        log.info(f"To play it: {command_line('gobblers', 'play', '--ladder', file, *model)}")
+    def _unused_file(self, spec: str) -> Path:
+        run = user_path(spec) if os.path.isdir(user_path(spec)) else Path()
+        if os.path.lexists(file := ladder_file(self.out or run / "ladder")):
+            raise GobblersError(f"{quote(file)} is in use already; choose another with --out")
+        check_writable(file.parent)
         return file
 
     def run(self) -> None:
         own: dict[str, Any] = {"model": self.model, "device": self.device}
-        human = None if self.for_ is None else load_player(self.for_, **own)
-        options = own | {"human": human or USUAL_HUMAN}
-        path = self.ladder if self.spec is None else self._calibrate(self.spec, options)
+        human, path = None if self.for_ is None else load_player(self.for_, **own), self.ladder
+        if self.spec is not None:
+            self._unused_file(self.spec)  # before the work, and again when it is done
+            chances = None if self.chances is None else re.findall(r"[^,;%\s]+", self.chances)
+            order: dict[str, Any] = own | {"chances": chances, "human": human or USUAL_HUMAN}
+            made = calibrate(self.spec, self.games, self.seed, **order)
+            path = str(made.save(self._unused_file(self.spec)))
+            model = ["--model", self.model] if self.model else []
+            log.info(f"To play it: {command_line('gobblers', 'play', '--ladder', path, *model)}")
         ladder = Ladder.load(path, **own)
         log.info("Measuring the ladder")
         report = ladder_report(ladder, self.games, self.seed, self.positions, human=human)
@@ -88,7 +86,7 @@ class Tiers(WithNets, Reporting):
             with replacing(self.plot) as file:
                 plot_ladder(report).savefig(file, format=self.plot.suffix[1:].lower())
         if self.json:
-            print_json({"version": 1, **dataclasses.asdict(report)})
+            print_json({"version": 2, **dataclasses.asdict(report)})
         else:
             for table in report._tables():
                 print_table(*table)

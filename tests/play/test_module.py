@@ -12,7 +12,7 @@ import pytest
 from helpers import OWN, ROOT, START, after, random_states, states
 
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, NetShape, Style, Tier, load_player
-from gobblers.agents.attention import saliences
+from gobblers.agents.attention import write_saliences
 from gobblers.agents.checkpoint import with_symmetry
 from gobblers.env import GobblersError, rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves, plies_played, two_ply_values
@@ -58,6 +58,11 @@ def as_objects(batch):
 def ladder_of(*players):
     ends = [*range(len(players) - 1), None]
     return Ladder(tuple(map(Tier, range(len(players)), ends, players)))
+
+
+def saliences(batch, attention):
+    write_saliences(batch, attention, found := np.zeros((len(batch), rules.ACTIONS)))
+    return found
 
 
 def probabilities(player, batch):

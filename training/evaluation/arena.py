@@ -20,10 +20,11 @@ from gobblers.files import AnyPath
 from gobblers.settings import validated
 from gobblers.training.evaluation.statistics import Rating, ratings
 
-MAX_GAMES = 1_000_000
+Games = Annotated[int, Field(ge=2, le=1_000_000, multiple_of=2)]  # half of them in each seat
 OpeningPlies = Annotated[int, Field(ge=0, le=4)]  # no round can end this early
 # The Elo of players that never change, from their round robin of 40,000 games a match, 0 plies in.
 SCALE = {"random": 0.0, "casual": 412.0, "lookahead:2": 821.0, "lookahead:4": 1190.0}
+_HEADINGS = "Player", "Against", "Won-drawn-lost", "Distinct games", "Score", "Perfect play's score"
 
 
 class Rounds(NamedTuple):
@@ -57,14 +58,6 @@ def seated(player: Player, other: Player, starts: bool, games: int, seed: Any) -
     return rounds if starts else rounds._replace(results=-rounds.results)
 
 
-def openings(count: int, plies: int, rng: np.random.Generator) -> States:
-    """Positions after some random plies, all different as far as there are enough."""
-    states = np.full(8 * count if plies else 1, rules.start(), np.int64)
-    for _ in range(plies):
-        states = play_moves(states, pick(legal_masks(states), rng))
-    return np.resize(rng.permutation(np.unique(states)), count)
-
-
 @dataclasses.dataclass(frozen=True)
 class Match(Tabular):
     """The result of a match, for its first player."""
@@ -79,24 +72,9 @@ class Match(Tabular):
     perfect_score: float | None = None
     """What perfect play scored in its place, from the same openings, if that was asked for."""
 
-    _HEADINGS = ("Won-drawn-lost", "Score", "Distinct games")
-
-    def _cells(self) -> tuple[str, str, int]:
-        return f"{self.wins}-{self.draws}-{self.losses}", f"{self.score:.1%}", self.distinct_games
-
-    def _tables(self) -> list[Table]:
-        return [Table("", self._HEADINGS, [self._cells()])]
-
     def _points(self) -> tuple[float, float]:
-        """Each side's points. Copies of one game tell nothing more, so they count once."""
+        """Each side's points for a rating, in which copies of one game count once."""
         return self.score * self.distinct_games, (1 - self.score) * self.distinct_games
-
-
-def check_games(games: int) -> int:
-    """Refuse a length that no match can have."""
-    if not 2 <= (games := validated("games", games, int)) <= MAX_GAMES or games % 2:
-        raise GobblersError(f"a match takes an even number of games, from 2 to {MAX_GAMES:,}")
-    return int(games)
 
 
 def match(
@@ -113,8 +91,12 @@ def match(
     `record` is a file to add the rounds to, for `gobblers review`.
     """
     recorder, rng = None if record is None else Recorder(record), np.random.default_rng(seed)
-    games, plies = check_games(games), validated("opening_plies", opening_plies, OpeningPlies)
-    a, b, states = as_player(player), as_player(opponent), openings(games // 2, plies, rng)
+    games = validated("games", games, Games)
+    plies = validated("opening_plies", opening_plies, OpeningPlies)
+    a, b, states = as_player(player), as_player(opponent), np.full(4 * games, rules.start())
+    for _ in range(plies):
+        states = play_moves(states, pick(legal_masks(states), rng))
+    states = np.resize(rng.permutation(np.unique(states)), games // 2)  # distinct, if enough are
     legs = play_rounds(a, b, states, rng), play_rounds(b, a, states, rng)
     if recorder:
         names = [name_of(a), name_of(b)][:: -1 if plies % 2 else 1]  # dark's first
@@ -141,20 +123,15 @@ class Tournament(Tabular):
     """The random plies with which each game began."""
 
     def _tables(self) -> list[Table]:
-        rows, headings = [], ("Player", "Against", *Match._HEADINGS, "Perfect play's score")
+        rows, plies = [], self.opening_plies
         for a, b in itertools.combinations(reversed(self.ratings), 2):
-            found = self.matches[a][b]
-            best = [] if found.perfect_score is None else [f"{found.perfect_score:.1%}"]
-            rows.append((a, b, *found._cells(), *best))
-        title = "Arena, from the empty board"
-        if self.opening_plies:
-            title = (
-                f"Arena, with the first {self.opening_plies} plies of each game at random\n"
-                "(They often decide it, so even perfect play loses games against a fair opponent.)"
-            )
+            m = self.matches[a][b]
+            scores = (f"{each:.1%}" for each in (m.score, m.perfect_score) if each is not None)
+            rows.append((a, b, f"{m.wins}-{m.draws}-{m.losses}", m.distinct_games, *scores))
+        start = f"with the first {plies} plies at random" if plies else "from the empty board"
         ranked = sorted(self.ratings.items(), key=lambda row: -row[1].elo)
         return [
-            Table(title, headings[: len(rows[0])], rows),
+            Table(f"Arena, {start}", _HEADINGS[: len(rows[0])], rows),
             Table("Ratings", ("Player", "Elo (95% interval)"), ranked),
         ]
 
@@ -190,10 +167,9 @@ def round_robin(
     return Tournament(matches, elos, int(opening_plies))
 
 
-def rate(player: Player, games: int, seed: int) -> tuple[Rating, dict[str, Match]]:
-    """A player's rating on the fixed `SCALE`, and the matches from which it follows."""
-    matches, points = {}, np.zeros((len(SCALE) + 1, len(SCALE) + 1))
-    for index, name in enumerate(SCALE):
-        matches[name] = match(player, name, games, len(SCALE) * seed + index, 0)
-        points[-1, index], points[index, -1] = matches[name]._points()
-    return ratings(points, list(SCALE.values()))[0], matches
+def rate(player: Player, games: int, seed: int) -> Rating:
+    """A player's rating on the fixed `SCALE`, from a match against each of its players."""
+    points = np.zeros((len(SCALE) + 1, len(SCALE) + 1))
+    for n, name in enumerate(SCALE):
+        points[-1, n], points[n, -1] = match(player, name, games, 4 * seed + n, 0)._points()
+    return ratings(points, list(SCALE.values()))[0]

@@ -1,78 +1,49 @@
 """The habits: which positions or rounds test each, and which moves show it."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
-from gobblers.agents.baselines import CasualPlayer
+from gobblers.agents.attention import threatens
 from gobblers.agents.specs import as_player
 from gobblers.display import Table
 from gobblers.env import rules
-from gobblers.env.batch import covered_pieces
-from gobblers.env.checks import States
+from gobblers.env.batch import plies_played
 from gobblers.env.player import Player, moves_of
-from gobblers.jit import kernel
 from gobblers.training.evaluation.arena import seated
 from gobblers.training.evaluation.measure import Finding, MeasureOptions
 from gobblers.training.evaluation.positions import Positions, check_count, draw
 from gobblers.training.evaluation.statistics import Rate, rate_of
 
 HABIT_SIZE = 2000
-
-_FACTS = np.dtype([(name, "?") for name in ("threat", "uncovered", "open_centre", "last_large")])
+HABITS = ("takes_wins", "defends", "punishes", "takes_centre", "wastes_large")
 _TO_CENTRE = np.arange(rules.ACTIONS) % rules.CELLS == rules.CENTRE
 _LARGE_FROM_TRAY = np.arange(rules.ACTIONS) // rules.CELLS == rules.CELLS + rules.LARGE
+_tops, _in_tray = np.vectorize(rules.tops), np.vectorize(rules.in_tray)
 
 
-@kernel
-def _write_facts(states: States, previous: States, facts: np.ndarray) -> None:
-    for row in range(len(states)):
-        state, fact, passed = states[row], facts[row], rules.pass_turn(states[row])
-        fact["threat"] = rules.outcome(passed) == rules.UNDECIDED and rules.wins_at_once(passed)
-        topped_before = rules.tops(previous[row], rules.OPPONENT)
-        fact["uncovered"] = rules.tops(state, rules.MOVER) & ~topped_before != 0
-        centre_is_empty = (rules.open_to(state, rules.SMALL) >> rules.CENTRE) & 1 == 1
-        fact["open_centre"] = centre_is_empty and rules.plies(state) < 2
-        fact["last_large"] = rules.in_tray(state, rules.MOVER, rules.LARGE) == 1
-
-
-def _fact(positions: Positions, name: str) -> np.ndarray:
-    facts = np.empty(len(positions.states), _FACTS)
-    _write_facts(positions.states, positions.previous, facts)
-    return facts[name]
-
-
-def _holds_on(p: Positions) -> np.ndarray:
-    return ~np.isin(p.move_values, (-1, -2, rules.ILLEGAL))
-
-
-def _keeps_value(p: Positions) -> np.ndarray:
-    return np.asarray(p.move_values == p.values[:, None])
-
-
-def _could_waste_large(p: Positions) -> np.ndarray:
-    can = (p.move_values[:, _LARGE_FROM_TRAY] != rules.ILLEGAL).any(axis=1)
-    should = rules.best_moves(p.move_values)[:, _LARGE_FROM_TRAY].any(axis=1)
-    return np.asarray(_fact(p, "last_large") & can & ~should)
-
-
-# For each habit, the positions [N] that test it, and the moves [N, 108] or [108] that show it.
-_Marks = Callable[[Positions], np.ndarray]
-HABITS: dict[str, tuple[_Marks, _Marks]] = {
-    "takes_wins": (lambda p: p.values == 1, _keeps_value),
-    "defends": (lambda p: (p.values != 1) & _fact(p, "threat") & _holds_on(p).any(1), _holds_on),
-    "punishes": (lambda p: _fact(p, "uncovered") & np.isin(p.values, (1, 3)), _keeps_value),
-    "takes_centre": (lambda p: _fact(p, "open_centre"), lambda _: _TO_CENTRE),
-    "wastes_large": (_could_waste_large, lambda _: _LARGE_FROM_TRAY),
-}
+def _marks(name: str, p: Positions) -> tuple[np.ndarray, np.ndarray]:
+    """Which positions `[N]` test a habit, and which moves `[N, 108]` or `[108]` show it."""
+    legal, keeps_value = p.move_values != rules.ILLEGAL, p.move_values == p.values[:, None]
+    if name == "takes_wins":
+        return p.values == 1, keeps_value
+    if name == "defends":
+        holds_on = legal & ~np.isin(p.move_values, (-1, -2))
+        return (p.values != 1) & np.vectorize(threatens)(p.states) & holds_on.any(1), holds_on
+    if name == "punishes":
+        uncovered = _tops(p.states, rules.MOVER) & ~_tops(p.previous, rules.OPPONENT)
+        return (uncovered != 0) & np.isin(p.values, (1, 3)), keeps_value
+    if name == "takes_centre":  # which is empty if all three sizes may go there
+        return (plies_played(p.states) < 2) & (legal[:, _TO_CENTRE].sum(axis=1) == 3), _TO_CENTRE
+    can, should = ((m & _LARGE_FROM_TRAY).any(1) for m in (legal, rules.best_moves(p.move_values)))
+    return (_in_tray(p.states, rules.MOVER, rules.LARGE) == 1) & can & ~should, _LARGE_FROM_TRAY
 
 
 @functools.lru_cache(maxsize=2 * len(HABITS))
 def occasions(name: str, size: int, seed: int) -> tuple[Positions, np.ndarray]:
     """Positions that test a habit, and the moves `[size, 108]` that show it."""
-    positions = draw(seed, size, HABITS[name][0], distinct=False)
-    return positions, np.broadcast_to(HABITS[name][1](positions), (size, rules.ACTIONS))
+    positions = draw(seed, size, lambda p: _marks(name, p)[0], distinct=False)
+    return positions, np.broadcast_to(_marks(name, positions)[1], (size, rules.ACTIONS))
 
 
 def habit(player: Player, name: str, size: int, seed: int) -> Rate:
@@ -82,24 +53,17 @@ def habit(player: Player, name: str, size: int, seed: int) -> Rate:
     return rate_of(moves[np.arange(size), actions])
 
 
-def _wandering(player: Player, size: int, seed: int) -> dict[str, Rate]:
-    """In how many of its rounds against `casual`, half in each seat, a player looks aimless."""
-    covers, shifts = [], []
-    for seat, games in enumerate((size - size // 2, size // 2)):
-        rounds = seated(player, CasualPlayer(), seat == 0, games, [seed, 3, seat])
-        states, moves = rounds.states[:, seat::2], rounds.moves[:, seat::2]
-        on_target = (states & ~covered_pieces(states)) >> (moves % rules.CELLS)
-        covers.append((on_target & 0o1001001).any(1))  # the bits of the mover's three sizes
-        shifts.append(np.isin(moves[:, :3] // rules.CELLS, range(rules.CELLS)).any(1))
-    return {"covers_own": rate_of(np.hstack(covers)), "moves_early": rate_of(np.hstack(shifts))}
-
-
 def habits(player: Player | str, size: int = HABIT_SIZE, seed: int = 0) -> dict[str, Rate]:
     """`takes_wins`, `defends`, `punishes`, `takes_centre` and `wastes_large`, on `size` positions
-    each, and `covers_own` and `moves_early`, in `size` rounds."""
-    player, size = as_player(player), check_count(size)
+    each, and `covers_own` and `moves_early`, in `size` rounds against `casual` in either seat."""
+    player, size, covers, early = as_player(player), check_count(size), [], []
+    for seat in (0, 1):
+        rounds = seated(player, as_player("casual"), seat == 0, (size + 1) // 2, [seed, 3, seat])
+        sources, targets = np.divmod(rounds.moves[:, seat::2], rules.CELLS)
+        covers += list(((_tops(rounds.states[:, seat::2], rules.MOVER) >> targets) & 1).any(axis=1))
+        early += list(np.isin(sources[:, :3], range(rules.CELLS)).sum(axis=1) > 0)
     found = {name: habit(player, name, size, seed) for name in HABITS}
-    return found | _wandering(player, size, seed)
+    return found | {"covers_own": rate_of(covers), "moves_early": rate_of(early)}
 
 
 def measure(player: Player, options: MeasureOptions) -> Finding:

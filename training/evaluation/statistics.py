@@ -29,9 +29,14 @@ class Rate(Tabular):
         return f"{self.rate:.{places}%} ({self.low:.{places}%} to {self.high:.{places}%})"
 
 
-def rate_of(happened: np.ndarray, independent: int | None = None) -> Rate:
+def sampling_error(share: float, trials: int) -> float:
+    """Half the width of the range in which 95% of the measurements of a true share lie."""
+    return Z * math.sqrt(share * (1 - share) / trials)
+
+
+def rate_of(happened: np.ndarray | list[bool], independent: int | None = None) -> Rate:
     """The share of true entries. Its interval counts the `independent` ones, by default all."""
-    count, total = int(happened.sum()), len(happened)
+    count, total = int(np.sum(happened)), len(happened)
     rate, trials = count / total, independent or total
     centre = (rate * trials + Z**2 / 2) / (trials + Z**2)
     half = Z / (trials + Z**2) * math.sqrt(rate * (1 - rate) * trials + Z**2 / 4)
@@ -82,7 +87,7 @@ def ratings(points: np.ndarray, fixed: Sequence[float] = (0,)) -> list[Rating]:
     The first players keep the `fixed` ratings, and the result has those of the others.
     """
     free = slice(len(fixed), None)
-    has_low, has_high = points.any(1)[free], points.any(0)[free]
+    has_low, has_high = points.sum(1)[free] > 0, points.sum(0)[free] > 0
     points = points + (points + points.T > 0) / 2  # a drawn game a pair keeps a clean sweep finite
     games, strength = points + points.T, np.pad(fixed, (0, len(has_low))) / _ELO
 
@@ -97,5 +102,5 @@ def ratings(points: np.ndarray, fixed: Sequence[float] = (0,)) -> list[Rating]:
         strength[free] += step / max(np.abs(step).max(), 1)
     covariances = per_point @ of_totals(points * points.T / np.maximum(games, 1)) @ per_point
     elos, errors = _ELO * strength[free], _ELO * Z * np.sqrt(covariances.diagonal())
-    lows, highs = np.where(has_low, elos - errors, None), np.where(has_high, elos + errors, None)
-    return list(map(Rating, elos.tolist(), lows.tolist(), highs.tolist()))
+    rows = zip(elos.tolist(), errors.tolist(), has_low, has_high, strict=True)
+    return [Rating(x, x - e if low else None, x + e if high else None) for x, e, low, high in rows]

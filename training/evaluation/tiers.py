@@ -2,61 +2,57 @@
 
 import dataclasses
 import functools
-import itertools
 import operator
-import os
+from collections.abc import Iterator
+from itertools import accumulate, count
+from pathlib import Path
+from typing import cast
 
 from gobblers.agents.ladder import Ladder
-from gobblers.agents.players import Style
 from gobblers.agents.specs import as_player
 from gobblers.display import Table, Tabular
 from gobblers.env.player import Player, name_of
-from gobblers.env.rules import DARK
-from gobblers.env.streak import starter
-from gobblers.errors import GobblersError, prefixed
-from gobblers.training.evaluation.arena import SCALE, Match, check_games, rate, round_robin, seated
+from gobblers.errors import GobblersError, quote
+from gobblers.training.evaluation.arena import SCALE, Match, match, rate, seated
 from gobblers.training.evaluation.exams import exam
 from gobblers.training.evaluation.measure import EXAM_SIZE
 from gobblers.training.evaluation.move_habits import habits
-from gobblers.training.evaluation.statistics import Rate, Rating
-from gobblers.training.evaluation.targets import Target, targets
+from gobblers.training.evaluation.statistics import Rate, Rating, sampling_error
 from gobblers.user_code import is_code
 
-SIMULATED_PLAYERS = (*SCALE, "perfect")
+SIMULATED = (*SCALE, "perfect")
+# The bounds of the habits: of every tier, and of the two ends of a ladder like the default one.
+_HABITS = {"takes_wins": (0.6, 1), "covers_own": (0, 0.05), "moves_early": (0, 0.25)}
+_BOTTOM = {"takes_centre": (0, 0.25), "defends": (0, 0.6)}
+_TOP = {"takes_wins": (1, 1), "defends": (1, 1), "punishes": (0.99, 1)}
 
 
 @dataclasses.dataclass(frozen=True)
 class TierReport:
-    """One tier: how it is set, and what was measured."""
+    """What was measured of one tier. Below tier 1 is `random`."""
 
     number: int
     streaks: str
-    simulations: int
-    temperature: float
-    style: Style
-    look_ahead: bool
     attention: float | None
     rating: Rating
     against_below: Match
-    """For tier 1, against `random`."""
     mistakes: Rate
     untrained_mistakes: Rate
     habits: dict[str, Rate]
 
-    _HEADINGS = (
-        "Tier",
-        "Streaks",
-        "Attention",
-        "Elo (95%)",
-        "Against below",
-        "Mistakes",
-        "Untrained",
-    )
 
-    def _cells(self) -> tuple[object, ...]:
-        shares = self.against_below.score, self.mistakes.rate, self.untrained_mistakes.rate
-        attention = "full" if self.attention is None else f"{self.attention:g}"
-        return self.number, self.streaks, attention, self.rating, *map("{:.1%}".format, shares)
+@dataclasses.dataclass(frozen=True)
+class Target:
+    """A measured share, and the bounds that it should lie within."""
+
+    name: str
+    value: float
+    low: float
+    high: float
+    met: bool = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "met", self.low <= self.value <= self.high)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,15 +75,11 @@ def streak_report(player: Player, ladder: Ladder, games: int, seed: int) -> Stre
         return float((seated(player, tier, starts, games, [seed, starts]).results > 0).mean())
 
     streaks = range(ladder.tiers[-1].first_streak + 2)
-    chances = [chance(ladder.opponent(streak), starter(streak) == DARK) for streak in streaks]
-    reached = list(itertools.accumulate(chances, operator.mul, initial=1.0))
+    chances = [chance(ladder.opponent(streak), streak % 2 == 0) for streak in streaks]
+    reached = list(accumulate(chances, operator.mul, initial=1.0))
     cycle, tail = chances[-2] * chances[-1], reached[-2] + reached[-1]
     mean = None if cycle == 1 and tail else sum(reached[1:-2]) + (tail and tail / (1 - cycle))
     return StreakReport(chances, reached[:-1], mean)
-
-
-def _streak_text(mean: float | None) -> str:
-    return "endless" if mean is None else f"{mean:.2f}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,33 +89,50 @@ class LadderReport(Tabular):
     games: int
     seed: int
     tiers: list[TierReport]
-    scores: dict[str, dict[str, float]]
-    """`scores[a][b]` is the score of a against b."""
     streaks: dict[str, StreakReport]
     targets: list[Target]
 
     def _tables(self) -> list[Table]:
-        names, players = (n.replace("_", " ") for n in self.tiers[0].habits), self.streaks.values()
-        rates = [(t.number, *(f"{h.rate:.1%}" for h in t.habits.values())) for t in self.tiers]
+        tiers, rates, checks, players = [], [], [], self.streaks.values()
+        for t in self.tiers:
+            shares = t.against_below.score, t.mistakes.rate, t.untrained_mistakes.rate
+            place = t.number, t.streaks, "full" if t.attention is None else t.attention, t.rating
+            tiers.append((*place, *map("{:.1%}".format, shares)))
+            rates.append((t.number, *(f"{habit.rate:.1%}" for habit in t.habits.values())))
+        for c in self.targets:
+            bounds = f"{c.low:.1%} to {c.high:.1%}"
+            checks.append((c.name, f"{c.value:.1%}", bounds, "met" if c.met else "NOT MET"))
         cells = [map("{:6.1%} / {:6.1%}".format, p.reached, p.chances) for p in players]
-        means = ("mean", *(_streak_text(player.mean_streak) for player in players))
-        checks = [
-            (
-                t.name,
-                f"{t.value:.1%}",
-                f"{t.low:.1%} to {t.high:.1%}",
-                "met" if t.met else "NOT MET",
-            )
-            for t in self.targets
-        ]
-        title = f"Tiers ({self.games:,} games a match, seed {self.seed}; random is rated 0)"
+        means = ["endless" if p.mean_streak is None else f"{p.mean_streak:.2f}" for p in players]
+        headings = "Tier", "Streaks", "Attention", "Elo", "Against below", "Mistakes", "Untrained"
         runs = "Simulated players: runs that reach a streak / chance to win the round there"
         return [
-            Table(title, TierReport._HEADINGS, [tier._cells() for tier in self.tiers]),
-            Table("Habits", ("Tier", *names), rates),
-            Table(runs, ("Streak", *self.streaks), [*zip(itertools.count(), *cells), means]),
+            Table(f"Tiers ({self.games:,} games a match, seed {self.seed})", headings, tiers),
+            Table("Habits", ("Tier", *(n.replace("_", " ") for n in self.tiers[0].habits)), rates),
+            Table(runs, ("Streak", *self.streaks), [*zip(count(), *cells), ("mean", *means)]),
             Table("Targets", ("Figure", "Value", "Bounds", ""), checks),
         ]
+
+
+def _targets(ladder: Ladder, report: LadderReport, human: str) -> Iterator[Target]:
+    games, is_usual = report.games, ladder.tiers[-1].chance is None
+    for tier, found in zip(ladder.tiers, report.tiers, strict=True):
+        name, first, bounds = f"tier {found.number}", tier.first_streak, dict(_HABITS)
+        if share := (tier.chance or 0) / 100:
+            seats = report.streaks[human].chances[first : first + 1 + (first != tier.last_streak)]
+            slack = 0.03 + sampling_error(share, len(seats) * games)
+            low, high = max(share - slack, 0), min(share + slack, 1)
+            yield Target(f"{human} beats {name}", sum(seats) / len(seats), low, high)
+        least = 0.5 - sampling_error(0.5, games)
+        if is_usual and not first:
+            least, bounds = 0.75, bounds | _BOTTOM
+        elif is_usual and tier.last_streak is None:
+            bounds |= _TOP | {"wastes_large": (0, report.tiers[0].habits["wastes_large"].rate / 2)}
+            second = report.streaks["perfect"].chances[first | 1]  # at an odd streak the AI starts
+            yield Target(f"perfect wins when {name} starts", second, 0.1, 0.5)
+        yield Target(f"{name} scores against the one below", found.against_below.score, least, 1)
+        for habit, (low, high) in bounds.items():
+            yield Target(f"{name} {habit.replace('_', ' ')}", found.habits[habit].rate, low, high)
 
 
 def ladder_report(
@@ -139,38 +148,21 @@ def ladder_report(
     `human` joins the simulated players. If the ladder's chances are for none of those, it stands
     for that player. It must be given if that one is code, which no file can have run.
     """
-    games, ladder = check_games(games), ladder or Ladder.load()
-    people = {name: as_player(name) for name in SIMULATED_PLAYERS}
-    name = os.path.basename(ladder.human)
-    if human is not None:
-        people[name_of(human := as_player(human))] = human
-        name = name if name in SIMULATED_PLAYERS else name_of(human)
-    elif name not in people:
-        with prefixed("name the player that the ladder was made for with --for: "):
-            if is_code(ladder.human):
-                raise GobblersError("it is code, which no file can have run")
-            people[name] = as_player(ladder.human, ladder.tiers[0].player.checkpoint.model)
-    players = {f"tier:{n}": tier.player for n, tier in enumerate(ladder.tiers, 1)}
-    matches = round_robin({"random": "random", **players}, games, seed, 0).matches
-    tiers = []
-    for number, (tier, below) in enumerate(zip(ladder.tiers, matches, strict=False), 1):
-        examined = exam(tier.player, positions, seed)
-        assert examined.untrained
-        report = TierReport(
-            number,
-            tier.streaks,
-            **tier.player.manner(),
-            rating=rate(tier.player, games, seed)[0],
-            against_below=matches[f"tier:{number}"][below],
-            mistakes=examined.mistakes,
-            untrained_mistakes=examined.untrained,
-            habits=habits(tier.player, 2 * games, seed),
-        )
-        tiers.append(report)
-    scores = {a: {b: found.score for b, found in row.items()} for a, row in matches.items()}
-    streaks = {n: streak_report(player, ladder, games, seed) for n, player in people.items()}
-    found = targets(ladder, [t.habits for t in tiers], streaks[name].chances, games, seed)
-    return LadderReport(games, seed, tiers, scores, streaks, list(found))
+    ladder, below, tiers = ladder or Ladder.load(), as_player("random"), []
+    if human is None and is_code(spec := ladder.human):
+        raise GobblersError(f"the ladder was made for {quote(spec)}; name that player with --for")
+    human = as_player(human or ladder.human, ladder.tiers[0].player.checkpoint.model)
+    players = {n: as_player(n) for n in SIMULATED} | {(name := Path(name_of(human)).name): human}
+    for number, tier in enumerate(ladder.tiers, 1):
+        player, examined = tier.player, exam(tier.player, positions, seed)
+        strength = player.attention, rate(player, games, seed), match(player, below, games, seed, 0)
+        own, untrained, below = examined.mistakes, cast(Rate, examined.untrained), player
+        rates = habits(player, 2 * games, seed)
+        tiers.append(TierReport(number, tier.streaks, *strength, own, untrained, rates))
+    streaks = {n: streak_report(player, ladder, games, seed) for n, player in players.items()}
+    report = LadderReport(games, seed, tiers, streaks, [])
+    found = _targets(ladder, report, ladder.human if ladder.human in SIMULATED else name)
+    return dataclasses.replace(report, targets=list(found))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -181,18 +173,11 @@ class LadderRating(Tabular):
     nearest_tier: int
     mean_streak: float | None
     """None if it never lost to the top tier."""
-    matches: dict[str, Match]
-    """Against the players that fix the scale."""
-    scale: dict[str, float]
-    """The Elo of those players and of each tier."""
 
     def _tables(self) -> list[Table]:
-        place = self.rating, self.nearest_tier, _streak_text(self.mean_streak)
-        rows = [(n, f"{self.scale[n]:.0f}", *found._cells()) for n, found in self.matches.items()]
-        return [
-            Table("Rating", ("Elo (95% interval)", "Nearest tier", "Mean streak"), [place]),
-            Table("From the empty board", ("Against", "Its Elo", *Match._HEADINGS), rows),
-        ]
+        streak = "endless" if self.mean_streak is None else f"{self.mean_streak:.2f}"
+        row = self.rating, self.nearest_tier, streak
+        return [Table("Rating", ("Elo (95% interval)", "Nearest tier", "Mean streak"), [row])]
 
 
 def ladder_rating(
@@ -203,9 +188,7 @@ def ladder_rating(
     It plays `games` against each of four players that never change. It needs no solver.
     """
     player, ladder = as_player(player), ladder or Ladder.load()
-    rating, matches = rate(player, games, seed)
-    elos = [rate(t.player, games, 0)[0].elo if t.rating is None else t.rating for t in ladder.tiers]
-    nearest = 1 + min(range(len(elos)), key=lambda index: abs(elos[index] - rating.elo))
-    scale = SCALE | {f"tier:{number}": elo for number, elo in enumerate(elos, 1)}
-    mean_streak = streak_report(player, ladder, games, seed).mean_streak
-    return LadderRating(rating, nearest, mean_streak, matches, scale)
+    rating = rate(player, games, seed)
+    elos = (rate(t.player, games, 0).elo if t.rating is None else t.rating for t in ladder.tiers)
+    nearest = min((abs(elo - rating.elo), number) for number, elo in enumerate(elos, 1))[1]
+    return LadderRating(rating, nearest, streak_report(player, ladder, games, seed).mean_streak)
