@@ -53,11 +53,10 @@ def write_saliences(states: States, attention: float, out: np.ndarray) -> None:
                 out[row, action] = _salience(state, action, threatened, attention)
 
 
-def noticed(
-    states: States, moves: np.ndarray, attention: float, rng: np.random.Generator
-) -> np.ndarray:
-    """Draw which of the legal `moves[N, 108]` a player notices: at least one in each state."""
-    waits, saliences = np.full(moves.shape, np.inf), np.zeros(moves.shape)
+def noticed(states: States, attention: float, rng: np.random.Generator) -> np.ndarray:
+    """Draw which legal moves a player notices, `[N, 108]`: at least one in each state."""
+    saliences = np.zeros((len(states), rules.ACTIONS))
     write_saliences(states, attention, saliences)
-    waits[moves] = rng.standard_exponential(moves.sum()) / saliences[moves]
+    waits, legal = np.full(saliences.shape, np.inf), saliences > 0
+    waits[legal] = rng.standard_exponential(legal.sum()) / saliences[legal]
     return np.asarray(waits <= np.maximum(waits.min(axis=1, keepdims=True), attention))

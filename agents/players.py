@@ -18,7 +18,7 @@ from gobblers.agents.mcts.search import SearchResult, gumbel_noise, search, sear
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
 from gobblers.agents.models import evaluator_of
 from gobblers.env import rules
-from gobblers.env.batch import legal_masks, plies_played, require_undecided, two_ply_values
+from gobblers.env.batch import legal_masks, plies_played, two_ply_values
 from gobblers.env.checks import Actions, States, as_state, as_states
 from gobblers.jit import kernel
 from gobblers.settings import Group, updated, validated
@@ -62,9 +62,9 @@ class SearchPlayer:
     """Any evaluator with a search budget, and with the ways in which a tier may slip.
 
     With `attention` it plays its best move among those that it notices: hardly more than one at
-    0.01, and most at 3. Without, it notices all. Above temperature 0 it samples from the search's
-    policy raised to the power `1 / temperature`. With `look_ahead` it considers only the best moves
-    by two plies of the rules, even with no simulations: a win, else a move that allows none.
+    0.01, and most at 3. Without, it notices all. With `look_ahead` it keeps to the best of those by
+    two plies of the rules, even with no simulations: a win, else a move that allows none. Above
+    temperature 0 it samples from the search's policy raised to the power `1 / temperature`.
     """
 
     def __init__(
@@ -105,9 +105,10 @@ class SearchPlayer:
             temperatures = np.maximum(opening * style.opening_temperature, self.temperature)
             biases += temperatures[:, None].astype(np.float32) * gumbel_noise(rng, len(states))
         _apply_style(states, style.avoid_centre, style.save_large, style.avoid_threats, biases)
-        moves = rules.best_moves(two_ply_values(states)) if self.look_ahead else legal_masks(states)
-        if self.attention is not None:
-            moves = noticed(require_undecided(states), moves, self.attention, rng)
+        attention = self.attention
+        moves = legal_masks(states) if attention is None else noticed(states, attention, rng)
+        if self.look_ahead:
+            moves = rules.best_moves(np.where(moves, two_ply_values(states), rules.ILLEGAL))
         return np.where(moves, biases, _RULED_OUT)
 
     def _search(

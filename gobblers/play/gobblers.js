@@ -207,18 +207,16 @@ function logitsOf(layers, symmetry, position) {
 
 const winsAtOnce = (position) =>
   legalMoves(position).some((move) => winner(after(position, move)) === position.mover);
-const threatens = (position, move) => winsAtOnce({ ...after(position, move), mover: position.mover });
+const threatens = (position, move) =>
+  winsAtOnce({ ...after(position, move), mover: position.mover });
 const isOpening = ({ plies }) => plies >= 2 && plies < 6; // a player's second and third moves
 const sum = (numbers) => numbers.reduce((a, b) => a + b);
 const shares = (numbers, total = sum(numbers)) => numbers.map((number) => number / total);
 
-/** The two-ply look: the wins, else the moves that allow none, else the longest defences. */
-function bestByTheRules(position, moves) {
-  const ranks = moves.map((move) => {
-    const next = after(position, move), won = winner(next);
-    return won === position.mover ? 3 : won === next.mover ? 0 : winsAtOnce(next) ? 1 : 2;
-  });
-  return moves.filter((_, index) => ranks[index] === Math.max(...ranks));
+/** The two-ply look: a win is best, then a move that allows none, then the longest defence. */
+function rankByTheRules(position, move) {
+  const next = after(position, move), won = winner(next);
+  return won === position.mover ? 3 : won === next.mover ? 0 : winsAtOnce(next) ? 1 : 2;
 }
 
 /** What a style takes off a move's logit. */
@@ -233,17 +231,16 @@ function dislike({ avoid_centre, save_large, avoid_threats }, position, move) {
 
 /** How readily a move comes to mind; 1 for a piece from the tray to an empty cell. */
 function salience(attention, position, move) {
-  const { stacks, mover, plies } = position, target = move % 9, next = after(position, move);
+  const { stacks, mover, plies } = position, target = move % 9;
+  const rank = rankByTheRules(position, move);
   let kind = stacks[target] ? 0.5 : 1;
   if (sourceOf(move) < 9) kind = 0.2;
   if (plies < 2 && target === 4) kind = 0.15;
   if (isTop(stacks[target], mover)) kind = 0.05;
   const alertness = Math.min(0.02 + attention * 3.92, 1);
-  if (winner(next) === mover) return Math.max(kind, 0.5) * 3 * alertness * (1 + alertness);
-  const threatened = winsAtOnce({ ...position, mover: next.mover });
-  if (threatened && winner(next) !== next.mover && !winsAtOnce(next)) {
-    return Math.max(kind, 0.5) * 1.5 * alertness * alertness;
-  }
+  if (rank === 3) return Math.max(kind, 0.5) * 3 * alertness * (1 + alertness);
+  const threatened = winsAtOnce({ ...position, mover: other(mover) });
+  if (threatened && rank === 2) return Math.max(kind, 0.5) * 1.5 * alertness * alertness;
   if (kind < 0.5 || threatens(position, move)) kind *= alertness;
   return isOpening(position) ? kind * Math.min(0.3 / Math.max(attention, 0.3) + 1 / 300, 1) : kind;
 }
@@ -264,7 +261,8 @@ function winningChances(scores, noticed, temperature) {
     let total = 0;
     for (let noise = -3.5; noise < 25; noise += STEP) {
       const time = Math.exp(-noise);
-      total += STEP * time * Math.exp(-time) * unbeaten((rival) => -Math.expm1(-time * odds[rival]));
+      const beats = (rival) => -Math.expm1(-time * odds[rival]);
+      total += STEP * time * Math.exp(-time) * unbeaten(beats);
     }
     return noticed[index] * total;
   });
@@ -277,7 +275,7 @@ function softmax(scores, temperature) {
     temperature ? Math.exp((score - best) / temperature) : Number(index === first)));
 }
 
-/** The chance of each move under attention. If none comes to mind in time, the earliest is played. */
+/** The chance of each move under attention. If none is noticed in time, the earliest is played. */
 function attentive(scores, temperature, saliences, attention) {
   const noticed = saliences.map((rate) => -Math.expm1(-rate * attention));
   const none = Math.exp(-sum(saliences) * attention), earliest = shares(saliences);
@@ -285,29 +283,31 @@ function attentive(scores, temperature, saliences, attention) {
 }
 
 function playerOf({ net, temperature: usual, style, look_ahead, attention = null }, layers) {
-  function candidates(position, looks) {
-    const moves = legalMoves(position);
+  /** The legal moves, and the net's score for each. A rank by the rules outweighs any logit. */
+  function scored(position, looks, dislikes) {
+    const moves = legalMoves(position), logits = logitsOf(layers, net.symmetry, position);
     if (!moves.length) throw new RangeError(`the round is over in ${formatPosition(position)}`);
-    return [looks ? bestByTheRules(position, moves) : moves, logitsOf(layers, net.symmetry, position)];
+    const rank = (move) => (looks ? 1e5 * (rankByTheRules(position, move) - 2) : 0);
+    return [moves, moves.map((move) => f32(logits[move] - dislikes(move)) + rank(move))];
   }
 
   /** The chance of each of the 108 moves. A finished round throws a RangeError. */
   function probabilities(position) {
-    const [moves, logits] = candidates(position, look_ahead), chances = Array(ACTIONS).fill(0);
-    const scores = moves.map((move) => f32(logits[move] - dislike(style, position, move)));
+    const [moves, scores] = scored(position, look_ahead, (move) => dislike(style, position, move));
     const temperature = Math.max(usual, isOpening(position) ? style.opening_temperature : 0);
     const saliences = () => moves.map((move) => salience(attention, position, move));
     const found = attention === null
       ? softmax(scores, temperature)
       : attentive(scores, temperature, saliences(), attention);
+    const chances = Array(ACTIONS).fill(0);
     moves.forEach((move, index) => (chances[move] = found[index]));
     return chances;
   }
 
   /** The net's favourite among the best moves by two plies of the rules, such as for a hint. */
   function best(position) {
-    const [moves, logits] = candidates(position, true);
-    return moves.reduce((kept, move) => (logits[move] > logits[kept] ? move : kept));
+    const [moves, scores] = scored(position, true, () => 0);
+    return moves[scores.indexOf(Math.max(...scores))];
   }
 
   /** A move drawn by those chances. `random()` gives a number from 0 up to 1. */

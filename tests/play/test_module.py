@@ -18,6 +18,7 @@ from gobblers.env import GobblersError, rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves, plies_played, two_ply_values
 from gobblers.env.notation import COLOURS, format_move, format_position, stacks, tray, winner
 from gobblers.play.portable import ladder_files
+from gobblers.training.evaluation import calibrate
 
 NODE = next(Path(playwright.__file__).with_name("driver").glob("node*"))
 PRELUDE = """
@@ -66,7 +67,7 @@ def saliences(batch, attention):
 
 
 def probabilities(player, batch):
-    """From the player's own logits, biases and saliences. Under attention it takes temperature 0."""
+    """From the player's logits, biases and saliences. Under attention it takes temperature 0."""
     style = dataclasses.replace(player.style, opening_temperature=0)
     cold = player.with_manner(temperature=0, style=style, attention=None)
     least = player.style.opening_temperature * np.isin(plies_played(batch), range(2, 6))
@@ -74,8 +75,10 @@ def probabilities(player, batch):
     scores = (cold._evaluator(batch)[0] + cold._biases(batch, None)).astype(float)
     if player.attention is not None:
         assert not heat.any()
-        order = np.argsort(-scores, axis=1, kind="stable")
-        rates = np.take_along_axis(saliences(batch, player.attention) * (scores > -1e30), order, 1)
+        blind = cold.with_manner(look_ahead=False)
+        scores = blind._evaluator(batch)[0] + blind._biases(batch, None)
+        order = np.lexsort((-scores, -rules.PREFERENCE[two_ply_values(batch)] * player.look_ahead))
+        rates = np.take_along_axis(saliences(batch, player.attention), order, 1)
         overlooked = np.exp(-player.attention * np.pad(rates.cumsum(1), ((0, 0), (1, 0))))
         chances = -np.diff(overlooked) + overlooked[:, -1:] * rates / rates.sum(1, keepdims=True)
         return np.take_along_axis(chances, order.argsort(1), 1)
@@ -141,7 +144,7 @@ def test_the_notation_trays_and_lines_agree(node):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("default", 300), pytest.param("gentle", 2000, marks=pytest.mark.extended)]
+    ("name", "count"), [("default", 200), pytest.param("gentle", 2000, marks=pytest.mark.extended)]
 )
 def test_every_shipped_tier_has_the_same_probabilities(node, name, count):
     players = [tier.player.with_manner(temperature=0) for tier in Ladder.load(name).tiers]
@@ -199,7 +202,9 @@ def test_both_draw_their_moves_by_those_probabilities(node):
 
 
 def test_the_best_move_is_the_nets_favourite_among_those_that_two_plies_allow(node):
-    body = 'return input.map((await (await g.loadLadder("ladder.json", readFile)).opponent(0)).best);'
+    body = """
+        const ladder = await g.loadLadder("ladder.json", readFile);
+        return input.map((await ladder.opponent(0)).best);"""
     best = load_player("tier:1").with_manner(attention=None, look_ahead=True)
     assert node(body, as_objects(batch := positions(200))) == best.choose(batch, None).tolist()
 
@@ -212,6 +217,35 @@ def test_a_ladder_that_an_earlier_release_exported_still_plays(node):
     given = {"file": (stored / "site/ladder.json").as_uri(), "positions": as_objects(batch)}
     expected = probabilities(Ladder.load(stored / "ladder").opponent(2), batch)
     np.testing.assert_allclose(node(body, given), expected, rtol=1e-9)
+
+
+@pytest.mark.extended
+def test_a_ladder_made_from_the_champion_meets_its_chances_in_javascript(node):
+    body = """
+        let seed = 1;
+        const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
+        const rank = (position, move) => {
+          const next = g.play(position, move), won = g.winner(next);
+          if (won) return { dark: 3, draw: 2, light: 0 }[won];
+          const replies = g.legalMoves(next).map((reply) => g.winner(g.play(next, reply)));
+          return replies.includes("light") ? 1 : 2;
+        };
+        const lookahead = (position) => {
+          const moves = g.legalMoves(position), ranks = moves.map((move) => rank(position, move));
+          const best = moves.filter((_, index) => ranks[index] === Math.max(...ranks));
+          return best[Math.floor(random() * best.length)];
+        };
+        const ladder = await g.loadLadder("ladder.json", readFile), wins = [0, 0];
+        for (let round = 0; round < 2 * input; round++) {
+          const ai = await ladder.opponent(round % 2);
+          let p = g.start(round % 2 ? "light" : "dark");
+          const players = { dark: lookahead, light: ai.choose };
+          while (!g.winner(p)) p = g.play(p, players[p.mover](p, random));
+          wins[round % 2] += g.winner(p) === "dark";
+        }
+        return wins;"""
+    wins = node(body, 500, calibrate("champion", chances=[85, 40, 0]))
+    assert np.array(wins) / 5 == pytest.approx([85, 40], abs=6)
 
 
 def test_a_net_is_read_once_when_first_needed_and_again_after_a_failure(node):

@@ -20,7 +20,7 @@ from gobblers.settings import validated
 from gobblers.training.evaluation.arena import Games, match, rate, seated
 from gobblers.training.evaluation.statistics import sampling_error
 
-_USUAL_CHANCES = (95, 80, 60, 35, 12, None)
+_USUAL_CHANCES = (95.0, 80.0, 60.0, 35.0, 12.0, None)
 _TOP_SHARE = 0.25  # for None: what perfect play wins of the rounds that the tier starts
 _NETS = 6  # the most that a ladder takes from a run
 _BASICS = 0.85  # the score against `lookahead:2` of a policy that has learned them
@@ -91,7 +91,7 @@ def calibrate(
     earlier = map(load, [] if name_of(final).lower() == "champion" else snapshots(spec)[:-1])
     usable = [*itertools.dropwhile(lambda n: match(n, USUAL_HUMAN).score < _BASICS, earlier), final]
     nets: list[Any] = [usable[round(n)] for n in np.linspace(0, len(usable) - 1, _NETS)]
-    # The last resort misses no tactic, and its temperature keeps a memorised line from beating it.
+    # The last resort looks ahead, and its temperature keeps a memorised line from beating it.
     nets.append(final.with_manner(look_ahead=True, temperature=0.3))
     with progress_bar("Calibrating") as update:
         for streak, chance in enumerate(wanted):
@@ -106,7 +106,7 @@ def calibrate(
                 player = _bisect(nets[first:], human, seats, chance / 100, games, rng)
             step = round(1.04 * (player.attention or 0), 3)  # so that a near tie keeps its order
             nets = [net.with_manner(attention=step) for net in nets]
-            rating = round(rate(player, games, seed).elo)
+            rating = round(rate(player, games, seed).elo, 0)
             if tiers and rating < (tiers[-1].rating or 0):
                 log.warning(f"Tier {streak + 1} is rated below tier {streak}.")
             tiers.append(Tier(streak, None if is_last else streak, player, chance, rating))

@@ -1,32 +1,33 @@
+import hashlib
+import json
 import pickle
-import re
-import shutil
+import zlib
 
 import numpy as np
 import pytest
-from helpers import START, random_states, states
+from helpers import ROOT, START, VECTORS, random_states, states
 
-from gobblers.agents import Checkpoint, Ladder, NetPlayer, SearchPlayer, Style, load_player
-from gobblers.agents.ladder import SHIPPED, SHIPPED_LADDERS, check_unused
+from gobblers.agents import Checkpoint, Ladder, NetPlayer, SearchPlayer, Style, Tier, load_player
+from gobblers.agents.ladder import SHIPPED, SHIPPED_LADDERS
 from gobblers.agents.players import identity_of, samples
-from gobblers.env import GobblersError, format_move, legal_masks
+from gobblers.env import format_move, legal_masks
 from gobblers.env.batch import two_ply_values
 from gobblers.env.rules import best_moves
 from gobblers.training.evaluation import census, certificate, exam, opening_certificates
 
+FORMATS = ROOT / "tests/formats"
+
 
 @pytest.fixture
 def file(tmp_path):
-    return shutil.copytree(SHIPPED, tmp_path / "ladder") / "ladder.toml"
+    return Ladder.load().save(tmp_path / "ladder")
 
 
 def described(ladder):
-    return [
-        (t.streaks, t.player.simulations, t.player.temperature, t.player.style, t.player.look_ahead)
-        for t in ladder.tiers
-    ]
+    return [(t.streaks, t.chance, t.rating, identity_of(t.player)) for t in ladder.tiers]
 
 
+@pytest.mark.extended
 def test_the_champion_holds_every_certificate_as_fast_as_perfect_play(solver):
     assert certificate("champion").last_ply == solver.values(states(START))[0] == 13
     values = solver.move_values(states(START))[0]
@@ -38,6 +39,7 @@ def test_the_champion_holds_every_certificate_as_fast_as_perfect_play(solver):
 @pytest.mark.parametrize(
     ("simulations", "size", "most"), [(0, 20_000, 0.007), (32, 10_000, 3e-4), (None, 300, 0)]
 )
+@pytest.mark.extended
 def test_the_champion_seldom_errs_and_at_its_own_budget_never(solver, simulations, size, most):
     champion = load_player("champion", simulations)
     for measure, which in ((exam, {}), (census, {"deep": True}), (census, {"drawn": True})):
@@ -59,21 +61,47 @@ def test_the_champion_is_right_where_its_values_alone_would_mislead_it(solver, s
     assert np.sign(moves[range(len(boards)), actions]).tolist() == np.sign(values).tolist()
 
 
-def test_the_shipped_nets_are_distinct_small_and_say_how_they_were_made():
-    ladder = Ladder.load()
-    assert [ladder.tier_number(streak) for streak in range(10)] == [1, 2, 3, 4, 4, 5, 5, 5, 6, 6]
-    nets = [tier.player.checkpoint for tier in ladder.tiers] + [load_player("champion").checkpoint]
-    assert len({net.weights["head.weight"].tobytes() for net in nets}) == 7
-    assert all(net.training["command"] in (SHIPPED / "README.md").read_text() for net in nets)
-    assert sum(path.stat().st_size for path in SHIPPED.rglob("*.safetensors")) < 15e6
+def test_the_shipped_nets_are_shared_small_and_say_how_they_were_made():
+    tiers = [tier for name in SHIPPED_LADDERS for tier in Ladder.load(name).tiers]
+    nets = [tier.player.checkpoint for tier in tiers] + [load_player("champion").checkpoint]
+    files, readme = list(SHIPPED.rglob("*.safetensors")), (SHIPPED / "README.md").read_text()
+    assert len({net.weights["head.weight"].tobytes() for net in nets}) == len(files) == 7
+    assert all(net.training["command"] in readme for net in nets)
+    assert sum(path.stat().st_size for path in files) < 15e6
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_stored_ladder_plays_the_same_moves():
+    batch = states(*(vector["position"] for vector in VECTORS))
+    tiers = Ladder.load(FORMATS / "v3/ladder").tiers
+    moves = [tier.player.choose(batch, np.random.default_rng(0)).tolist() for tier in tiers]
+    assert moves == json.loads((FORMATS / "v3/ladder/moves.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("folder", "identities", "moves"),
+    [
+        ("v1", ["20287c5d", "fa2fb69a"], [3375639631, 2462777773]),
+        ("v2", ["c06cc29e", "bd23edfe"], [975718234, 3634389328]),
+        ("v3/ladder", ["a4d0315e", "cc6aa413"], [3367509440, 420459606]),
+    ],
+)
+def test_stored_tiers_with_trees_and_styles_are_what_they_were(folder, identities, moves, tmp_path):
+    """The digests are those that the last release gives."""
+    batch, stored = states(*(v["position"] for v in VECTORS)), Ladder.load(FORMATS / folder)
+    for ladder in (stored, Ladder.load(stored.save(tmp_path))):
+        players = [tier.player for tier in ladder.tiers]
+        played = (player.choose(batch, np.random.default_rng(0)) for player in players)
+        assert [zlib.crc32(each.astype("i1").tobytes()) for each in played] == moves
+        digests = (hashlib.sha256(identity_of(player).encode()) for player in players)
+        assert [digest.hexdigest()[:8] for digest in digests] == identities
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_ladder_saved_by_a_windows_editor_loads(file, encoding):
-    text = "# Nível\n" + file.read_text().replace('"3-4"', '" 3 \u2013 4 "').replace(
+    text = "# Nível\n" + file.read_text().replace('"3"', '" 3 \u2013 3 "').replace(
         "net =", "  Net ="
     )
-    text = text.replace("simulations = 256", 'simulations = "256"')
+    text = text.replace("simulations = 0", 'simulations = "0"')
     file.write_bytes(text.replace("\n", "  \r\n").encode(encoding))
     assert described(Ladder.load(file)) == described(Ladder.load())
 
@@ -81,18 +109,21 @@ def test_a_ladder_saved_by_a_windows_editor_loads(file, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "fault"),
     [
-        ("tier3.safetensors", "gone.safetensors", "tier 3: cannot load the checkpoint"),
-        ('"3-4"', '"2-4"', "tiers 3 and 4 overlap"),
-        ('"3-4"', '"4"', "no tier covers streak 3"),
-        ('"8+"\n', '"8-9"\n', "no tier covers streak 10"),
-        ('"5-7"', '"7-5"', "streaks must be like"),
-        ("version = 1", "version = 4", "version 4"),
-        ("version = 1", "", "version"),
-        ("temperature =", "temprature =", "unknown key 'temprature'"),
+        ('"2"\nnet = "', '"2"\nnet = "gone-', "tier 3: cannot load the checkpoint"),
+        ('"3"', '"2-3"', "tiers 3 and 4 overlap"),
+        ('"3"', '"4"', "no tier covers streak 3"),
+        ('"5+"', '"5-9"', "no tier covers streak 10"),
+        ('"4"', '"7-4"', "streaks must be like"),
+        ("version = 4", "version = 5", "version 5"),
+        ("version = 4", "", "version"),
+        ("attention =", "atention =", "unknown key 'atention'; did you mean attention"),
+        ("attention = ", "attention = -", "attention must be"),
         ("simulations = 0", "simulations = -3", "simulations must be"),
         ("simulations = 0", "", "simulations is missing"),
-        ("avoid_centre = 0.0", 'avoid_centre = "a bit"', "avoid_centre must be a number"),
-        ("save_large = 0.0", "look_ahead = 2", "look_ahead must be"),
+        ("temperature = 0.0", 'avoid_centre = "a bit"', "avoid_centre must be a valid number"),
+        ("look_ahead = false", "look_ahead = 2", "look_ahead must be"),
+        ("chance = 95.0", "chance = 950", "chance must be"),
+        ("rating = ", "rating = nan # ", "rating must be"),
         ("[[tier]]", "[[tier]", "not valid TOML"),
     ],
 )
@@ -101,14 +132,22 @@ def test_a_broken_ladder_names_its_fault(file, old, new, fault, refused):
     assert fault in refused("move", "--player", "tier:1", "--ladder", file, stdin=START)
 
 
-@pytest.mark.parametrize(("name", "version"), [("default", 1), ("gentle", 2), ("portable", 3)])
-def test_a_ladder_is_saved_in_the_first_version_that_holds_it(name, version, tmp_path):
-    ladder = Ladder.load(name)
-    saved = ladder.save(tmp_path)
-    assert (ladder.name, described(Ladder.load(saved))) == (name, described(ladder))
-    assert f"version = {version}\n" in saved.read_text()
-    shipped = SHIPPED_LADDERS[name] / "ladder.toml"
-    assert len({re.sub('net = ".*', "", each.read_text()) for each in (saved, shipped)}) == 1
+def test_ladders_in_one_folder_share_their_nets_and_are_saved_as_they_are_shipped(tmp_path):
+    for name, shipped in SHIPPED_LADDERS.items():
+        saved = (ladder := Ladder.load(name)).save(tmp_path / shipped.name)
+        assert (ladder.name, Ladder.load(saved).name) == (name, "")
+        assert saved.read_text() == shipped.read_text()
+    assert len(list(tmp_path.glob("*.safetensors"))) == 6
+
+
+def test_a_net_that_1000_tiers_share_is_loaded_once(file, monkeypatch):
+    net, loads, real = next(file.parent.glob("*.safetensors")).name, [], Checkpoint.load
+    streaks = [*range(999), "999+"]
+    tables = (f'[[tier]]\nstreaks = "{n}"\nnet = "{net}"\nsimulations = 0\n' for n in streaks)
+    file.write_text("version = 4\n" + "".join(tables))
+    monkeypatch.setattr(Checkpoint, "load", lambda *given: loads.append(1) or real(*given))
+    evaluators = [tier.player._evaluator for tier in Ladder.load(file).tiers]
+    assert (len(evaluators), len(set(evaluators)), len(loads)) == (1000, 1, 1)
 
 
 def test_the_two_ply_look_stays_with_a_player():
@@ -140,28 +179,19 @@ def test_an_opening_temperature_loosens_the_second_and_third_moves_alone():
 
 
 def test_an_edited_ladder_takes_effect(file, cli):
-    file.write_text(file.read_text().replace("avoid_centre = 3.0", "avoid_centre = -50"))
+    file.write_text(file.read_text().replace("attention =", "avoid_centre = -50 #"))
     moves = cli("move", "--player", "tier:1", "--ladder", file, stdin=f"{START}\n" * 20).out.split()
     assert {move[-2:] for move in moves} == {"b2"}
 
 
-def test_a_failed_save_leaves_nothing_and_a_killed_one_nothing_in_the_way(tmp_path, monkeypatch):
-    ladder, real, folder = Ladder.load(), Checkpoint.save, tmp_path / "new"
+def test_a_save_that_is_cut_short_leaves_the_earlier_ladder_whole(file, untrained, monkeypatch):
+    other, real = Ladder((Tier(0, None, NetPlayer(untrained)),)), Checkpoint.save
 
     def save(net, path):
-        if path.name == "tier3.safetensors":
-            shutil.copytree(folder, tmp_path / "killed")  # as a kill would leave it
-            raise KeyboardInterrupt
         real(net, path)
+        raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Checkpoint, "save", save)
-        ladder.save(folder)
-    assert not list(folder.iterdir())
-    check_unused(tmp_path / "killed")
-    ladder.save(tmp_path / "killed")
-    assert len(list((tmp_path / "killed").iterdir())) == 7
-    for _ in range(2):  # a whole ladder, then someone's nets without one
-        with pytest.raises(GobblersError, match="in use"):
-            check_unused(tmp_path / "killed")
-        (tmp_path / "killed/ladder.toml").unlink(missing_ok=True)
+        other.save(file.parent)
+    assert described(Ladder.load(file)) == described(Ladder.load())

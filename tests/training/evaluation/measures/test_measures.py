@@ -18,8 +18,7 @@ from gobblers.training.evaluation import (
     round_robin,
 )
 from gobblers.training.evaluation.move_habits import occasions
-from gobblers.training.evaluation.statistics import rate_of, ratings
-from gobblers.training.evaluation.tiers import streak_report
+from gobblers.training.evaluation.statistics import rate_of
 
 
 def test_exam_positions_are_as_defined(solver):
@@ -97,6 +96,24 @@ def test_habits_of_known_players(solver):
     assert one["takes_centre"] == pytest.approx(1 / 9, abs=0.05)
 
 
+def test_wandering_is_counted_by_the_round(solver):
+    def preferring(*moves):
+        """It plays the first of these that is legal, and else a piece from the tray, if it can."""
+        order = np.arange(108.0) + 1
+        order[[parse_move(move) for move in moves]] = 200 - np.arange(len(moves))
+        return PolicyPlayer(lambda _, masks: (masks * order).argmax(1))
+
+    def to_empty_cells(observations, masks):
+        empty = observations[:, :54].reshape(-1, 6, 9).sum(1) == 0
+        return (masks * (np.arange(108) + 1 + 1000 * np.tile(empty, 12))).argmax(1)
+
+    tidy = habits(PolicyPlayer(to_empty_cells), 200)
+    assert (tidy["moves_early"].count, tidy["moves_early"].total) == (0, 200)
+    assert tidy["covers_own"].rate < 0.05
+    assert habits(preferring("a1-b2", "a1-c3", "L@a1"), 200)["moves_early"].rate > 0.8
+    assert habits(preferring("S@a1", "L@a1"), 200)["covers_own"].rate > 0.7
+
+
 def test_habit_positions_are_as_defined(solver):
     uncovered = occasions("punishes", 200, 0)[0]
     for state, previous in zip(uncovered.states, uncovered.previous, strict=True):
@@ -141,22 +158,18 @@ def test_an_outside_agent_plays_and_its_illegal_moves_are_refused(solver):
         exam(PolicyPlayer(lambda observations, _: np.zeros(len(observations))), 10)
 
 
-def test_statistics_against_known_values():
+def test_wilsons_interval_against_known_values():
     rate = rate_of(np.arange(100) < 10)
     assert (rate.low, rate.high) == pytest.approx((0.0552, 0.1744), abs=1e-4)
-    assert ratings({(1, 0): (75_000, 0, 25_000)}, 0)[1].elo == pytest.approx(190.8, abs=0.1)
-    assert ratings({(1, 0): (0, 100, 0)}, 0)[1].elo == pytest.approx(0)
-    assert streak_report([0.5] * 4).mean_streak == pytest.approx(1)
-    assert streak_report([1, 1, 1, 0.5]).mean_streak == pytest.approx(5)
-    assert streak_report([1, 1]).mean_streak is None
 
 
+@pytest.mark.extended
 def test_evaluate_prints_tables_or_json(solver, cli):
     flags = ("tier:2", "lookahead:3", "--positions", 300, "--games", 20)
     report = json.loads(cli("evaluate", *flags, "--json").out)
     measured = report["players"]["tier:2"]
     assert (measured["exam"]["mistakes"]["total"], len(measured["certificates"])) == (300, 28)
-    assert len(measured["habits"]) == 5
+    assert len(measured["habits"]) == 7
     assert list(report["arena"]["ratings"]) == ["random", "lookahead:2", "tier:2", "lookahead:3"]
     tables = cli("evaluate", *flags).out
     assert f"{measured['exam']['mistakes']['rate']:.2%}" in tables

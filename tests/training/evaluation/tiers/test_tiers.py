@@ -1,137 +1,161 @@
+"""Making a ladder, and the report on it."""
+
+import dataclasses
 import json
-from types import SimpleNamespace
+import shutil
 
 import numpy as np
 import pytest
-from helpers import OWN, states
+from helpers import OWN, TRAINED
 
-from gobblers.agents import Ladder, NetPlayer, Style, load_player
-from gobblers.env import format_move, play_moves
-from gobblers.env.batch import two_ply_values
-from gobblers.env.rules import other_side, wins_at_once
-from gobblers.training.evaluation import ladder_report
-from gobblers.training.evaluation.calibration import Targets, _improve
-from gobblers.training.evaluation.goals import Gauge, goals
+from gobblers.agents import Ladder, Tier, load_player
+from gobblers.training.evaluation import calibrate, habits, ladder_report
+from gobblers.training.evaluation.tiers import streak_report
+
+SMALL = ("--games", 40, "--positions", 100)
 
 
-@pytest.mark.parametrize(("name", "punishes"), [("default", 1), ("portable", 0.99)])
-def test_a_shipped_ladder_is_in_order_and_meets_its_targets(solver, name, punishes):
-    report = ladder_report(Ladder.load(name), seed=77, positions=2000)
-    assert [target for target in report.targets if not target.met] == []
-    assert {t.name: t.low for t in report.targets}["top tier punishes"] == punishes
-    ratings, mistakes = zip(*((t.rating.elo, -t.mistakes.rate) for t in report.tiers), strict=True)
-    assert list(ratings) == sorted(ratings)
-    assert list(mistakes) == sorted(mistakes)
+def chances_of(ladder, human="lookahead:2", games=4000):
+    """In percent, at each streak."""
+    return 100 * np.array(streak_report(load_player(human), ladder, games, 77).chances)
 
 
-def test_calibration_writes_a_ladder_and_says_what_it_could_not_meet(
-    smoke_run, solver, cli, refused, tmp_path
-):
-    flags = ("--out", tmp_path / "new", "--games", 40, "--positions", 100, "--minutes", 0.05)
-    done = cli("tiers", smoke_run, *flags, "--json", "--plot", tmp_path / "ladder.png")
+@pytest.fixture
+def run(tmp_path, untrained):
+    """A run folder whose first three snapshots have learned nothing."""
+    nets = [untrained] * 3 + [tier.player.checkpoint for tier in Ladder.load().tiers[1:]]
+    (tmp_path / "run/snapshots").mkdir(parents=True)
+    for number, net in enumerate(nets, 1):
+        net.save(tmp_path / f"run/snapshots/{number:06}.safetensors")
+    nets[-1].save(tmp_path / "run/latest.safetensors")
+    return tmp_path / "run"
+
+
+def test_bisection_meets_each_chance_in_its_seat_with_nets_of_rising_strength(run):
+    ladder = calibrate(run, chances=[90, 70, 45, 20])
+    *found, second, first = chances_of(ladder)
+    assert [*found, (first + second) / 2] == pytest.approx([90, 70, 45, 20], abs=3)
+    iterations = [tier.player.checkpoint.training["iteration"] for tier in ladder.tiers]
+    shipped = [tier.player.checkpoint.training["iteration"] for tier in Ladder.load().tiers]
+    assert iterations == sorted(iterations)
+    assert (iterations[0], iterations[-1]) == (shipped[1], shipped[-1])
+    assert {tier.player.simulations for tier in ladder.tiers} == {0}
+
+
+def test_the_champion_can_let_casual_win_85_percent_and_can_be_at_its_best(capsys):
+    ladder = calibrate("champion", 400, chances=[85, 0], human="casual")
+    assert chances_of(ladder, "casual", 1500) == pytest.approx([85, 0, 0], abs=4)
+    top = ladder.tiers[-1].player
+    assert (top.attention, top.temperature, top.look_ahead) == (None, 0, True)
+    assert "cannot be reached" not in capsys.readouterr().err
+
+
+@pytest.mark.extended
+def test_the_loosest_tier_still_takes_most_of_its_wins(solver):
+    (tier,) = calibrate("champion", 200, chances=[99], human="casual").tiers
+    rates = habits(tier.player)
+    assert tier.player.attention < 0.002
+    assert rates["takes_wins"].low > 0.6
+    assert (rates["covers_own"].high < 0.05, rates["moves_early"].high < 0.25) == (True, True)
+
+
+def test_a_chance_out_of_reach_and_a_weaker_tier_above_a_stronger_are_named(solver, cli, tmp_path):
+    order = ("--chances", "20, 99%;1", "--for", "casual", "--games", 200, "--positions", 100)
+    done = cli("tiers", TRAINED, "--out", tmp_path / "new", *order, "--json")
+    assert "A chance of 99% for casual cannot be reached" in done.err
+    assert "Tier 2 is rated below tier 1" in done.err
     unmet = [target["name"] for target in json.loads(done.out)["targets"] if not target["met"]]
-    assert unmet
-    assert all(name in done.err for name in unmet)
+    assert unmet == ["casual beats tier 2", "tier 2 scores against the one below"]
+    assert f"Targets not met: {'; '.join(unmet)}." in done.err
+    assert "NOT MET" in cli("tiers", "--ladder", tmp_path / "new", *SMALL).out
+
+
+def test_a_run_becomes_a_ladder_and_a_site(run, solver, cli, refused, tmp_path):
+    done = cli("tiers", run, *SMALL, "--plot", tmp_path / "ladder.png")
+    assert "perfect wins when tier 6 starts" in done.out
     assert (tmp_path / "ladder.png").read_bytes().startswith(b"\x89PNG")
-    nets = [tier.player.checkpoint for tier in Ladder.load(tmp_path / "new").tiers]
-    assert len({net.training["iteration"] for net in nets}) == 6
-    assert "in use" in refused("tiers", smoke_run, *flags)
-    assert "NOT MET" in cli("tiers", "--ladder", tmp_path / "new", *flags[2:6]).out
+    ladder = Ladder.load(run / "ladder")
+    assert [tier.chance for tier in ladder.tiers] == [95, 80, 60, 35, 12, None]
+    assert [tier.streaks for tier in ladder.tiers] == ["0", "1", "2", "3", "4", "5+"]
+    assert "in use" in refused("tiers", run)
+    assert cli("export", "--web", tmp_path / "site", "--ladder", run / "ladder").code == 0
+    assert len(list((tmp_path / "site").glob("net-*.bin"))) == 5
 
 
-@pytest.mark.parametrize("order", [(), ("--chances", "60,20,2")])
-def test_a_portable_ladder_needs_no_tree(smoke_run, solver, cli, tmp_path, order):
-    small = ("--games", 40, "--positions", 100, "--minutes", 0.05)
-    done = cli("tiers", smoke_run, "--portable", "--out", tmp_path / "new", *small, *order)
-    players = [tier.player for tier in Ladder.load(tmp_path / "new").tiers]
-    assert {player.simulations for player in players} == {0}
-    assert players[-1].look_ahead
-    assert "look" in done.out.split()
+def test_a_ladder_that_appears_meanwhile_is_not_overwritten(cli, tmp_path, monkeypatch):
+    def slow(*_, **__):
+        (tmp_path / "mine.toml").write_text("another's")
+        return Ladder.load()
 
-
-def test_only_a_run_of_our_net_makes_a_portable_ladder(model_run, refused, tmp_path):
-    for model in ((), ("--model", f"{OWN}:Conv")):
-        error = refused("tiers", model_run, "--portable", "--out", tmp_path / "new", *model)
-        assert "only our net is portable" in error
-    assert "--portable needs a run" in refused("tiers", "--portable")
-
-
-def test_the_gentle_ladder_meets_its_chances(solver):
-    ladder = Ladder.load("gentle")
-    assert [tier.chance for tier in ladder.tiers] == [95, 90, 84, 76, 66, 54, 40, 26, 14, 4]
-    targets = list(goals(Gauge(1000, 77), ladder))
-    assert (len(targets), [target for target in targets if not target.met]) == (21, [])
-
-
-def test_a_ladder_to_order_has_its_own_targets(smoke_run, solver, cli, refused, tmp_path):
-    small = ("--games", 40, "--positions", 100)
-    order = ("--chances", "99, 50%;1", "--for", "random", "--minutes", 0.05)
-    done = cli("tiers", smoke_run, "--out", tmp_path / "new", *order, *small, "--json")
-    targets = json.loads(done.out)["targets"]
-    assert [(t["low"], t["high"]) for t in targets[:4]] == [
-        pytest.approx(b) for b in [(0.93, 0.99), (0.44, 0.56), (0.01, 0.07), (0.01, 0.07)]
-    ]
-    assert "not met: random wins at streak 0" in done.err
-    ladder = Ladder.load(tmp_path / "new")
-    assert ([tier.streaks for tier in ladder.tiers], ladder.human) == (["0", "1", "2+"], "random")
-    for chances, cause in [("90,x", "must be a number"), ("100", "1 to 99"), ("", "from 1 to 30")]:
-        assert cause in refused("tiers", smoke_run, "--out", tmp_path / "no", "--chances", chances)
-
-    file, code = tmp_path / "new/ladder.toml", tmp_path / "code.py"
-    code.write_text("raise SystemExit('it ran')")
-    file.write_text(file.read_text().replace('"random"', json.dumps(f"py:{code}:Player")))
-    assert "name that player with --for" in cli("tiers", "--ladder", file, *small).err
-
-
-def test_the_casual_player_overlooks_moves_and_forgets_what_is_covered():
-    def moves(spec, position):
-        chosen = load_player(spec).choose(states(position).repeat(4000), np.random.default_rng(0))
-        return two_ply_values(states(position))[0, chosen]
-
-    covered = "l,l,mL/.,.,./.,.,. dark 7"  # lifting the large piece uncovers a line
-    assert not (moves("lookahead:2", covered) == -1).any()
-    assert 0.02 < (moves("casual", covered) == -1).mean() < 0.5
-    one_win = "S,S,./.,.,./.,.,. dark 4"  # a medium or a large piece to c3
-    assert (moves("casual", one_win) == 1).mean() == pytest.approx(1 - 0.2**2, abs=0.015)
-
-
-def test_a_style_against_threats_spares_the_winning_move():
-    net, rng = load_player("tier:3").checkpoint, np.random.default_rng(0)
-    quiet, won = states("L,.,./.,.,./.,s,. dark 2", "L,L,./.,.,./.,s,s dark 4")
-    timid = NetPlayer(net, 0, style=Style(avoid_threats=50))
-    assert format_move(timid.choose([won], rng)[0]).endswith("@c3")
-    after = play_moves(quiet, timid.choose([quiet], rng))
-    assert not wins_at_once(other_side(after[0]))
-    bold = NetPlayer(net, 0, style=Style(avoid_threats=-50))
-    assert wins_at_once(other_side(play_moves(quiet, bold.choose([quiet], rng))[0]))
-
-
-def test_a_deterministic_tier_falls_to_a_memorised_line(solver):
-    net, gauge = load_player("tier:6").checkpoint, Gauge(100, 0)
-    assert gauge.replayed(NetPlayer(net, 8), True) == 1
-    assert gauge.replayed(NetPlayer(net, 8, 2.0), True) < 0.5
-
-
-def test_the_bottom_tier_is_sought_from_the_first_snapshot_that_takes_wins(solver, untrained):
-    nets = [untrained] * 15 + [load_player("tier:1").checkpoint] * 6
-
-    def player(choice):
-        return NetPlayer(nets[choice.snapshot], 0, choice.temperature, style=choice.style)
-
-    aim = Targets(len(nets), player, Gauge(100, 0), False)
-    assert aim._bottom(lambda share: None).snapshot == 15
+    monkeypatch.setattr("gobblers.cli.tiers.calibrate", slow)
+    assert "in use" in cli("tiers", "champion", "--out", tmp_path / "mine.toml").err
+    assert (tmp_path / "mine.toml").read_text() == "another's"
 
 
 @pytest.mark.parametrize(
-    ("costs", "best"), [([1, 0.01, 0], 1), ([0.5, 0.2, 0.3], 1), ([0.5, 0.2, 0.1], 2)]
+    ("words", "cause"),
+    [
+        ("champion --chances 90,x", "a chance must be a valid number"),
+        ("champion --chances 100", "99"),
+        ("champion --chances 0.9,0.5", "a percentage"),
+        ("champion --chances ,", "from 1 to 30"),
+        ("champion --ladder gentle", "not both"),
+        ("champion --games 3", "multiple of 2"),
+        ("casual", "need a run folder"),
+        ("missing", "unknown player"),
+        ("--chances 50", "need a run folder"),
+    ],
 )
-def test_calibration_starts_again_while_a_target_is_in_doubt(costs, best):
-    aim = SimpleNamespace(
-        enough=0,
-        starts=lambda update, spent: [[0], [1], [2]],
-        neighbours=lambda *_: (),
-        costs=lambda ladder: [costs[ladder[0]]],
-        rough_costs=lambda _: (),
-        ladder=lambda choices: choices,
-    )
-    assert _improve(aim, 1) == [best]
+def test_a_bad_order_is_refused_and_leaves_nothing(words, cause, refused, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cause in refused("tiers", *words.split())
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_ladder_for_a_file_works_in_any_folder_and_names_no_path(
+    solver, cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "private").mkdir()
+    rival = load_player("tier:1").checkpoint
+    dataclasses.replace(rival, simulations=0).save("private/latest.safetensors")
+    assert cli("tiers", "tier:6", "--for", "private", "--chances", 50, *SMALL).code == 0
+    assert "private" not in (tmp_path / "ladder/ladder.toml").read_text()
+    shutil.rmtree("private")
+    monkeypatch.chdir(shutil.move("ladder", tmp_path / "shared"))
+    report = json.loads(cli("tiers", "--ladder", ".", *SMALL, "--json").out)
+    assert report["targets"][0]["name"].endswith(".safetensors beats tier 1")
+
+
+def test_a_ladder_for_code_names_no_folder_and_never_runs_it(solver, cli, tmp_path):
+    code, small = tmp_path / "mine.py", ("--ladder", tmp_path / "new", *SMALL)
+    code.write_text("from gobblers.agents import load_player\nme = load_player('casual')")
+    calibrate(TRAINED, 20, chances=[50], human=f"py:{code}:me").save(tmp_path / "new")
+    assert Ladder.load(tmp_path / "new").human == "py:mine.py:me"
+    assert "name that player with --for" in cli("tiers", *small).err
+    assert "mine.py:me beats tier 1" in cli("tiers", *small, "--for", f"py:{code}:me").out
+
+
+def test_another_player_joins_the_report_without_taking_over_the_chances(solver):
+    report = ladder_report(None, 20, 0, 20, human="lookahead:1")
+    assert list(report.streaks)[-2:] == ["perfect", "lookahead:1"]
+    assert report.targets[0].name == "lookahead:2 beats tier 1"
+
+
+@pytest.mark.extended
+def test_a_users_model_meets_its_chances_too(model_run):
+    ladder = calibrate(model_run, 400, chances=[80, 40], human="casual", model=f"{OWN}:Conv")
+    first, *top = chances_of(ladder, "casual", 2000)
+    assert [first, np.mean(top)] == pytest.approx([80, 40], abs=5)
+
+
+def test_a_mean_streak_follows_from_the_chances():
+    ladder = Ladder((Tier(0, None, load_player("tier:3")),))
+    found = streak_report(load_player("lookahead:2"), ladder, 500, 0)
+    first, second = found.chances
+    reached = np.cumprod([first, second] * 50)
+    assert first > second
+    assert (found.reached, found.mean_streak) == ([1, first], pytest.approx(reached.sum()))
+    best = load_player("tier:6").with_manner(attention=None)
+    blind = Ladder((Tier(0, None, load_player("tier:1").with_manner(attention=0)),))
+    assert streak_report(best, blind, 10, 0).mean_streak is None
