@@ -156,10 +156,10 @@ class Ladder:
                 content = Path(human).read_bytes()
                 human = _net_name(content, Path(human).suffix or ".safetensors")
                 files.write_atomically(file.with_name(human), content)
-        names = {tier.player.checkpoint: "" for tier in self.tiers}
-        for net in names:
-            names[net] = _net_name(identity_of(NetPlayer(net)).encode())
-            net.save(file.with_name(names[net]))
+        nets = {tier.player.checkpoint for tier in self.tiers}
+        names = {net: _net_name(identity_of(NetPlayer(net)).encode()) for net in nets}
+        for net, name in names.items():
+            net.save(file.with_name(name))
         text = "# The tiers that a win streak meets. The keys are in docs/evaluation.md.\n"
         text += tomli_w.dumps({"version": VERSION, "for": human})
         for number, tier in enumerate(self.tiers, 1):

@@ -43,7 +43,7 @@ class Tiers(WithNets, Reporting):
     positions: int = EXAM_SIZE
     """The size of each tier's exam."""
     seed: Seed = 0
-    """The seed of all the games. The report plays other games than calibration does."""
+    """The seed of all the games. The report checks the chances on fresh ones."""
     plot: File | None = None
     """Also draw the report into a .png, .svg or .pdf file."""
 

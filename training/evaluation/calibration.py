@@ -24,7 +24,7 @@ _USUAL_CHANCES = (95.0, 80.0, 60.0, 35.0, 12.0, None)
 _TOP_SHARE = 0.25  # for None: what perfect play wins of the rounds that the tier starts
 _NETS = 6  # the most that a ladder takes from a run
 _BASICS = 0.85  # the score against `lookahead:2` of a policy that has learned them
-_LEAST, _AMPLE, _MOST = 1e-3, 10.0, 1e3  # attention; where ample is too little, the net is
+_LEAST, _AMPLE, _MOST = 1e-3, 10.0, 1e3  # attention; a net that needs more than ample is too weak
 
 
 def _bisect(
