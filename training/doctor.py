@@ -17,7 +17,7 @@ from loky import cpu_count
 from gobblers import devices
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.int8 import INSTRUCTIONS, Int8Evaluator
-from gobblers.agents.ladder import SHIPPED
+from gobblers.agents.ladder import Ladder
 from gobblers.agents.network import Net
 from gobblers.env.batch import observe
 from gobblers.errors import GobblersError, one_line
@@ -95,7 +95,7 @@ def _devices() -> dict[str, str]:
 
 
 def _check_int8() -> str:
-    net, states = Checkpoint.load(SHIPPED / "tier6.safetensors"), trial_positions()
+    net, states = Ladder.load().tiers[-1].player.checkpoint, trial_positions()
     with torch.no_grad():
         wanted = Net(net)(torch.from_numpy(observe(states)))[1].numpy()
     if not (gap := float(np.abs(Int8Evaluator(net)(states)[1] - wanted).mean())) < 0.02:

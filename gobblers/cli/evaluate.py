@@ -18,7 +18,7 @@ from gobblers.errors import GobblersError, printable
 from gobblers.files import check_output, replacing
 from gobblers.settings import Group, Seed
 from gobblers.training.evaluation import censuses, certificates, exams, move_habits, values
-from gobblers.training.evaluation.arena import OpeningPlies, check_games, round_robin
+from gobblers.training.evaluation.arena import Games, OpeningPlies, round_robin
 from gobblers.training.evaluation.datasets import Source, dataset, replay_samples
 from gobblers.training.evaluation.exams import ExamResult
 from gobblers.training.evaluation.measure import Finding, MeasureOptions
@@ -50,7 +50,7 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
     """Write every mistake of the exam and the census, as positions that analyse and move read."""
     record: File | None = None
     """Add the arena's rounds to this file, for gobblers review."""
-    games: int | None = None
+    games: Games | None = None
     """The games in each match. By default 400 in the arena, which random and lookahead:2 always
     join, and 1,000 for a rating."""
     openings: OpeningPlies = 2
@@ -59,8 +59,6 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
     """Where a model of your own runs: auto, cpu, cuda, cuda:N or mps. Our net runs on the CPU."""
 
     def __post_init__(self) -> None:
-        if self.games is not None:
-            check_games(self.games)
         for flag, wanted, measures in (
             ("--record", self.record, {"arena"}),
             ("--openings", self.openings != 2, {"arena"}),

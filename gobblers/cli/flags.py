@@ -56,7 +56,7 @@ class WithNets(Group):
     """A command that loads players or a ladder."""
 
     ladder: Annotated[str | None, Parameter(metavar="FILE")] = None
-    """The ladder that the tiers come from: a ladder file, or default, gentle or portable."""
+    """The ladder that the tiers come from: a ladder file, or default or gentle."""
     model: Code | None = None
     """The model of your own that a net was trained with."""
 

@@ -112,9 +112,9 @@ def test_the_lines_before_a_bad_one_are_answered(cli):
         ("dataset --out d.npz --replay missing", "holds no saved run"),
         ("dataset --out d.npz --replay run --split test", "takes only --out"),
         ("train --out run --ray-address auto", "--actors"),
-        ("evaluate random --games 3", "even"),
+        ("evaluate random --games 3", "multiple of 2"),
         ("evaluate random --positions 0", "positions"),
-        ("tiers missing", "snapshots"),
+        ("tiers missing", "unknown player"),
         ("tiers --plot picture.doc", ".png"),
         ("export random --onnx net.onnx", "no net"),
         ("play --lang fr", "unknown language"),
@@ -172,7 +172,7 @@ def test_every_path_expands_a_tilde(solver, cli, tmp_path, monkeypatch):
     small, run = ("--games", 2, "--positions", 10), "~/My runs/run"
     for command in [
         ("train", "--out", run, "--config", "~/a.toml"),
-        ("tiers", run, *small, "--minutes", 0, "--plot", "~/plot.svg"),
+        ("tiers", run, *small, "--plot", "~/plot.svg"),
         (
             "evaluate",
             run,
@@ -193,9 +193,10 @@ def test_every_path_expands_a_tilde(solver, cli, tmp_path, monkeypatch):
     ]:
         assert cli(*command).code == 0, command
     ladder = tmp_path / "My runs/run/ladder/ladder.toml"
-    ladder.write_text(ladder.read_text().replace("tier1.safetensors", f"{run}/latest.safetensors"))
+    net = next(ladder.parent.glob("net-*")).name
+    ladder.write_text(ladder.read_text().replace(net, f"{run}/latest.safetensors"))
     Ladder.load(f"{run}/ladder").save("~/copy")
-    Checkpoint.load("~/copy/tier1.safetensors").save("~/net.safetensors")
+    Checkpoint.load(f"{run}/latest.safetensors").save("~/net.safetensors")
     assert not list(Path().iterdir())
     assert {"plot.svg", "r", "m.txt", "d.npz", "net.safetensors"} < {
         path.name for path in tmp_path.iterdir()

@@ -15,7 +15,7 @@ from helpers import GOBBLERS, ROOT, START, run
 
 from gobblers.agents import Ladder, NetPlayer, Tier, load_player
 from gobblers.errors import GobblersError
-from gobblers.files import claimed, write_atomically
+from gobblers.files import write_atomically
 from gobblers.play.session import Session
 from gobblers.play.stored import BestStreak, Setup, run_file
 from gobblers.training import PRESETS, compare, load_settings
@@ -108,13 +108,6 @@ def test_a_closed_pipe_stops_answers_but_lets_files_be_finished(solver, cli, tmp
     assert stopped.returncode == 141
 
 
-@pytest.mark.extended
-def test_two_calibrations_cannot_share_a_folder(smoke_run, refused, tmp_path):
-    with claimed(tmp_path / "ladder", "the test"):
-        message = refused("tiers", smoke_run, "--out", tmp_path / "ladder")
-    assert "another calibration is using" in message
-
-
 def test_a_full_disk_leaves_a_record_with_whole_lines(tmp_path):
     match("random", "random", 2, record=(file := tmp_path / "rounds.jsonl"))
     before, limit = file.read_bytes(), (file.stat().st_size + 100,) * 2
@@ -191,7 +184,7 @@ def test_junk_in_an_unfinished_comparison_is_measured_again(junk, solver, tmp_pa
 
 def test_a_players_name_is_text_in_a_plot(solver, cli, tmp_path):
     name = tmp_path / r"$\frac$.safetensors"
-    shutil.copy(ROOT / "checkpoints/tier1.safetensors", name)
+    shutil.copy(ROOT / "tests/formats/v1/tier6.safetensors", name)
     sizes = "--games", 2, "--positions", 10
     assert cli("tiers", "--for", name, "--plot", tmp_path / "p.svg", *sizes).code == 0
     assert r"$\frac$" in (tmp_path / "p.svg").read_text()

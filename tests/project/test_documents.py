@@ -56,9 +56,9 @@ def test_the_tutorials_commands_run(solver, cli, tmp_path, monkeypatch):
     small = {
         "train": "--preset smoke --minutes 0.02",
         "evaluate": "--positions 100",
-        "tiers": "--minutes 0 --games 4 --positions 20",
+        "tiers": "--games 4 --positions 20",
     }
-    assert len(commands) == 5
+    assert len(commands) == 8
     for words in map(shlex.split, commands):
         assert cli(*words, *small.get(words[0], "").split()).code == 0
 

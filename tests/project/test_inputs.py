@@ -117,7 +117,7 @@ def test_models(model_run, solver, tmp_path):
         lambda model, _: load_player(model_run, model=model),
         lambda model, _: Ladder.load(tmp_path / "ladder", model=model),
         lambda model, _: NetPlayer(Checkpoint.load(model_run / "latest.safetensors", model)),
-        lambda model, _: evaluation.calibrate(model_run, 2, 0, 0, model=model, chances=[50]),
+        lambda model, _: evaluation.calibrate(model_run, 2, 0, model=model, chances=[50]),
         lambda model, out: train(out, TINY, model=model),
         lambda model, out: training.compare({"a": TINY}, out, 1, models={"a": model}, positions=5),
     ]:

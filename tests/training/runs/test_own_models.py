@@ -19,7 +19,6 @@ from gobblers.agents.models import evaluator_of
 from gobblers.agents.modules import ModuleEvaluator, checkpoint_of
 from gobblers.env import ACTION_IMAGE, GobblersError, images, observe
 from gobblers.training import PRESETS, UnfinishedRunWarning, run, snapshots, train
-from gobblers.training.evaluation.calibration import Targets
 from gobblers.training.folder import RunFolder
 from gobblers.training.selfplay.threads import ThreadEngine
 
@@ -118,8 +117,7 @@ def test_a_model_can_be_averaged_over_the_symmetries(model_run):
     assert np.ptp(values) < 1e-5
 
 
-def test_a_model_exports_and_calibrates(model_run, solver, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(Targets, "_BUDGETS", (0, 2, 8))
+def test_a_model_exports_and_calibrates(model_run, solver, cli, tmp_path):
     assert cli("export", model_run, "--model", CONV, "--onnx", tmp_path / "net.onnx").code == 0
     layout = json.loads(
         onnxruntime.InferenceSession(tmp_path / "net.onnx")
@@ -135,7 +133,7 @@ def test_a_model_exports_and_calibrates(model_run, solver, cli, tmp_path, monkey
         *(player.think(batch, None).policies for player in players), atol=1e-4
     )
 
-    small = ("--games", 2, "--positions", 20, "--minutes", 0, "--model", CONV)
+    small = ("--games", 2, "--positions", 20, "--model", CONV)
     assert cli("tiers", model_run, "--out", tmp_path / "ladder", *small).code == 0
     assert (
         cli("play", "--ladder", tmp_path / "ladder", "--model", CONV, stdin="L@b2").out.count(
@@ -271,7 +269,7 @@ def test_a_models_players_run_on_the_device_that_is_named(
     arguments = {
         "evaluate": ("evaluate", model_run, "--only", "arena", "--simulations", 2, *small, *named),
         "module": ("evaluate", CONV, "--only", "exam", "--simulations", 2, *small),
-        "tiers": ("tiers", model_run, "--chances", 50, "--minutes", 0, *small, *out, *named),
+        "tiers": ("tiers", model_run, "--chances", 50, *small, *out, *named),
         "compare": (
             "compare",
             tmp_path / "arm.toml",

@@ -190,10 +190,11 @@ def test_intervals_over_seeds_against_known_values():
 
 @pytest.mark.parametrize("games", [2, 20, 200])
 def test_a_rating_lies_within_its_own_interval(games):
-    sweeps = {(a, b): (games, 0, 0) for a in range(7) for b in range(a)}
-    for rating in ratings(sweeps, 0)[1:]:
+    *middle, top = ratings(games * np.tri(7, k=-1))  # each beats all those before it
+    for rating in middle:
         assert rating.low <= rating.elo <= rating.high
         assert rating.high - rating.low > 50
+    assert (top.low < top.elo, top.high) == (True, None)
 
 
 def test_in_a_round_robin_a_failing_player_has_its_own_name():
