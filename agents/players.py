@@ -12,16 +12,16 @@ from pydantic import Field
 
 from gobblers.agents.attention import noticed, threatens
 from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, Checkpoint, NetShape
-from gobblers.agents.mcts.evaluator import Answer, Evaluator
-from gobblers.agents.mcts.inspection import Node, root_node
-from gobblers.agents.mcts.search import SearchResult, gumbel_noise, search, search_with_trees
+from gobblers.agents.mcts.evaluator import Answer, Evaluator, as_evaluator
+from gobblers.agents.mcts.inspection import Node, tree_of
+from gobblers.agents.mcts.search import SearchResult, gumbel_noise, search
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
 from gobblers.agents.models import evaluator_of
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, plies_played, two_ply_values
 from gobblers.env.checks import Actions, States, as_state, as_states
 from gobblers.jit import kernel
-from gobblers.settings import Group, updated, validated
+from gobblers.settings import Group, validated
 
 _BATCH = 256  # trees that stay in a core's cache
 _THREAD_POSITIONS, _THREAD_SIMULATIONS = 128, 20_000  # less work than this is not worth sharing
@@ -77,7 +77,7 @@ class SearchPlayer:
         look_ahead: bool = False,
         attention: float | None = None,
     ) -> None:
-        self._evaluator, self.simulations = evaluator, check_simulations(simulations)
+        self._evaluator, self.simulations = as_evaluator(evaluator), check_simulations(simulations)
         self.temperature: float = validated("temperature", temperature, Temperature)
         self.style, self.search = style or Style(), search or SearchSettings()
         self.look_ahead: bool = validated("look_ahead", look_ahead, bool)
@@ -130,12 +130,11 @@ class SearchPlayer:
         return self._search(self._evaluator, states, self._biases(states, rng), details=True)
 
     def tree(self, state: int, rng: np.random.Generator | None = None) -> Node:
-        """The root of its search of one position. Under `shorten`, that is the first search."""
-        states, settings = as_states(as_state(state)), updated(self.search, {"shorten": False})
+        """Its search of one position, in which the root's moves have the figures of `think`.
+        Under `shorten`, the nodes below those are from the first search."""
+        states = as_states(as_state(state))
         biases = self._biases(states, np.random.default_rng(0) if rng is None else rng)
-        net, budget = self._evaluator, self.simulations
-        found, trees = search_with_trees(net, states, budget, biases=biases, settings=settings)
-        return root_node(int(states[0]), found.policies[0], float(found.values[0]), trees)
+        return tree_of(self._evaluator, states, self.simulations, biases, self.search)
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
         """One move for each state. A large batch is shared among the cores."""

@@ -101,7 +101,8 @@ class Tabular:
     """A dataclass of results that commands print and notebooks show as tables."""
 
     def _tables(self) -> list[Table]:
-        return [Table("", tuple(vars(self)), [list(vars(self).values())])]
+        cells = [f"{v:.3f}" if isinstance(v, float) else v for v in vars(self).values()]
+        return [Table("", tuple(vars(self)), [cells])]
 
     def _repr_html_(self) -> str:
         return "".join(

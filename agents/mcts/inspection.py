@@ -5,11 +5,16 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from gobblers.agents.mcts.tree import Trees
+from gobblers.agents.mcts.evaluator import Evaluator
+from gobblers.agents.mcts.search import SearchResult, empty_results, lock_step, search
+from gobblers.agents.mcts.settings import SearchSettings, search_params
+from gobblers.agents.mcts.tree import Trees, allocate_trees
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, play_moves
+from gobblers.env.checks import States
 from gobblers.env.notation import format_move, format_value, parse_move
 from gobblers.env.render import BOARD_SIZE, Position, board_parts, move_arrow, svg, svg_text
+from gobblers.settings import updated
 
 _SHOWN = (4, 2, 2)  # moves of a node in the picture, by depth
 _COLOURS = ("#c2185b", "#1565c0", "#2e7d32", "#e65100")
@@ -45,34 +50,45 @@ class Node:
         return tree_picture(self, {})
 
 
-def _proof(code: int) -> int | None:
-    return None if code == rules.OPEN else int(code)
+def _node(state: int, action: int, prior: float, visits: int, value: float, proof: int) -> Node:
+    after, proven = Position(play_moves(state, action)), None if proof == rules.OPEN else int(proof)
+    worth = None if np.isnan(value) else float(value)
+    return Node(format_move(action), after, float(prior), int(visits), worth, proven)
 
 
-def _children(trees: Trees, node: int) -> list[Node]:
-    nodes, edges, found = trees.nodes, trees.edges, []
+def _grow(shown: Node, trees: Trees, node: int, found: SearchResult | None = None) -> Node:
+    """Give a node its children from the tree. The root's have the figures that were `found`."""
+    nodes, edges = trees.nodes, trees.edges
     for edge in range(nodes.first[node], nodes.last[node]):
-        action, visits, proof = edges.action[edge], edges.visits[edge], _proof(edges.proof[edge])
-        if visits or not node:
-            after = Position(play_moves(nodes.state[node], action))
-            value = float(edges.value[edge]) if visits or proof is not None else None
-            below = _children(trees, edges.child[edge]) if edges.child[edge] else []
-            prior = float(edges.prior[edge])
-            found.append(Node(format_move(action), after, prior, int(visits), value, proof, below))
-    return sorted(found, key=lambda child: (-child.visits, -child.prior))
+        action = edges.action[edge]
+        facts = edges.visits[edge], edges.value[edge], edges.proof[edge]
+        if found:
+            at = 0, action
+            facts = found.visits[at], found.move_values[at], found.move_proofs[at]
+        if found or edges.visits[edge]:
+            child = _node(int(nodes.state[node]), action, edges.prior[edge], *facts)
+            below = edges.child[edge]
+            shown.children.append(_grow(child, trees, below) if below else child)
+    shown.children.sort(key=lambda child: (-child.visits, -child.prior))
+    return shown
 
 
-def root_node(state: int, policy: np.ndarray, value: float, trees: Trees | None) -> Node:
-    """The tree of the first slot as nodes. Without a search, it shows the net's answer alone."""
-    if trees:
-        visits, proof = int(trees.roots.simulations[0]), _proof(trees.nodes.proof[0])
-        return Node("", Position(state), 1.0, visits, value, proof, _children(trees, 0))
-    legal = (a for a in np.argsort(-policy, kind="stable") if legal_masks(state)[0, a])
-    moves = [
-        Node(format_move(a), Position(play_moves(state, a)), float(policy[a]), 0, None, None)
-        for a in legal
-    ]
-    return Node("", Position(state), 1.0, 0, value, None, moves)
+def tree_of(
+    net: Evaluator, states: States, budget: int, biases: np.ndarray, settings: SearchSettings
+) -> Node:
+    """The search of one state as a tree. Without a search it is the net's answer alone."""
+    found = search(net, states, budget, biases=biases, settings=settings, details=True)
+    state, policy = Position(states), found.policies[0]
+    proof = int(found.move_proofs[0, found.actions[0]]) if found.proven[0] else None
+    root = Node("", state, 1.0, int(found.simulations[0]), float(found.values[0]), proof)
+    if not budget:
+        moves = (a for a in np.argsort(-policy, kind="stable") if legal_masks(state)[0, a])
+        root.children.extend(_node(state, a, policy[a], 0, np.nan, rules.OPEN) for a in moves)
+        return root
+    # A search for a faster win overwrites the tree, so the first search is made again without one.
+    trees = allocate_trees(1, search_params(updated(settings, {"shorten": False}), budget))
+    lock_step(net, trees, states, biases, empty_results(1, details=False))
+    return _grow(root, trees, 0, found)
 
 
 def _worth(node: Node) -> str:

@@ -145,6 +145,7 @@ class Results(NamedTuple):
     evaluations: np.ndarray
     visits: np.ndarray
     move_values: np.ndarray
+    move_proofs: np.ndarray
     lines: np.ndarray
 
 
@@ -161,6 +162,7 @@ def empty_results(count: int, *, details: bool) -> Results:
         evaluations=np.zeros(count, np.int32),
         visits=np.zeros((detailed, ACTIONS), np.int32),
         move_values=np.full((detailed, ACTIONS), np.nan, np.float32),
+        move_proofs=np.full((detailed, ACTIONS), OPEN, np.int8),
         lines=np.full((detailed, MAX_LINE), -1, np.int8),
     )
 
@@ -209,6 +211,7 @@ def _write_moves(trees: Trees, slot: int, results: Results, row: int, wins_only:
         tried = edges.visits[edge] > 0 or proof != OPEN
         if 0 < proof < OPEN or (tried and not wins_only):
             results.move_values[row, action] = edges.value[edge]
+            results.move_proofs[row, action] = proof
 
 
 @internal
@@ -296,10 +299,12 @@ class SearchResult(Tabular):
     net_seconds: float
     """The time spent waiting for the evaluator."""
     visits: np.ndarray
-    """`[N, 108]`: the simulations that began with each move. Like the next two, it has no rows
+    """`[N, 108]`: the simulations that began with each move. Like the next three, it has no rows
     unless details were asked for."""
     move_values: np.ndarray
     """`[N, 108]`: each move's searched value, on the scale of `values`; NaN if it has none."""
+    move_proofs: np.ndarray
+    """`[N, 108]`: the plies to the win (+) or loss (-) proven for each move; 127 if none is."""
     lines: np.ndarray
     """`[N, 12]`: the move to play and the play that the search expects after it; then -1."""
 
@@ -331,6 +336,18 @@ def _advance() -> Callable[..., int]:
     return specialised(advance, trees, queue, results, results.policies, results.values)
 
 
+def lock_step(
+    evaluator: Evaluator, trees: Trees, states: States, biases: np.ndarray, results: Results
+) -> None:
+    """Search all the states, as many at a time as there are trees, and fill in the results."""
+    count = len(trees.roots.newest)
+    rows, leaves = np.arange(count, dtype=np.int64), states[:count].copy()
+    queue = Queue(states, biases, np.array([count], np.int64), rows, rows.copy(), leaves)
+    while count:
+        answer = checked(evaluator(leaves[:count].copy()), leaves[:count])
+        count = _advance()(trees, queue, results, *answer)
+
+
 def slots_for(games: int, simulations: int) -> int:
     """How many of some games to search at a time, so that their trees fit in memory."""
     return max(1, min(games, _MAX_NODES // simulations))
@@ -353,55 +370,28 @@ def search(
     noise there samples a move. Without them the search is deterministic. `details` fills in
     each move's visits and value, and the searched line. `evaluator` may be a torch module.
     """
-    return search_with_trees(
-        evaluator,
-        states,
-        simulations,
-        biases=biases,
-        batch=batch,
-        settings=settings,
-        details=details,
-    )[0]
-
-
-def search_with_trees(
-    evaluator: Evaluator,
-    states: ArrayLike,
-    simulations: int,
-    *,
-    biases: ArrayLike | None,
-    batch: int = 1,
-    settings: SearchSettings | None,
-    details: bool = False,
-) -> tuple[SearchResult, Trees | None]:
-    """Like `search`, but also return the trees as the last searches left them."""
-    simulations, trees = check_simulations(simulations), None
-    states, settings = require_undecided(states), settings or SearchSettings()
+    simulations, states = check_simulations(simulations), require_undecided(states)
     offsets = as_floats(np.atleast_2d(np.zeros(ACTIONS) if biases is None else biases))
     if offsets.shape not in {(1, ACTIONS), (len(states), ACTIONS)}:
         raise GobblersError(f"biases must have the shape [N, {ACTIONS}]")
     if not np.isfinite(offsets).all():
         raise GobblersError("biases must be finite")
-    evaluator = as_evaluator(evaluator)
-    results, seconds = empty_results(len(states), details=details), 0.0
+    evaluator, results = as_evaluator(evaluator), empty_results(len(states), details=details)
+    seconds = 0.0
 
-    def ask(leaves: States) -> Answer:
+    def timed(leaves: States) -> Answer:
         nonlocal seconds
-        started = time.perf_counter()
-        answer = evaluator(leaves.copy())
+        started, answer = time.perf_counter(), evaluator(leaves)
         seconds += time.perf_counter() - started
-        return checked(answer, leaves)
+        return answer
 
     if len(states) and simulations == 0:
-        _policy_only(ask(states), states, offsets, results)
+        _policy_only(checked(timed(states.copy()), states), states, offsets, results)
     elif len(states):
-        count = slots_for(min(batch, len(states)), simulations)
-        trees = tree.allocate_trees(count, search_params(settings, simulations))
-        rows, leaves = np.arange(count, dtype=np.int64), states[:count].copy()
-        queue = Queue(states, offsets, np.array([count], np.int64), rows, rows.copy(), leaves)
-        while count:
-            count = _advance()(trees, queue, results, *ask(leaves[:count]))
-    return SearchResult(**results._asdict(), net_seconds=seconds), trees
+        params = search_params(settings or SearchSettings(), simulations)
+        trees = tree.allocate_trees(slots_for(min(batch, len(states)), simulations), params)
+        lock_step(timed, trees, states, offsets, results)
+    return SearchResult(**results._asdict(), net_seconds=seconds)
 
 
 def gumbel_noise(rng: np.random.Generator, count: int) -> np.ndarray:

@@ -14,7 +14,7 @@ import torch
 from helpers import OWN, START, random_states
 from onnx import TensorProto, helper, numpy_helper
 
-from gobblers.agents import load_player, search
+from gobblers.agents import SearchPlayer, load_player, search
 from gobblers.env import GobblersError, legal_masks, observe, parse_move
 from gobblers.env.streak import OneOpponent
 from gobblers.play.session import Session
@@ -175,8 +175,9 @@ def test_a_module_in_memory_is_a_player_and_an_evaluator(solver):
     assert search(module, batch, 0).values == pytest.approx(values.numpy(), abs=1e-6)
     moves = search(module, batch, 8).actions
     np.testing.assert_equal(load_player(module, 8).choose(batch, None), moves)
+    np.testing.assert_equal(SearchPlayer(module, 8).choose(batch, None), moves)
     assert exam(module, 20, baseline=False) == exam(load_player(module), 20, baseline=False)
-    assert match(module, "random", 2).games == 2
+    assert match(module, "random", 2).wins == 2
     env = gymnasium.make("gobblers:Gobblers-v0", opponent=module, starter="light")
     assert env.reset()[1]["position"].endswith("dark 1")
     assert module.training

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import START, TRAINED, after, uniform
+from helpers import START, TRAINED, VECTORS, after, states, uniform
 
 from gobblers.agents import SearchPlayer, load_player
 from gobblers.env import Position, format_move, format_position, parse_move, parse_position
@@ -34,6 +34,21 @@ def test_the_tree_is_the_search_that_think_reports():
             assert child.position == after(format_position(node.position), child.move)
 
 
+def test_under_shorten_the_tree_has_the_figures_of_all_the_searches():
+    player, shortened = load_player("champion", 400), 0
+    for state in states(*(v["position"] for v in VECTORS if v["value"] in {5, 7})):
+        root, found = player.tree(state), player.think(state, RNG)
+        assert (root.visits, root.value) == (found.simulations[0], found.values[0])
+        for child in root.children:
+            at = 0, parse_move(child.move)
+            assert child.visits == found.visits[at]
+            assert child.value in {None, found.move_values[at]}
+            if child.proof and child.proof > 0:
+                assert child.value == pytest.approx(0.96 ** (child.proof - 1))
+        shortened += root.visits > sum(node.visits > 0 for node in root.walk())
+    assert shortened
+
+
 def test_a_proof_runs_down_the_tree():
     root = SearchPlayer(uniform, 500).tree(parse_position("M,s,./Sl,Sl,M/.,mL,sm dark 17"))
     assert root.proof == 3
@@ -59,7 +74,7 @@ def test_a_position_is_its_integer_and_shows_as_a_board():
 def test_results_show_as_tables_in_which_names_stay_text():
     shown = round_robin({"<b>": "random", "other": "random"}, 2)._repr_html_()
     assert "<td>&lt;b&gt;</td>" in shown
-    assert "<td>100.0%</td>" in match("champion", "random", 2, 0, 0)._repr_html_()
+    assert "<td>1.000</td>" in match("champion", "random", 2, 0, 0)._repr_html_()
     found = load_player("champion", 8).think(0, RNG)
     assert f"<td>{format_move(found.actions)}</td>" in found._repr_html_()
 
