@@ -1,54 +1,58 @@
-"""The report on a ladder: its tiers, the streaks that players reach, and its goals."""
+"""The report on a ladder, and the place of a player among its tiers."""
 
 import dataclasses
-import itertools
+import functools
 import operator
+from collections.abc import Iterator
+from itertools import accumulate, count
+from pathlib import Path
+from typing import cast
 
-import numpy as np
-
-from gobblers.agents.ladder import Ladder, Tier
-from gobblers.agents.players import Style
+from gobblers.agents.ladder import Ladder
 from gobblers.agents.specs import as_player
 from gobblers.display import Table, Tabular
 from gobblers.env.player import Player, name_of
 from gobblers.errors import GobblersError, quote
-from gobblers.training.evaluation.arena import Match, Tournament, check_games, tournament
+from gobblers.training.evaluation.arena import SCALE, Match, match, rate, seated
 from gobblers.training.evaluation.exams import exam
-from gobblers.training.evaluation.goals import Gauge, Goal, chance_at, goals, streaks_to_show
 from gobblers.training.evaluation.measure import EXAM_SIZE
-from gobblers.training.evaluation.move_habits import HABITS
-from gobblers.training.evaluation.statistics import Rate, Rating, rating_among
+from gobblers.training.evaluation.move_habits import habits
+from gobblers.training.evaluation.statistics import Rate, Rating, sampling_error
 from gobblers.user_code import is_code
+
+SIMULATED = (*SCALE, "perfect")
+# The bounds of the habits: of every tier, and of the two ends of a ladder like the default one.
+_HABITS = {"takes_wins": (0.6, 1), "covers_own": (0, 0.05), "moves_early": (0, 0.25)}
+_BOTTOM = {"takes_centre": (0, 0.25), "defends": (0, 0.6)}
+_TOP = {"takes_wins": (1, 1), "defends": (1, 1), "punishes": (0.99, 1)}
 
 
 @dataclasses.dataclass(frozen=True)
 class TierReport:
-    """One tier."""
+    """What was measured of one tier. Below tier 1 is `random`."""
 
     number: int
     streaks: str
-    simulations: int
-    temperature: float
-    style: Style
+    attention: float | None
     rating: Rating
-    """From a round robin of the tiers and `random`, which stands at 0."""
     against_below: Match
-    """For tier 1, against `random`."""
     mistakes: Rate
     untrained_mistakes: Rate
     habits: dict[str, Rate]
-    look_ahead: bool = False
 
-    _HEADINGS = (
-        *("Tier", "Streaks", "Sims", "Temp.", "Elo (95%)"),
-        *("Against below", "Mistakes", "Untrained"),
-    )
 
-    def _cells(self) -> tuple[object, ...]:
-        effort = self.simulations or ("look" if self.look_ahead else 0)
-        shares = self.against_below.score, self.mistakes.rate, self.untrained_mistakes.rate
-        how = self.number, self.streaks, effort, self.temperature
-        return *how, self.rating, *(f"{share:.1%}" for share in shares)
+@dataclasses.dataclass(frozen=True)
+class Target:
+    """A measured share, and the bounds that it should lie within."""
+
+    name: str
+    value: float
+    low: float
+    high: float
+    met: bool = dataclasses.field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "met", self.low <= self.value <= self.high)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +67,21 @@ class StreakReport:
     """None if it never lost to the top tier."""
 
 
+def streak_report(player: Player, ladder: Ladder, games: int, seed: int) -> StreakReport:
+    """How a player fares at each streak, until it has met the top tier in both seats."""
+
+    @functools.cache
+    def chance(tier: Player, starts: bool) -> float:
+        return float((seated(player, tier, starts, games, [seed, starts]).results > 0).mean())
+
+    streaks = range(ladder.tiers[-1].first_streak + 2)
+    chances = [chance(ladder.opponent(streak), streak % 2 == 0) for streak in streaks]
+    reached = list(accumulate(chances, operator.mul, initial=1.0))
+    cycle, tail = chances[-2] * chances[-1], reached[-2] + reached[-1]
+    mean = None if cycle == 1 and tail else sum(reached[1:-2]) + (tail and tail / (1 - cycle))
+    return StreakReport(chances, reached[:-1], mean)
+
+
 @dataclasses.dataclass(frozen=True)
 class LadderReport(Tabular):
     """All that `gobblers tiers` prints."""
@@ -70,55 +89,50 @@ class LadderReport(Tabular):
     games: int
     seed: int
     tiers: list[TierReport]
-    scores: dict[str, dict[str, float]]
-    """`scores[a][b]` is the score of a against b."""
     streaks: dict[str, StreakReport]
-    targets: list[Goal]
+    targets: list[Target]
 
     def _tables(self) -> list[Table]:
-        habits = [(t.number, *(f"{h.rate:.1%}" for h in t.habits.values())) for t in self.tiers]
-        players = self.streaks.values()
-        streaks = [
-            (streak, *(f"{p.reached[streak]:6.1%} / {p.chances[streak]:6.1%}" for p in players))
-            for streak in range(len(self.streaks["random"].chances))
-        ]
-        means = ("endless" if p.mean_streak is None else f"{p.mean_streak:.2f}" for p in players)
-        targets = [
-            (t.name, f"{t.value:.1%}", t.bounds, "met" if t.met else "NOT MET")
-            for t in self.targets
-        ]
+        tiers, rates, checks, players = [], [], [], self.streaks.values()
+        for t in self.tiers:
+            shares = t.against_below.score, t.mistakes.rate, t.untrained_mistakes.rate
+            place = t.number, t.streaks, "full" if t.attention is None else t.attention, t.rating
+            tiers.append((*place, *map("{:.1%}".format, shares)))
+            rates.append((t.number, *(f"{habit.rate:.1%}" for habit in t.habits.values())))
+        for c in self.targets:
+            bounds = f"{c.low:.1%} to {c.high:.1%}"
+            checks.append((c.name, f"{c.value:.1%}", bounds, "met" if c.met else "NOT MET"))
+        cells = [map("{:6.1%} / {:6.1%}".format, p.reached, p.chances) for p in players]
+        means = ["endless" if p.mean_streak is None else f"{p.mean_streak:.2f}" for p in players]
+        headings = "Tier", "Streaks", "Attention", "Elo", "Against below", "Mistakes", "Untrained"
+        runs = "Simulated players: runs that reach a streak / chance to win the round there"
         return [
-            Table(
-                f"Tiers ({self.games:,} games a match, seed {self.seed}; random is rated 0)",
-                TierReport._HEADINGS,
-                [tier._cells() for tier in self.tiers],
-            ),
-            Table("Habits", ("Tier", *(n.replace("_", " ") for n in HABITS)), habits),
-            Table(
-                "Simulated players: runs that reach a streak / chance to win the round there",
-                ("Streak", *self.streaks),
-                [*streaks, ("mean", *means)],
-            ),
-            Table("Targets", ("Figure", "Value", "Bounds", ""), targets),
+            Table(f"Tiers ({self.games:,} games a match, seed {self.seed})", headings, tiers),
+            Table("Habits", ("Tier", *(n.replace("_", " ") for n in self.tiers[0].habits)), rates),
+            Table(runs, ("Streak", *self.streaks), [*zip(count(), *cells), ("mean", *means)]),
+            Table("Targets", ("Figure", "Value", "Bounds", ""), checks),
         ]
 
 
-def streak_report(chances: list[float]) -> StreakReport:
-    """What follows from the chance at each streak, the last two repeating."""
-    reached = list(itertools.accumulate(chances, operator.mul, initial=1.0))
-    cycle, tail = chances[-2] * chances[-1], reached[-2] + reached[-1]
-    if cycle == 1 and tail:
-        return StreakReport(chances, reached[:-1], None)
-    mean = sum(reached[1:-2]) + (tail / (1 - cycle) if tail else 0)
-    return StreakReport(chances, reached[:-1], mean)
-
-
-def rated_tiers(gauge: Gauge, ladder: Ladder) -> tuple[dict[str, Player], Tournament]:
-    """`random` and the tiers by name, and their round robin."""
-    players = [gauge.simulated["random"], *(tier.player for tier in ladder.tiers)]
-    names = ["random", *(f"tier:{number}" for number in range(1, len(players)))]
-    arena = tournament(names, lambda a, b: gauge.match(players[a], players[b]), gauge.seed)
-    return dict(zip(names, players, strict=True)), arena
+def _targets(ladder: Ladder, report: LadderReport, human: str) -> Iterator[Target]:
+    games, is_usual = report.games, ladder.tiers[-1].chance is None
+    for tier, found in zip(ladder.tiers, report.tiers, strict=True):
+        name, first, bounds = f"tier {found.number}", tier.first_streak, dict(_HABITS)
+        if share := (tier.chance or 0) / 100:
+            seats = report.streaks[human].chances[first : first + 1 + (first != tier.last_streak)]
+            slack = 0.03 + sampling_error(share, len(seats) * games)
+            low, high = max(share - slack, 0), min(share + slack, 1)
+            yield Target(f"{human} beats {name}", sum(seats) / len(seats), low, high)
+        least = 0.5 - sampling_error(0.5, games)
+        if is_usual and not first:
+            least, bounds = 0.75, bounds | _BOTTOM
+        elif is_usual and tier.last_streak is None:
+            bounds |= _TOP | {"wastes_large": (0, report.tiers[0].habits["wastes_large"].rate / 2)}
+            second = report.streaks["perfect"].chances[first | 1]  # at an odd streak the AI starts
+            yield Target(f"perfect wins when {name} starts", second, 0.1, 0.5)
+        yield Target(f"{name} scores against the one below", found.against_below.score, least, 1)
+        for habit, (low, high) in bounds.items():
+            yield Target(f"{name} {habit.replace('_', ' ')}", found.habits[habit].rate, low, high)
 
 
 def ladder_report(
@@ -131,84 +145,50 @@ def ladder_report(
 ) -> LadderReport:
     """Measure a ladder, by default the shipped one, with `games` in each match and each seat.
 
-    `human` joins the simulated players, and stands for the one that the ladder's chances are for.
-    It must be given if that one is code, which no file can have run.
+    `human` joins the simulated players. If the ladder's chances are for none of those, it stands
+    for that player. It must be given if that one is code, which no file can have run.
     """
-    games = check_games(games)
-    ladder = ladder or Ladder.load()
-    if human is None and is_code(ladder.human):
-        raise GobblersError(
-            f"the ladder was made for {quote(ladder.human)}; name that player with --for"
-        )
-    simulated = as_player(ladder.human if human is None else human)
-    ladder = dataclasses.replace(ladder, human=name_of(simulated))
-    gauge = Gauge(games, seed, {ladder.human: simulated})
-    arena = rated_tiers(gauge, ladder)[1]
-    names = list(arena.ratings)
-
-    def report_on(number: int, tier: Tier) -> TierReport:
-        player, name = tier.player, names[number]
-        both = player, player.untrained(seed)
-        mistakes = [exam(each, positions, seed, baseline=False).mistakes for each in both]
-        how = number, tier.streaks, player.simulations, player.temperature, player.style
-        strength = arena.ratings[name], arena.matches[name][names[number - 1]]
-        habits = {habit: gauge.habit(player, habit) for habit in HABITS}
-        return TierReport(*how, *strength, mistakes[0], mistakes[1], habits, player.look_ahead)
-
-    tiers = list(itertools.starmap(report_on, enumerate(ladder.tiers, 1)))
-    scores = {a: {b: m.score for b, m in row.items()} for a, row in arena.matches.items()}
-    streaks = {
-        name: streak_report(
-            [chance_at(gauge, ladder, name, streak).rate for streak in streaks_to_show(ladder)]
-        )
-        for name in gauge.simulated
-    }
-    return LadderReport(games, seed, tiers, scores, streaks, list(goals(gauge, ladder)))
+    ladder, below, tiers = ladder or Ladder.load(), as_player("random"), []
+    if human is None and is_code(spec := ladder.human):
+        raise GobblersError(f"the ladder was made for {quote(spec)}; name that player with --for")
+    human = as_player(human or ladder.human, ladder.tiers[0].player.checkpoint.model)
+    players = {n: as_player(n) for n in SIMULATED} | {(name := Path(name_of(human)).name): human}
+    for number, tier in enumerate(ladder.tiers, 1):
+        player, examined = tier.player, exam(tier.player, positions, seed)
+        strength = player.attention, rate(player, games, seed), match(player, below, games, seed, 0)
+        own, untrained, below = examined.mistakes, cast(Rate, examined.untrained), player
+        rates = habits(player, 2 * games, seed)
+        tiers.append(TierReport(number, tier.streaks, *strength, own, untrained, rates))
+    streaks = {n: streak_report(player, ladder, games, seed) for n, player in players.items()}
+    report = LadderReport(games, seed, tiers, streaks, [])
+    found = _targets(ladder, report, ladder.human if ladder.human in SIMULATED else name)
+    return dataclasses.replace(report, targets=list(found))
 
 
 @dataclasses.dataclass(frozen=True)
 class LadderRating(Tabular):
-    """A player on a ladder's scale. Every round starts on the empty board, as in a streak."""
+    """A player among a ladder's tiers. Every round starts on the empty board, as in a streak."""
 
     rating: Rating
     nearest_tier: int
     mean_streak: float | None
     """None if it never lost to the top tier."""
-    matches: dict[str, Match]
-    """Against `random` and each tier."""
-    scale: dict[str, float]
-    """Their Elo, as the ladder's report gives it for the same games and seed."""
 
     def _tables(self) -> list[Table]:
         streak = "endless" if self.mean_streak is None else f"{self.mean_streak:.2f}"
-        rows = [
-            (name, f"{self.scale[name]:z.0f}", *found._cells())
-            for name, found in self.matches.items()
-        ]
-        return [
-            Table(
-                "Rating on the ladder's scale",
-                ("Elo (95% interval)", "Nearest tier", "Mean streak"),
-                [(self.rating, self.nearest_tier, streak)],
-            ),
-            Table("From the empty board", ("Against", "Its Elo", *Match._HEADINGS), rows),
-        ]
+        row = self.rating, self.nearest_tier, streak
+        return [Table("Rating", ("Elo (95% interval)", "Nearest tier", "Mean streak"), [row])]
 
 
 def ladder_rating(
     player: Player | str, ladder: Ladder | None = None, games: int = 1000, seed: int = 0
 ) -> LadderRating:
-    """Rate a player by matches of `games` against each tier, by default of the shipped ladder.
+    """Rate a player on a fixed scale, and place it on a ladder, by default the shipped one.
 
-    The tiers keep the ratings that they have among themselves. It needs no solver.
+    It plays `games` against each of four players that never change. It needs no solver.
     """
     player, ladder = as_player(player), ladder or Ladder.load()
-    gauge = Gauge(check_games(games), seed, {"rated": player})
-    others, arena = rated_tiers(gauge, ladder)
-    scale = {name: rating.elo for name, rating in arena.ratings.items()}
-    matches = {name: gauge.match(player, other) for name, other in others.items()}
-    elos = np.array([*scale.values()])
-    rating = rating_among(elos, np.array([each.score for each in matches.values()]), games)
-    chances = [chance_at(gauge, ladder, "rated", streak).rate for streak in streaks_to_show(ladder)]
-    nearest = 1 + int(np.abs(elos[1:] - rating.elo).argmin())
-    return LadderRating(rating, nearest, streak_report(chances).mean_streak, matches, scale)
+    rating = rate(player, games, seed)
+    elos = (rate(t.player, games, 0).elo if t.rating is None else t.rating for t in ladder.tiers)
+    nearest = min((abs(elo - rating.elo), number) for number, elo in enumerate(elos, 1))[1]
+    return LadderRating(rating, nearest, streak_report(player, ladder, games, seed).mean_streak)

@@ -133,7 +133,7 @@ def test_a_model_exports_and_calibrates(model_run, solver, cli, tmp_path):
         *(player.think(batch, None).policies for player in players), atol=1e-4
     )
 
-    small = ("--games", 2, "--positions", 20, "--minutes", 0, "--model", CONV)
+    small = ("--games", 2, "--positions", 20, "--model", CONV)
     assert cli("tiers", model_run, "--out", tmp_path / "ladder", *small).code == 0
     assert (
         cli("play", "--ladder", tmp_path / "ladder", "--model", CONV, stdin="L@b2").out.count(
@@ -265,7 +265,7 @@ def test_a_models_players_run_on_the_device_that_is_named(
     arguments = {
         "evaluate": ("evaluate", model_run, "--only", "arena", "--simulations", 2, *small, *named),
         "module": ("evaluate", CONV, "--only", "exam", "--simulations", 2, *small),
-        "tiers": ("tiers", model_run, "--chances", 50, "--minutes", 0, *small, *out, *named),
+        "tiers": ("tiers", model_run, "--chances", 50, *small, *out, *named),
         "compare": (
             "compare",
             tmp_path / "arm.toml",
