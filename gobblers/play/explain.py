@@ -1,71 +1,56 @@
-"""Moves and endings in words, and why a move is illegal."""
+"""What the game tells a player about a position: moves, endings, refusals and hints."""
 
+from collections.abc import Iterable
 from pathlib import PurePath
 
+import numpy as np
+
 from gobblers.agents.checkpoint import LATEST
-from gobblers.env import rules
-from gobblers.env.notation import (
-    CELL_NAMES,
-    COLOURS,
-    SIZES,
-    format_move,
-    parse_move,
-    stacks,
-    tray,
-    winner,
-)
-from gobblers.errors import GobblersError, printable, quote
+from gobblers.agents.specs import load_player
+from gobblers.env import notation, rules
+from gobblers.env.notation import CELL_NAMES, SIZES, stacks, winner
+from gobblers.env.record import Round
+from gobblers.errors import printable
 from gobblers.play.texts import Message, RefusedError
 
-_NAME_LENGTH = 20
+Played = tuple[list[int], list[int]]  # a round's states and actions
 
 
-def _size(letter: str) -> int:
-    return "SML".index(letter.upper())
+def replayed(start: str, moves: Iterable[str]) -> Played:
+    """A round that is written in notation."""
+    actions = list(map(notation.parse_move, moves))
+    return Round(notation.state_of(start), actions, "", "").states(), actions
 
 
-def whole_stacks(state: int) -> list[str]:
-    """Each cell's pieces from the bottom up, covered ones included; `""` where it is empty."""
-    return [stack.strip(".") for stack in stacks(state)]
+def _size(letter: str) -> Message:
+    return Message(SIZES["SML".index(letter.upper())])
 
 
-def typed_move(text: str) -> int:
-    """The action that the player typed."""
-    try:
-        return parse_move(text)
-    except GobblersError:
-        raise RefusedError("not_a_move", 400, text=quote(text)) from None
+def _pieces(state: int) -> list[str]:
+    """The piece that each source of a move stands for: the cells' tops, then the tray's sizes."""
+    return [*(stack[-1] for stack in stacks(state)), *"SML"]
 
 
 def check_move(state: int, action: int) -> None:
     """Refuse an illegal move of the human's, with the reason."""
+    (source, target), pieces = divmod(action, rules.CELLS), _pieces(state)
     if winner(state):
         raise RefusedError("round_over")
-    if rules.is_legal(state, action):
-        return
-    source, target = divmod(action, rules.CELLS)
-    tops = [stack[-1] for stack in stacks(state)]
-    if source >= rules.CELLS:
-        size = source - rules.CELLS
-        if "SML"[size] not in tray(state, rules.DARK):
-            raise RefusedError("none_in_tray", size=Message(SIZES[size]))
-    elif not tops[source].isupper():
-        key = "empty_source" if tops[source] == "." else "not_yours"
+    if source >= rules.CELLS and pieces[source] not in notation.tray(state, rules.DARK):
+        raise RefusedError("none_in_tray", size=_size(pieces[source]))
+    if not pieces[source].isupper():
+        key = "empty_source" if pieces[source] == "." else "not_yours"
         raise RefusedError(key, source=CELL_NAMES[source])
-    elif source == target:
-        raise RefusedError("same_cell")
-    else:
-        size = _size(tops[source])
-    other = Message(SIZES[_size(tops[target])])
-    raise RefusedError(
-        "too_small", size=Message(SIZES[size]), other=other, target=CELL_NAMES[target]
-    )
+    if not rules.is_legal(state, action):
+        key = "same_cell" if source == target else "too_small"
+        size, other = _size(pieces[source]), _size(pieces[target])
+        raise RefusedError(key, size=size, other=other, target=CELL_NAMES[target])
 
 
 def winning_line(state: int) -> tuple[int, ...]:
     """The cells of the line that decided a round, or none."""
     owns = {"dark": str.isupper, "light": str.islower}.get(winner(state))
-    tops = [stack[-1] for stack in stacks(state)]
+    tops = _pieces(state)
     return next((line for line in rules.LINES if owns and all(owns(tops[c]) for c in line)), ())
 
 
@@ -76,11 +61,8 @@ def line_name(line: tuple[int, ...]) -> str:
 
 def ending(state: int) -> Message:
     """How a finished round ended."""
-    result = winner(state)
-    if result == "draw":
-        return Message("drawn")
-    key = "won" if result == "dark" else "lost"
-    uncovered = result == COLOURS[rules.colour(state)]  # the winner is not the side that moved
+    key = {"dark": "won", "light": "lost", "draw": "drawn"}[winner(state)]
+    uncovered = rules.outcome(state) == rules.WON  # by the side that did not move
     line = line_name(winning_line(state))
     return Message(f"{key}_by_uncovering" if uncovered else key, line=line)
 
@@ -88,15 +70,17 @@ def ending(state: int) -> Message:
 def in_words(state: int, action: int) -> Message:
     """What a move does, and in a terminal its notation too."""
     source, target = divmod(action, rules.CELLS)
-    fields = {"move": format_move(action), "target": CELL_NAMES[target]}
-    if source >= rules.CELLS:
-        return Message("from_tray", size=Message(SIZES[source - rules.CELLS]), **fields)
-    size = Message(SIZES[_size(stacks(state)[source][-1])])
-    return Message("from_cell", size=size, source=CELL_NAMES[source], **fields)
+    move, size = notation.format_move(action), _size(_pieces(state)[source])
+    key = "from_cell" if source < rules.CELLS else "from_tray"
+    return Message(key, move=move, size=size, source=move[:2], target=CELL_NAMES[target])
+
+
+def hint(state: int) -> int:
+    """The champion's move."""
+    return int(load_player("champion").choose(np.array([state]), np.random.default_rng(0))[0])
 
 
 def short_name(spec: str) -> str:
-    """A player's SPEC, cut to fit beside the board."""
-    name = printable(PurePath(spec.removesuffix(LATEST)).name or spec)
-    name = name.removesuffix(".safetensors")
-    return name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 3] + "..."
+    """A player's SPEC without its folders, cut to fit beside the board."""
+    name = printable(PurePath(spec.removesuffix(LATEST)).name or spec).removesuffix(".safetensors")
+    return name if len(name) <= 20 else name[:17] + "..."

@@ -1,23 +1,20 @@
 """A finished round, move by move, with the slips and what would have been better."""
 
-import threading
 from typing import NamedTuple
 
 import numpy as np
 
-from gobblers.agents.solver import Solver, build_table, table_path
-from gobblers.env import rules
-from gobblers.env.batch import play_moves
-from gobblers.env.notation import winner
-from gobblers.env.rules import DARK, LIGHT, best_moves, colour
-from gobblers.errors import GobblersError
+from gobblers.agents.solver import Solver
+from gobblers.env import play_moves, winner
+from gobblers.env.rules import DARK, LIGHT, best_moves, colour, other_side
 from gobblers.play import explain
-from gobblers.play.texts import Message, RefusedError, cause_of
+from gobblers.play.texts import Message
 
 # What a person can be expected to see: a win in two moves, for either side.
-_MISSED = {1: "slip_missed_now", 3: "slip_missed_soon"}
 _ALLOWED = {-1: "slip_uncovered", -2: "slip_allowed_now"}
 _ALLOWED |= dict.fromkeys((-3, -4), "slip_allowed_soon")
+_BETTER = {1: "better_now", 0: "better_draws"}
+_NO_THROW = {DARK: "review_no_chance", LIGHT: "review_flawless"}  # by the loser
 
 Line = tuple[int, ...]
 Names = tuple[Message | str, Message | str]  # of dark and of light
@@ -37,10 +34,11 @@ class Step(NamedTuple):
 
 
 class Review(NamedTuple):
-    """A round's steps, and the one to show first."""
+    """A round's steps, the one to show first, and a plain slip if that one is hard to see."""
 
     steps: list[Step]
     lead: int
+    plain: int | None
 
 
 def _slip(value: int, played: int) -> str | None:
@@ -48,16 +46,10 @@ def _slip(value: int, played: int) -> str | None:
     if played in _ALLOWED and value != 1 and not played - 2 < value < 0:
         return _ALLOWED[played]
     if (value == 1 and played != 1) or (value == 3 and played <= 0):
-        return _MISSED[value]
+        return "slip_missed_now" if value == 1 else "slip_missed_soon"
     if np.sign(played) < np.sign(value):
         return "slip_allowed_later" if played else "slip_missed_later"
     return None
-
-
-def _remedy(state: int, better: int, value: int, mover: Message | str) -> Message:
-    key = "better_wins" if value > 1 else {1: "better_now", 0: "better_draws"}.get(value)
-    move = explain.in_words(state, better)
-    return Message(key or "better_lasts", better=move, moves=(value + 1) // 2, mover=mover)
 
 
 def _last_lines(solver: Solver, state: int) -> set[Line]:
@@ -74,7 +66,7 @@ def _threats(solver: Solver, state: int, action: int, played: int) -> tuple[Line
     """The lines that soon win for the other side after a move, or else those it had to stop."""
     if played in _ALLOWED:
         state = int(play_moves(state, action)[0])
-    elif played == 1 or solver.values(state := rules.other_side(state))[0] != 1:
+    elif played == 1 or solver.values(state := other_side(state))[0] != 1:
         return ()
     return tuple(sorted(_last_lines(solver, state)))
 
@@ -85,13 +77,16 @@ def _step(solver: Solver, state: int, action: int, number: int, names: Names) ->
     value, played = int(move_values[best[0]]), int(move_values[action])
     move = explain.in_words(state, action)
     messages = [Message("move_yours" if is_dark else "move_theirs", number=number, move=move)]
-    if slip := _slip(value, played):
-        messages.append(Message(slip, other=names[is_dark], moves=(1 - played) // 2))
-    if threats := _threats(solver, state, action, played):
+    slip, threats = _slip(value, played), _threats(solver, state, action, played)
+    if told := "slip_uncovered" if played == -1 else slip:
+        messages.append(Message(told, other=names[is_dark], moves=(1 - played) // 2))
+    if threats and played != -1:  # an uncovered line is no threat: it has won
         lines = ", ".join(map(explain.line_name, threats))
         messages.append(Message("threat_theirs" if is_dark else "threat_yours", lines=lines))
     if slip:
-        messages.append(_remedy(state, best[0], value, names[not is_dark]))
+        key = _BETTER.get(value, "better_wins" if value > 0 else "better_lasts")
+        better, mover = explain.in_words(state, best[0]), names[not is_dark]
+        messages.append(Message(key, better=better, moves=(value + 1) // 2, mover=mover))
     return Step(state, messages, action, (value, played), best, best[0] if slip else None, threats)
 
 
@@ -104,52 +99,9 @@ def review(states: list[int], actions: list[int], names: Names = _HUMAN_AND_AI) 
     steps = [_step(solver, states[n], a, n // 2 + 1, names) for n, a in enumerate(actions)]
     steps.append(Step(states[-1], [explain.ending(states[-1])] if result else []))
     slips = [n for n, s in enumerate(steps) if s.better is not None and colour(s.state) == loser]
-    if thrown := [n for n in slips if np.sign(steps[n].values[0]) > got]:
-        lead = thrown[-1]
-        steps[lead].messages.insert(2, Message("thrown_away"))
-    else:
-        lead = slips[-1] if slips else len(actions)
-        steps[lead].messages.append(
-            Message("review_no_chance" if loser == DARK else "review_flawless")
-        )
-    return Review(steps, lead)
-
-
-def table_failure(error: Exception) -> RefusedError:
-    """Why the table could not be built."""
-    return RefusedError("table_failed", 400, path=table_path().parent, cause=cause_of(error))
-
-
-class TableBuild:
-    """One build at a time, for all of a server's games."""
-
-    def __init__(self) -> None:
-        self.progress: float | None = None  # the share that is done, while one is under way
-        self.failure: RefusedError | None = None
-        self._thread: threading.Thread | None = None
-
-    def start(self) -> None:
-        """Unless one is under way. The caller holds a lock."""
-        if self.progress is None:
-            self.progress, self.failure = 0, None
-            self._thread = threading.Thread(target=self._build, daemon=True)
-            self._thread.start()
-
-    def wait(self) -> None:
-        """Until the build has ended."""
-        if self._thread:
-            self._thread.join()
-
-    def _report(self, share: float) -> None:
-        self.progress = share
-
-    def _build(self) -> None:
-        try:
-            build_table(self._report)
-        except (GobblersError, MemoryError) as error:
-            self.failure = table_failure(error)
-        except RuntimeError:  # the program is ending, and takes no more work for threads
-            if threading.main_thread().is_alive():
-                raise
-        finally:
-            self.progress = None
+    thrown = [n for n in slips if np.sign(steps[n].values[0]) > got]
+    lead = (thrown or slips or [len(actions)])[-1]
+    plain = [n for n in slips if not steps[n].messages[1].key.endswith("_later")]
+    verdict = "thrown_away" if thrown else _NO_THROW[loser]
+    steps[lead].messages.insert(2 if thrown else len(steps[lead].messages), Message(verdict))
+    return Review(steps, lead, plain[-1] if plain and lead not in plain else None)

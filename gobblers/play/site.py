@@ -1,33 +1,43 @@
-"""The static site: the page's own files, with `offline` in place of the server."""
+"""The files of the game in a browser, which `play --web` serves and `export --web` writes."""
 
 import contextlib
 import hashlib
 import json
+import re
 from pathlib import Path
+from typing import Any
 
 from gobblers.agents.ladder import Ladder
 from gobblers.errors import GobblersError, expecting, prefixed, quote
-from gobblers.files import check_version, check_writable, read_text, write_atomically, writing
-from gobblers.play.portable import ladder_files
+from gobblers.files import check_version, read_text, replacing, writing
+from gobblers.play.portable import MODULE, TIERS, ladder_files
 from gobblers.play.stored import ladder_key
 from gobblers.play.texts import LANGUAGES, catalogue
 
 VERSION = 1
 RECORD = "gobblers-export.json"  # the digests of what was written, which alone may be replaced
-_HERE = Path(__file__).parent
-
-
-def site_files(ladder: Ladder) -> dict[str, bytes]:
-    """All that a file host needs, by name."""
-    folders = _HERE / "static", _HERE / "offline"
-    files = {file.name: file.read_bytes() for folder in folders for file in folder.glob("[!.]*")}
-    texts = {language: catalogue(language, on_page=True) for language in LANGUAGES}
-    site = json.dumps({"ladder": ladder_key(ladder), "texts": texts}, ensure_ascii=False)
-    return files | ladder_files(ladder) | {"site.json": site.encode()}
 
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def site_files(ladders: dict[str, Ladder], python: Any = None) -> dict[str, bytes]:
+    """All the files by name. `python` tells the page of a server, which can play any ladder."""
+    page = {f.name: f.read_bytes() for f in Path(__file__).with_name("static").glob("[!.]*")}
+    files, listed = {MODULE: Path(__file__).with_name(MODULE).read_bytes()}, list[object]()
+    for name, ladder in ladders.items():
+        file = f"ladder-{name}.json" if listed else TIERS
+        with contextlib.suppress(GobblersError) if python else contextlib.nullcontext():
+            files |= {file if n == TIERS else n: own for n, own in ladder_files(ladder).items()}
+        entry = {"name": name, "key": ladder_key(ladder), "file": file if file in files else None}
+        listed.append(entry | {"streaks": [tier.first_streak for tier in ladder.tiers]})
+    texts = {language: catalogue(language, on_page=True) for language in LANGUAGES}
+    release = _digest(repr((sorted((page | files).items()), listed, texts)).encode())[:12]
+    # Scripts and styles are asked for by release, so that no cache mixes those of two.
+    files |= {n: re.sub(rb'\.(js|css)"', rb'.\1?%b"' % release.encode(), page[n]) for n in page}
+    site = {"release": release, "files": sorted(files), "ladders": listed, "python": python}
+    return files | {"site.json": json.dumps(site | {"texts": texts}).encode()}
 
 
 def _exported_earlier(folder: Path) -> set[Path]:
@@ -38,36 +48,24 @@ def _exported_earlier(folder: Path) -> set[Path]:
         stored = json.loads(read_text(record))
         check_version(stored["version"], VERSION)
         listed = [file for file in folder.iterdir() if file.name in stored["files"]]
-        return {f for f in listed if _holds(f, stored["files"][f.name])}
+        return {record, *(f for f in listed if _digest(f.read_bytes()) == stored["files"][f.name])}
 
 
-def _holds(file: Path, digest: str) -> bool:
-    with contextlib.suppress(OSError):
-        return _digest(file.read_bytes()) == digest
-    return False
-
-
-def export_site(ladder: Ladder, folder: Path) -> None:
+def export_site(ladders: dict[str, Ladder], folder: Path) -> None:
     """Write the site, or refresh one. Any file that an export did not write stays as it is."""
-    files = site_files(ladder)
+    files = site_files(ladders)
     digests = {name: _digest(content) for name, content in sorted(files.items())}
-    check_writable(folder)
+    files[RECORD] = json.dumps({"version": VERSION, "files": digests}, indent=1).encode()
     with writing(folder):
-        earlier = _exported_earlier(folder)
-        for name, digest in digests.items():
-            if (
-                (file := folder / name).exists()
-                and file not in earlier
-                and not _holds(file, digest)
-            ):
-                raise GobblersError(
-                    f"{quote(file)} is not as an export wrote it, and is kept; "
-                    "move it away, or choose another folder"
-                )
         folder.mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            write_atomically(folder / name, content)
-        for file in earlier - {folder / name for name in files}:
-            file.unlink()
-    record = json.dumps({"version": VERSION, "files": digests}, indent=1)
-    write_atomically(folder / RECORD, record.encode())
+        earlier = _exported_earlier(folder)
+        with contextlib.ExitStack() as all_or_none:  # a full disk leaves the earlier site whole
+            for name, content in files.items():
+                path = folder / name
+                if path.exists() and path not in earlier and path.read_bytes() != content:
+                    kept = f"{quote(path)} is not as an export wrote it, and is kept"
+                    raise GobblersError(f"{kept}; move it away, or choose another folder")
+                (file := all_or_none.enter_context(replacing(path))).write(content)
+                file.flush()
+        for path in earlier - {folder / name for name in files}:
+            path.unlink()

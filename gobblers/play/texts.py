@@ -2,21 +2,15 @@
 
 import errno
 import functools
-import itertools
 import locale
 import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from gobblers.agents.ladder import SHIPPED_LADDERS
 from gobblers.errors import GobblersError, quote
 
 LANGUAGES = ("en", "pt")
-_CAUSES = {errno.ENOENT: "not_found", errno.EISDIR: "not_a_file", errno.EADDRINUSE: "port_in_use"}
-_CAUSES |= dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "disk_full")
-_CAUSES |= dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "no_permission")
-_CAUSES |= dict.fromkeys((errno.ENOTDIR, errno.EEXIST), "not_a_folder")
 
 
 class Message:
@@ -27,35 +21,24 @@ class Message:
 
     def say(self, language: str, on_page: bool = False) -> str:
         """The message in a language, for a terminal or for the page."""
-        fields = {
-            name: value.say(language, on_page) if isinstance(value, Message) else value
-            for name, value in self.fields.items()
-        }
-        return str(catalogue(language, on_page)[self.key].format(**fields))
+        inner = {name: field for name, field in self.fields.items() if isinstance(field, Message)}
+        said = {name: field.say(language, on_page) for name, field in inner.items()}
+        return str(catalogue(language, on_page)[self.key].format_map(self.fields | said))
 
 
-class RefusedError(Exception):
-    """The player asked for something that the game does not allow now. Nothing has changed."""
-
-    def __init__(self, key: str, status: int = 422, **fields: object) -> None:
-        """`status` is what the server answers with."""
-        super().__init__(key)
-        self.message, self.status = Message(key, **fields), status
+class RefusedError(Message, Exception):
+    """The player asked for something that cannot be done now. Nothing has changed."""
 
 
-def cause_of(error: Exception) -> Message | str:
+def cause_of(error: BaseException) -> Message | str:
     """Why something failed: in the player's language, if the system is the cause."""
-    if isinstance(error, MemoryError):
-        return Message("no_memory")
-    system: BaseException | None = error
-    while system and not isinstance(system, OSError):
+    system: Any = error
+    while system and not isinstance(system, OSError | MemoryError):
         system = system.__cause__ or system.__context__
-    if isinstance(system, TimeoutError):  # of a file's lock
-        return Message("file_in_use")
-    if isinstance(system, OSError) and system.errno and system.errno in errno.errorcode:
-        key, code = _CAUSES.get(system.errno, "system_error"), errno.errorcode[system.errno]
-        return Message(key, path=quote(system.filename or ""), code=code)
-    return str(error)
+    code = errno.errorcode.get(getattr(system, "errno", 0))
+    if (key := f"cause_{code or type(system).__name__}") in catalogue("en"):
+        return Message(key, path=quote(getattr(system, "filename", "")))
+    return Message("system_error", code=code) if code else str(error)
 
 
 @functools.cache
@@ -67,33 +50,18 @@ def catalogue(language: str, on_page: bool = False) -> dict[str, Any]:
     return texts | reworded if on_page else texts
 
 
-def command_named(word: str) -> str | None:
-    """The command that a word stands for, in any of the languages."""
-    for language in LANGUAGES:
-        for command, words in catalogue(language)["words"].items():
-            if word.strip().lower() in words:
-                return str(command)
-    return None
+def meaning(word: str, table: str = "words") -> str:
+    """What a word of any language stands for among the `words` or the `ladders`, or else `""`."""
+    meanings = (pair for language in LANGUAGES for pair in catalogue(language)[table].items())
+    return next((name for name, words in meanings if word.strip().lower() in words), "")
 
 
-def ladder_named(word: str) -> str | None:
-    """The shipped ladder that the game shows under a name, in any of the languages."""
-    for language, ladder in itertools.product(LANGUAGES, SHIPPED_LADDERS):
-        if word.strip().lower() in {ladder, catalogue(language)[f"ladder_{ladder}"].lower()}:
-            return ladder
-    return None
-
-
-def language_named(name: str) -> str:
-    """The language for a name such as `pt`, `PT` or `pt-BR`."""
-    language = name.strip().lower().replace("_", "-").partition("-")[0]
-    if language not in LANGUAGES:
+def language_named(name: str | None) -> str:
+    """The language for a name such as `pt`, `PT` or `pt-BR`. Without one, the locale's."""
+    if name is None:
+        names = (os.environ.get(key) for key in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
+        name = next(filter(None, names), None) or locale.setlocale(locale.LC_CTYPE)
+        return "pt" if name.lower().startswith(("pt", "portuguese")) else "en"
+    if (language := name.strip().lower().replace("_", "-").partition("-")[0]) not in LANGUAGES:
         raise GobblersError(f"unknown language {quote(name)}; use {' or '.join(LANGUAGES)}")
     return language
-
-
-def locale_language() -> str:
-    """The language of the user's locale, or English."""
-    names = (os.environ.get(key) for key in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
-    name = next(filter(None, names), None) or locale.setlocale(locale.LC_CTYPE)
-    return "pt" if name.lower().startswith(("pt", "portuguese")) else "en"

@@ -1,35 +1,62 @@
-// The one dialog: questions, the rules, the choice of a ladder, and the frame of the review.
+// The one dialog, and the questions that are asked in it.
 
+import { isAtStake, scoreOf, streakOf } from "./run.js";
+import { bestOf } from "./saved.js";
+import { site } from "./site.js";
 import { $, element } from "./table.js";
-import { guard } from "./taps.js";
+import { say } from "./words.js";
 
-// Resolves to whether the player chose `yes`. The page is guarded as the dialog comes and goes.
-export function dialog(texts, title, body, yes, kind = "") {
+export const paragraph = (...content) => element("p", {}, ...content);
+
+// Resolves to whether the player chose `yes`. `more` are further buttons.
+export function dialog(title, body, { yes = "", no = say("close"), more = [], kind = "" } = {}) {
+  const choices = [element("button", { value: "no" }, no)];
+  if (yes) choices.push(element("button", { value: "yes", className: "primary" }, yes));
   $("dialog").className = kind;
   $("dialog-title").textContent = title;
   $("dialog-body").replaceChildren(...body);
-  $("dialog-yes").textContent = yes ?? "";
-  $("dialog-yes").hidden = !yes;
-  $("dialog-no").textContent = yes ? texts.cancel : texts.close;
-  $("back").hidden = $("forward").hidden = kind !== "review";
+  $("dialog-buttons").replaceChildren(...more, ...choices);
   $("dialog").returnValue = "";
   $("dialog").showModal();
-  guard(document.body);
-  // So that a second Enter agrees to nothing, and closes no review.
-  $(kind === "review" ? "forward" : "dialog-no").focus({ preventScroll: true });
-  // Not on `close`, which may come after the next tap.
-  $("dialog").onsubmit = $("dialog").oncancel = () => guard(document.body);
+  $("dialog-title").focus(); // so that a second Enter agrees to nothing
+  $("dialog-body").scrollTop = 0;
   return new Promise((resolve) => {
     $("dialog").onclose = () => resolve($("dialog").returnValue === "yes");
   });
 }
 
-// Resolves to the ladder for a new run, or to nothing.
-export async function askLadder({ texts, ladders, ladder, at_stake: atStake }, title) {
-  const options = ladders.map((name) => element("label", {},
-    element("input", { type: "radio", name: "ladder", value: name, checked: name === ladder }),
-    element("span", {}, element("b", {}, texts[`ladder_${name}`]), `: ${texts[`about_${name}`]}`)));
-  const choice = element("fieldset", {}, element("legend", {}, texts.ladder_next), ...options);
-  const body = atStake ? [element("p", {}, texts.give_up), choice] : [choice];
-  if (await dialog(texts, title, body, texts.new_run)) return choice.querySelector(":checked").value;
+export function showRules(run) {
+  const aim = say(run.ladder ? "aim_streak" : "aim_rounds", { name: site.python?.opponent });
+  const rules = [...say("how_to").split("\n"), aim, say("how_to_move"), say("practice_is")];
+  const list = element("ul", {}, ...rules.map((rule) => element("li", {}, rule)));
+  dialog(say("how_to_title"), [list]);
+}
+
+// What starting again would cost.
+function stakeOf(run) {
+  if (!isAtStake(run)) return [];
+  if (!run.ladder) return [paragraph(say("stake_score", { score: scoreOf(run) }))];
+  const [streak, best] = [streakOf(run), bestOf(run)];
+  const kept = best ? ` ${say("stake_best", { best })}` : "";
+  return [paragraph(say(streak ? "stake_streak" : "stake_round", { streak }) + kept)];
+}
+
+const leaving = (run, yes) => ({ yes, no: say(isAtStake(run) ? "keep_playing" : "cancel") });
+
+// Resolves to whether the player agrees to start or end practice.
+export async function askPractice(run) {
+  const body = [paragraph(say("practice_is")), ...stakeOf(run)];
+  const yes = say(run.practice ? "practice_off" : "practice_on");
+  return !isAtStake(run) || dialog(say("practice"), body, leaving(run, yes));
+}
+
+// Resolves to `{ ladder }` for a new run, or to nothing.
+export async function askRestart(run, title) {
+  const options = site.ladders.map(({ name }) => element("label", {},
+    element("input", { type: "radio", name: "ladder", value: name, checked: name === run.ladder }),
+    element("span", {}, element("b", {}, say(`ladder_${name}`)), " ", say(`about_${name}`))));
+  const choice = element("fieldset", {}, element("legend", {}, say("ladder_next")), ...options);
+  const body = [...stakeOf(run), ...(options.length > 1 ? [choice] : [])];
+  const agreed = await dialog(title, body, leaving(run, say(run.ladder ? "new_run" : "start_again")));
+  return agreed && { ladder: choice.querySelector(":checked")?.value ?? null };
 }

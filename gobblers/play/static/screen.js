@@ -1,100 +1,143 @@
-// Shows a view of the game, the piece that is picked up, and what the player has to be told.
+// Shows a run: the table, the figures, the news and the buttons; and any notice.
 
-import { arrowsOver } from "./arrows.js";
-import { $, animateMove, buildBoard, buildTray, drawTable, element, mark } from "./table.js";
-import { guard } from "./taps.js";
+import { CELL_NAMES, PLY_LIMIT, linesOf, parseMove, winner } from "./gobblers.js";
+import { hasSound } from "./moments.js";
+import * as runs from "./run.js";
+import { bestOf, rounds } from "./saved.js";
+import { NoAnswer, Refusal, ladderOf, levelOf, notices, reloadIfChanged, site } from "./site.js";
+import { read, takeTrouble } from "./storage.js";
+import { $, element, tableIn } from "./table.js";
+import { inWords, language, say, sourceOf, targetOf } from "./words.js";
 
 const OTHER_LANGUAGE = { en: ["pt", "Português"], pt: ["en", "English"] };
-const parts = { light: $("light"), board: $("board"), dark: $("dark") };
 
-buildBoard(parts.board, "button");
-buildTray(parts.dark, "button");
-buildTray(parts.light, "div");
-const showArrows = arrowsOver($("table"), parts);
+export const table = tableIn($("table"), "button");
 
-// What the player can tap.
-export const places = [...parts.board.children, ...parts.dark.children];
-export const rulesOf = ({ rules, texts }) =>
-  [...rules, texts.practice_is].map((line) => element("li", {}, line));
+export function winningLine(position) {
+  const side = winner(position);
+  return side === "dark" || side === "light" ? linesOf(position, side)[0] : [];
+}
 
-// Replaces the notice, so that there is never more than one.
-export function notify(text, canRetry = false) {
+// Hides or shows a button. If it had the focus, the news takes that.
+function offer(id, shown) {
+  if (!shown && document.activeElement === $(id)) $("news").focus();
+  $(id).hidden = !shown;
+}
+
+// Replaces the notice. With `again` it offers to try that; without, the next tap takes it away.
+export function notify(text, again) {
   $("notice").textContent = text;
-  $("retry").hidden = !canRetry;
+  offer("retry", Boolean(again));
+  $("retry").onclick = () => {
+    notify("");
+    again();
+  };
 }
 
-function showButtons(game) {
-  const { texts } = game;
-  const [code, name] = OTHER_LANGUAGE[game.language];
-  Object.assign($("language"), { lang: code, textContent: code.toUpperCase(), title: name });
-  $("language").setAttribute("aria-label", name);
-  const restart = game.at_stake || game.ladders.length === 1 ? texts.give_up_title : texts.ladder;
-  $("give-up").textContent = game.ladder ? restart : texts.start_again;
-  $("give-up").disabled = !game.at_stake && game.ladders.length === 1; // there is none to choose
-  $("practice").setAttribute("aria-pressed", game.practice);
-  $("practice").title = texts.practice_note;
-
-  const before = $("actions").innerText;
-  $("next").textContent = game.run_over ? texts.new_run : texts.next_round;
-  $("next").hidden = !game.winner;
-  $("review").hidden = !game.can_review;
-  $("review").classList.toggle("kept", game.review_kept);
-  $("hint").hidden = !game.practice || Boolean(game.winner);
-  $("undo").hidden = !game.practice;
-  if (before && $("actions").innerText !== before) guard($("actions"));
+// Tells of trouble with the browser's storage or with Python's files.
+export function tellTrouble() {
+  const told = [...takeTrouble().map((key) => say(key)), ...notices.splice(0)];
+  if (told.length) notify(told.join(" "));
 }
 
-export function showGame(game) {
-  const { texts } = game;
-  document.documentElement.lang = texts.language;
+// Runs a task. If that fails, it says why and offers to try again.
+export async function trying(task, silence = "offline") {
+  try {
+    await task();
+    tellTrouble();
+  } catch (error) {
+    if (error instanceof NoAnswer) reloadIfChanged();
+    else if (!(error instanceof Refusal)) console.error(error);
+    const why = say(error instanceof NoAnswer ? silence : "broken");
+    notify(error instanceof Refusal ? error.message : why, () => trying(task, silence));
+  }
+}
+
+export function tell(...parts) {
+  const news = element("span", {}, ...parts);
+  if (news.innerHTML !== $("news").firstElementChild?.innerHTML) $("news").replaceChildren(news);
+}
+
+function resultOf(run) {
+  const position = runs.positionOf(run), result = winner(position);
+  const line = winningLine(position).map((cell) => CELL_NAMES[cell]).join("-");
+  const how = say(`result_${result}${result === position.mover ? "_uncovered" : ""}`, { line });
+  const end = runs.isOver(run) ? ` ${say("run_over", { streak: runs.streakOf(run) })}` : "";
+  const best = run.newBest ? [element("mark", {}, `★ ${say("new_best")}`), " "] : [];
+  return [element("b", {}, say(`headline_${result}`)), " ", ...best, how + end];
+}
+
+// What has just happened, and whose turn it is.
+export function newsOf(run) {
+  if (runs.winnerOf(run)) return resultOf(run);
+  if (runs.isAisTurn(run)) return [element("span", { className: "thinking" }, say("thinking"))];
+  if (!run.moves.length) return [say(read("taught", Boolean) ? "you_start" : "goal")];
+  const move = inWords(runs.positionsOf(run).at(-2), parseMove(run.moves.at(-1)));
+  return [`${say("ai_played", { move })} ${say("your_turn")}`];
+}
+
+function showHeader(run) {
+  document.documentElement.lang = say("language");
   for (const node of document.querySelectorAll("[data-text]")) {
-    node.textContent = texts[node.dataset.text];
+    node.textContent = say(node.dataset.text);
   }
   for (const node of document.querySelectorAll("[data-label]")) {
-    node.setAttribute("aria-label", texts[node.dataset.label]);
+    node.title = node.ariaLabel = say(node.dataset.label);
   }
-  const figures = game.figures.filter(({ key }) => key !== "last_move"); // it is on the board
-  $("figures").className = game.ladder ? "" : "rounds";
-  $("figures").replaceChildren(...figures.map(({ key, value }) => {
-    const figure = element("div", {}, element("dt", {}, texts[key]), element("dd", {}, value));
-    figure.dataset.key = key;
-    return figure;
-  }));
-  $("rules").querySelector("ul").replaceChildren(...rulesOf(game));
-  showButtons(game);
-  $("news").className = game.winner;
-  notify(game.notices.join(" "));
-  drawTable(parts, game.table, texts);
-  mark("line", game.line, places);
-  mark("recent", [game.ai_move?.target], parts.board.children);
-  mark("left", [game.ai_move?.source], parts.board.children);
-  $("unloaded").hidden = true;
-  $("game").hidden = false;
+  const [lang, name] = OTHER_LANGUAGE[language];
+  Object.assign($("language"), { lang, textContent: lang.toUpperCase(), title: name, ariaLabel: name });
+  $("sound").ariaPressed = hasSound();
+  $("difficulty").textContent =
+    run.ladder ? say(`ladder_${run.ladder}`) : say("against", { name: site.python.opponent });
 }
 
-// The piece that is picked up and where it can go, with the hint or else the AI's last move.
-export function showChoice(game, source, hint) {
-  const moves = game.moves.filter((move) => move.source === source);
-  mark("source", [source], places);
-  mark("target", moves.map((move) => move.target), places);
-  mark("hinted", [hint?.source, hint?.target], places);
-  for (const place of places) {
-    const own = game.moves.some((move) => move.source === Number(place.dataset.source));
-    place.setAttribute("aria-pressed", place.classList.contains("source"));
-    place.setAttribute("aria-disabled", !own && !place.matches(".target, .hinted"));
-  }
-  const last = { kind: "last", side: "light", ...game.ai_move };
-  showArrows(hint ? [{ kind: "hint", side: "dark", ...hint }] : source === null ? [last] : []);
+function showFigures(run) {
+  const level = run.ladder && `${levelOf(run)}/${ladderOf(run).streaks.length}`;
+  const figures = run.ladder
+    ? { streak: runs.streakOf(run), best: bestOf(run), tier: level }
+    : { score: runs.scoreOf(run), round: runs.roundOf(run) };
+  figures.plies_left = PLY_LIMIT - run.moves.length;
+  $("figures").replaceChildren(...Object.entries(figures).map(([key, value]) =>
+    element("div", { id: key, title: key === "score" ? say("score_is") : "" },
+      element("dt", {}, say(key)), element("dd", {}, value))));
+  $("best")?.classList.toggle("new", run.newBest);
 }
 
-// Plays moves out, unless or until there is a `hurry`.
-export async function showSteps({ steps, texts }, hurry) {
-  for (const className of ["line", "recent", "left"]) mark(className, [], places);
-  showArrows([]);
-  for (const step of steps) await animateMove(step, (table) => drawTable(parts, table, texts), hurry);
+function showButtons(run) {
+  const result = runs.winnerOf(run), atStake = runs.isAtStake(run);
+  const choice = site.ladders.length > 1 && !atStake;
+  $("next").textContent = say(runs.isOver(run) ? "new_run" : "next_round");
+  offer("next", Boolean(result));
+  offer("undo", run.practice);
+  offer("hint", run.practice);
+  offer("review", Boolean(site.python));
+  $("undo").ariaDisabled = !runs.undone(run);
+  $("hint").ariaDisabled = Boolean(result);
+  $("review").ariaDisabled = !rounds("last").length;
+  $("practice").ariaPressed = run.practice;
+  $("restart").ariaDisabled = !atStake && !choice;
+  $("restart").querySelector("use").setAttribute("href", choice ? "#steps" : "#flag");
+  $("restart").querySelector("span").textContent =
+    say(choice ? "ladder" : run.ladder ? "give_up_title" : "start_again");
 }
 
-// How far the review's table has come, on the review's button; null when none is being built.
-export function showProgress(share) {
-  $("progress").textContent = share === null ? "" : ` ${Math.floor(100 * share)}%`;
+export function showRun(run) {
+  const [before, position] = [runs.positionsOf(run).at(-2), runs.positionOf(run)];
+  const ais = before?.mover === "light" ? [parseMove(run.moves.at(-1))] : [];
+  showHeader(run);
+  showFigures(run);
+  showButtons(run);
+  $("game").dataset.result = winner(position);
+  table.draw(position, run.practice);
+  table.mark("line", winningLine(position));
+  table.mark("recent", ais.map(targetOf));
+  table.mark("left", ais.map(sourceOf).filter((source) => source < 9));
+}
+
+// The piece that is picked up, where it can go, and the hint.
+export function showChoice(source, moves, hint) {
+  table.mark("target", moves.filter((move) => sourceOf(move) === source).map(targetOf));
+  table.mark("own", moves.map(sourceOf));
+  table.mark("hinted", hint === null ? [] : [sourceOf(hint), targetOf(hint)]);
+  for (const place of table.places) place.ariaPressed = Number(place.dataset.source) === source;
 }

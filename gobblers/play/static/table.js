@@ -1,13 +1,13 @@
-// Draws a table (stacks and trays) and animates a move on it.
-// A source is a cell, 0 to 8, or a tray's size, 9 to 11.
+// A table: the board and both trays. A source is a cell, 0 to 8, or a tray's size, 9 to 11.
 
-import { cellName, fill, sizeOf } from "./words.js";
+import { CELL_NAMES, play, tray } from "./gobblers.js";
+import { pieceAt, say, sizeName, sourceOf, targetOf } from "./words.js";
 
 const CELL_ORDER = [6, 7, 8, 3, 4, 5, 0, 1, 2];
-const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
+export const calm = matchMedia("(prefers-reduced-motion: reduce)");
 export const $ = (id) => document.getElementById(id);
-const isDark = (letter) => letter < "a";
+export const isDark = (letter) => /[SML]/.test(letter);
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -21,96 +21,92 @@ function piece(letter) {
   return drawn;
 }
 
-function describe(letter, texts) {
-  return fill(texts[isDark(letter) ? "yours" : "theirs"], { size: sizeOf(letter, texts) });
+const describe = (letter) => say(isDark(letter) ? "yours" : "theirs", { size: sizeName(letter) });
+
+function part(className, sources, tag) {
+  const places = sources.map((source) => {
+    const place = element(tag, { className: source < 9 ? "cell" : "slot" });
+    Object.assign(place.dataset, { source }, source < 9 && { name: CELL_NAMES[source] });
+    return tag === "button" ? place : Object.assign(place, { role: "img" });
+  });
+  return element("div", { className, role: "group" }, ...places);
 }
 
-function place(tag, className, source) {
-  const made = element(tag, { className });
-  made.dataset.source = source;
-  if (tag !== "button") made.setAttribute("role", "img");
-  return made;
-}
+// Builds a table inside a node. The player's places are elements of that `tag`.
+export function tableIn(node, tag) {
+  const parts = {
+    light: part("tray light", [9, 10, 11], "div"),
+    board: part("board", CELL_ORDER, tag),
+    dark: part("tray dark", [9, 10, 11], tag),
+  };
+  node.append(...Object.values(parts));
+  const places = [...parts.board.children, ...parts.dark.children];
+  const place = (source, side = "dark") =>
+    parts[source < 9 ? "board" : side].querySelector(`[data-source="${source}"]`);
 
-export function buildBoard(board, tag) {
-  for (const cell of CELL_ORDER) {
-    board.appendChild(place(tag, "cell", cell)).dataset.name = cellName(cell);
+  // The middle of an element, measured from the table's corner.
+  function middle(inner) {
+    const [box, origin] = [inner, node].map((each) => each.getBoundingClientRect());
+    return [box.left + box.width / 2 - origin.left, box.top + box.height / 2 - origin.top];
   }
-}
 
-export function buildTray(tray, tag) {
-  tray.append(...[9, 10, 11].map((source) => place(tag, "slot", source)));
-}
-
-export const placeIn = (parent, source) => parent.querySelector(`[data-source="${source}"]`);
-
-export function mark(className, sources, places) {
-  for (const one of places) {
-    one.classList.toggle(className, sources.includes(Number(one.dataset.source)));
-  }
-}
-
-function drawBoard(board, stacks, texts) {
-  stacks.forEach((stack, index) => {
-    const [top, ...under] = [...stack].reverse();
-    const cell = placeIn(board, index);
-    let label = top ? describe(top, texts) : texts.empty;
-    cell.replaceChildren(...(top ? [piece(top)] : []));
-    if (under.length) {
-      cell.prepend(element("span", { className: "covered" }, ...under.map(piece)));
-      const pieces = under.map((letter) => describe(letter, texts)).join(", ");
-      label += `, ${fill(texts.covering, { pieces })}`;
+  function mark(className, sources) {
+    for (const one of places) {
+      one.classList.toggle(className, sources.includes(Number(one.dataset.source)));
     }
-    cell.setAttribute("aria-label", `${cellName(index)}: ${label}`);
-  });
-}
+  }
 
-function drawTray(tray, kinds, letters, texts) {
-  [...kinds].forEach((letter, size) => {
-    const held = [...letters].filter((other) => other === letter);
-    const slot = placeIn(tray, 9 + size);
-    slot.replaceChildren(...held.map(piece));
-    slot.setAttribute("aria-label", `${describe(letter, texts)}: ${held.length}`);
-  });
-}
+  function drawCell(cell, stack) {
+    const [top, ...under] = [...stack].reverse();
+    const covered = element("span", { className: "covered" }, ...under.map(piece));
+    place(cell).replaceChildren(...(under.length ? [covered] : []), ...(top ? [piece(top)] : []));
+    const over = under.length ? `, ${say("covering", { pieces: under.map(describe).join(", ") })}` : "";
+    place(cell).ariaLabel = `${CELL_NAMES[cell]}: ${top ? describe(top) : say("empty")}${over}`;
+  }
 
-export function drawTable({ board, dark, light }, table, texts) {
-  drawBoard(board, table.stacks, texts);
-  drawTray(dark, "SML", table.dark, texts);
-  drawTray(light, "sml", table.light, texts);
-  [dark.dataset.name, light.dataset.name] = [texts.your_side, texts.ai_side];
-}
+  function draw(position, reveal) {
+    position.stacks.forEach((stack, cell) => drawCell(cell, reveal ? stack : stack.slice(-1)));
+    for (const [side, letters, whose] of [["dark", "SML", "your"], ["light", "sml", "ai"]]) {
+      [...letters].forEach((letter, size) => {
+        const held = [...tray(position, side)].filter((other) => other === letter);
+        place(9 + size, side).replaceChildren(...held.map(piece));
+        place(9 + size, side).ariaLabel = `${describe(letter)}: ${held.length}`;
+      });
+      parts[side].dataset.name = say(`${whose}_side`);
+      parts[side].ariaLabel = say(`${whose}_tray`);
+    }
+    parts.board.ariaLabel = say("board");
+  }
 
-function finished(animation, hurry) {
-  hurry.onabort = () => animation.finish();
-  if (hurry.aborted) animation.finish();
-  return animation.finished;
-}
+  // A piece above the table, whose `translate` says where its middle is.
+  function lift(letter) {
+    const lifted = node.appendChild(piece(letter));
+    lifted.classList.add("flying");
+    return lifted;
+  }
 
-// Lifts the piece, so that what it covered shows, and lands it on whatever it covers next.
-export async function animateMove({ move, side, before, after }, draw, hurry) {
-  if (calm.matches || document.hidden) return;
-  draw(before);
-  const board = $("board");
-  const origin = placeIn(move.source < 9 ? board : $(side), move.source);
-  const from = origin.lastElementChild.getBoundingClientRect();
-  const to = placeIn(board, move.target).getBoundingClientRect();
-  draw({ ...after, stacks: after.stacks.with(move.target, before.stacks[move.target]) });
+  // Lifts a piece, so that what it covered shows, and lands it. `signal` cuts that short.
+  async function animate(before, move, { reveal, duration, signal }) {
+    const [source, target, after] = [sourceOf(move), targetOf(move), play(before, move)];
+    if (duration && !calm.matches && !document.hidden) {
+      const origin = place(source, before.mover);
+      const [[x, y], [toX, toY]] = [origin.lastElementChild, place(target)].map(middle);
+      draw(after, reveal);
+      drawCell(target, reveal ? before.stacks[target] : pieceAt(before, target));
+      const flying = lift(pieceAt(before, source));
+      const path = { translate: [`${x}px ${y}px`, `${toX}px ${toY}px`], scale: [1, 1.25, 1] };
+      const flight = flying.animate(path, { duration, easing: "ease-in-out", fill: "both" });
+      signal.onabort = () => flight.finish();
+      await flight.finished;
+      flying.remove();
+    }
+  }
 
-  const flying = document.body.appendChild(piece(after.stacks[move.target].at(-1)));
-  flying.classList.add("flying");
-  const { width } = flying.getBoundingClientRect();
-  const frame = (box, rise, scale) => ({
-    left: `${box.left + (box.width - width) / 2}px`,
-    top: `${box.top + (box.height - width) / 2 - rise * to.height}px`,
-    transform: `scale(${scale})`,
-  });
-  const path = [frame(from, 0, from.width / width), frame(from, 0.2, 1.1), frame(to, 0.35, 1.15)];
-  const timing = { duration: 460, easing: "ease-in-out", fill: "both" };
-  await finished(flying.animate([...path, frame(to, 0, 1)], timing), hurry);
-  flying.remove();
-  draw(after);
-  const gulp = before.stacks[move.target] ? "scale(1.2, 0.78)" : "scale(1.06, 0.94)";
-  const landed = placeIn(board, move.target).lastElementChild;
-  await finished(landed.animate([{}, { transform: gulp }, {}], 170), hurry);
+  // The piece that has just landed swallows what it covers.
+  function gulp(cell, covers) {
+    const scale = [1, covers ? "1.22 0.76" : "1.08 0.92", 1];
+    if (!calm.matches) place(cell).lastElementChild.animate({ scale }, covers ? 260 : 160);
+  }
+
+  return { node, places, place, middle, mark, draw, lift, animate, gulp };
 }

@@ -1,10 +1,10 @@
 // What the browser keeps. Trouble with it never stops play: it becomes a notice.
 
-const VERSION = 1;
+const VERSION = 2;
 
 const unsaved = new Map(); // texts by key, for as long as the page is open
 const met = new Set();
-let untold = [];
+const untold = [];
 
 function note(trouble) {
   if (!met.has(trouble)) untold.push(`storage_${trouble}`);
@@ -12,11 +12,7 @@ function note(trouble) {
 }
 
 // The keys of the texts that the player has yet to be told.
-export function takeNotices() {
-  const taken = untold;
-  untold = [];
-  return taken;
-}
+export const takeTrouble = () => untold.splice(0);
 
 function attempt(access) {
   try {
@@ -26,26 +22,31 @@ function attempt(access) {
   }
 }
 
+export const remove = (name) => attempt((storage) => storage.removeItem(`gobblers:${name}`));
+
 // What `understand` makes of an entry; nothing if it is missing, newer, or makes that throw.
-export function read(key, understand) {
-  const text = unsaved.has(key) ? unsaved.get(key) : attempt((storage) => storage.getItem(key));
+export function read(name, understand) {
+  const text = unsaved.get(name) ?? attempt((storage) => storage.getItem(`gobblers:${name}`));
   if (!text) return undefined;
   try {
     const stored = JSON.parse(text);
-    if (stored.version === VERSION) return understand(stored);
-    if (!(stored.version > VERSION)) throw new RangeError("no version");
-    unsaved.set(key, ""); // so it is never written over
+    if (!(stored.version >= 1)) throw new RangeError("no version");
+    if (stored.version <= VERSION) return understand(stored);
+    unsaved.set(name, ""); // so it is never written over
     note("newer");
   } catch {
     note("damaged");
-    attempt((storage) => storage.removeItem(key));
+    remove(name);
   }
 }
 
-export function write(key, content) {
-  const text = JSON.stringify({ version: VERSION, ...content });
-  const saved = !unsaved.has(key) && attempt((storage) => (storage.setItem(key, text), true));
-  if (!saved) unsaved.set(key, text);
+// Returns whether the entry outlasts the page.
+export function write(name, content) {
+  const text = JSON.stringify({ ...content, version: VERSION });
+  const save = (storage) => (storage.setItem(`gobblers:${name}`, text), true);
+  if (!unsaved.has(name) && attempt(save)) return true;
+  unsaved.set(name, text);
+  return false;
 }
 
 // A stored whole number from 0 up.

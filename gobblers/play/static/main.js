@@ -1,0 +1,93 @@
+// Starts the page, and says what its buttons do.
+
+import { askPractice, askRestart, showRules } from "./dialog.js";
+import { catchUp, change, giveHint, goOn, hand, reply, run, select, show } from "./game.js";
+import { handle } from "./hand.js";
+import { hasSound, setSound } from "./moments.js";
+import { review, watchBuild } from "./review.js";
+import { streakOf, undone, winnerOf } from "./run.js";
+import { carryOver, freshRun, sendRounds } from "./saved.js";
+import { notify, table, tell, trying } from "./screen.js";
+import { keepOffline, loadSite, prepare, site } from "./site.js";
+import { read, write } from "./storage.js";
+import { $ } from "./table.js";
+import { say, speak } from "./words.js";
+
+// The player's choice holds until `--lang` asks for another language than it did then.
+function chooseLanguage() {
+  const given = site.python?.language ?? null;
+  const chosen = read("language", ({ language, instead = null }) => instead === given && language);
+  const codes = [chosen, given, ...navigator.languages].map((wish) => String(wish).slice(0, 2));
+  const code = codes.find((each) => Object.hasOwn(site.texts, each)) ?? "en";
+  speak(code, site.texts[code]);
+}
+
+const BUTTONS = {
+  next: goOn,
+  hint: giveHint,
+  review,
+  help: () => showRules(run),
+  undo: () => (undone(run) ? change(undone(run)) : tell(say("nothing_to_undo"))),
+  async practice() {
+    if (!(await askPractice(run))) return;
+    change(freshRun(run.ladder, !run.practice));
+    if (run.practice) tell(say("practice_is"));
+  },
+  async restart() {
+    if ($("restart").ariaDisabled === "true") return;
+    const chosen = await askRestart(run, $("restart").innerText);
+    if (chosen) change(freshRun(chosen.ladder, run.practice));
+  },
+  language() {
+    write("language", { language: $("language").lang, instead: site.python?.language });
+    chooseLanguage();
+    show();
+  },
+  sound() {
+    setSound(!hasSound());
+    show();
+  },
+};
+
+// Takes up whatever was left undone, here or in another tab.
+function resume() {
+  if (document.hidden) return;
+  if (!$("retry").hidden) notify("");
+  catchUp();
+  reply();
+  if (!site.python) return;
+  trying(watchBuild);
+  trying(async () => {
+    await sendRounds();
+    await carryOver();
+    catchUp();
+  });
+}
+
+async function start() {
+  await loadSite();
+  chooseLanguage();
+  await carryOver();
+  catchUp();
+  resume();
+  handle(table, hand);
+  table.place(9, "light").parentNode.onclick = () => winnerOf(run) || tell(say("not_your_tray"));
+  for (const [id, task] of Object.entries(BUTTONS)) {
+    $(id).onclick = () => {
+      select(null); // so that no stray tap afterwards puts a piece down
+      trying(task);
+    };
+  }
+  addEventListener("click", () => $("retry").hidden && notify(""), true);
+  onkeydown = ({ key }) => key === "Escape" && select(null);
+  onstorage = () => (chooseLanguage(), catchUp());
+  onfocus = document.onvisibilitychange = resume;
+  [$("unloaded").hidden, $("game").hidden] = [true, false];
+  // The first net goes before the rest of the site. A browser may refuse to keep that.
+  prepare(run, streakOf(run)).then(keepOffline).catch(() => {});
+}
+
+start().catch((error) => {
+  console.warn(error);
+  $("unloaded").className = "failed";
+});
