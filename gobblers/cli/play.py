@@ -58,7 +58,8 @@ class Play(WithPlayers):
         if not is_cached(advance):
             log.info(Message("compiling").say(language))
         first = against.opponent(0) if isinstance(against, Ladder) else against
-        first.choose(np.array([start()]), np.random.default_rng(0))  # so no reply waits for kernels
+        for player in (first, load_player("tier:1", 1)):  # so that no reply waits for a kernel
+            player.choose(np.array([start()]), np.random.default_rng(0))
         if self.web:
             require_extra("web", "flask", "waitress")
             from gobblers.play.web import create_app, serve  # noqa: PLC0415 - an extra

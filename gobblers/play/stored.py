@@ -50,7 +50,7 @@ class StoredFile:
             stored = json.loads(read_text(self.path))
             if stored["version"] == VERSION:
                 return understand(stored)
-            self._is_newer = stored["version"] > VERSION
+            self._is_newer = count_in(stored, "version") > VERSION
         if self._is_newer:
             self._note("newer", path=self.path)
         else:
@@ -110,7 +110,7 @@ def ladder_key(ladder: Ladder) -> str:
         style = [(k, float(v)) for k, v in dataclasses.asdict(player.style).items() if v]
         figures = [tier.streaks, player.simulations, float(player.temperature), style]
         figures += ["look_ahead"] if player.look_ahead else []
-        figures += [] if getattr(player, "attention", None) is None else [float(player.attention)]
+        figures += [] if player.attention is None else [float(player.attention)]
         digest.update(repr(tuple(figures)).encode())
         digest.update(b"".join(weights[name].tobytes() for name in sorted(weights)))
     return digest.hexdigest()[:16]

@@ -93,8 +93,8 @@ def test_on_a_terminal_it_steps_a_board_at_a_time(solver, cli, tmp_path, monkeyp
     [
         ({"version": 2}, "version 2"),
         ({"moves": ["L@b2", "S@b2"]}, "S@b2 (action 85) is illegal"),
-        ({"moves": 3}, "moves must be a list"),
-        ({"start": None}, "start must be text"),
+        ({"moves": 3}, "moves must be a valid list"),
+        ({"start": None}, "must be text"),
         ({"winner": "dark"}, "its moves give light"),
     ],
 )

@@ -2,30 +2,28 @@
 
 import functools
 import http.server
+import json
 import os
 import shutil
 import threading
 
 import pytest
+from helpers import ROOT, START, after
 from playwright.sync_api import expect, sync_playwright
 from werkzeug.serving import make_server
 
 from gobblers.agents import Ladder
-from gobblers.cli.play import _warm_up
 from gobblers.env import legal_masks, parse_move
-from gobblers.env.streak import OneOpponent
+from gobblers.env.record import Recorder
 from gobblers.play.site import export_site
-from gobblers.play.stored import BestStreak, Setup
+from gobblers.play.stored import Setup, with_shipped
 from gobblers.play.web import create_app
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "chromium" in item.fixturenames:
-            item.add_marker(pytest.mark.extended)
+RUN_KEY = """async () => {
+    const { python, ladders } = await (await fetch("site.json")).json();
+    return `gobblers:${python?.game ?? ladders[0].key}:run`;
+}"""
 
 
 class Tab:
@@ -39,6 +37,7 @@ class Tab:
         return getattr(self.page, name)
 
     def settle(self):
+        """Wait until it is the player's turn, or the round has ended."""
         expect(self.locator("body")).to_have_attribute("aria-busy", "false")
 
     def reload(self):
@@ -46,46 +45,77 @@ class Tab:
         self.settle()
 
     def place(self, source):
-        return self.locator(f"{'#board' if source < 9 else '#dark'} [data-source='{source}']")
+        return self.locator(f"#table :is(.board, .tray.dark) [data-source='{source}']")
 
     def figure(self, key):
-        return self.locator(f"[data-key='{key}'] dd")
+        return self.locator(f"#{key} dd")
+
+    def figures(self, *keys):
+        return [self.figure(key).inner_text() for key in keys]
 
     def button(self, name):
         return self.get_by_role("button", name=name, exact=True)
 
     def press(self, name):
-        self.button(name).click()
+        """By key, which is never taken for half of a double tap."""
+        self.button(name).press("Enter")
+        self.wait_for_timeout(50)
         self.settle()
+
+    def make(self, move):
+        for source in divmod(parse_move(move), 9):
+            self.place(source).press("Enter")
 
     def play(self, moves):
         for move in moves.split():
-            for source in divmod(parse_move(move), 9):
-                self.place(source).click()
+            self.make(move)
             self.settle()
 
-    def hold_move(self, move):
-        """Tap a move, and return its request, which has not been sent on."""
-        held = {}
-        self.route("**/api/move", lambda route: held.update(route=route), times=1)
-        for source in divmod(parse_move(move), 9):
-            self.place(source).click()
-        while not held:
-            self.wait_for_timeout(10)
-        return held["route"]
+    def centre(self, target):
+        box = (self.place(target) if isinstance(target, int) else target).bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
-    def stop_time(self):
-        """Timers then wait for `clock.run_for`, however slow the machine is."""
-        self.clock.install(time=0)
-        self.clock.pause_at(3600)
+    def store(self, entries):
+        texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in entries.items()}
+        self.evaluate("texts => void Object.assign(localStorage, texts)", texts)
+        self.reload()
+
+    def stored(self, key):
+        return self.evaluate("key => localStorage.getItem(key)", key)
+
+    @property
+    def run_key(self):
+        return self.evaluate(RUN_KEY)
+
+    def go_to(self, moves, wins=0, practice=False):
+        """Go on from these moves of both sides, after so many won rounds."""
+        run = {"version": 2, "seed": 1, "practice": practice, "moves": moves.split()}
+        self.store({self.run_key: run | {"results": {"dark": wins, "draw": 0, "light": 0}}})
+        return self
+
+    def saved(self):
+        """The moves of this round, and the state that they lead to."""
+        run = json.loads(self.stored(self.run_key) or '{"results": {}, "moves": []}')
+        start = START.replace("dark", "light") if sum(run["results"].values()) % 2 else START
+        return run["moves"], after(start, " ".join(run["moves"]))
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """The path of one of some programs. Without any, the test is skipped, except in CI."""
+
+    def find(*names):
+        path = next(filter(None, map(shutil.which, names)), None)
+        if not path:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no {names[0]} on the PATH")
+        return path
+
+    return find
 
 
 @pytest.fixture(scope="module")
-def chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = next(filter(None, map(shutil.which, names)), None)
-    if not path and not os.environ.get("CI"):
-        pytest.skip("no Chromium on PATH")
+def chromium(installed):
+    path = installed("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
@@ -98,8 +128,8 @@ def visit(chromium):
     """
     faults = []
 
-    def open_one(url, beside=None, prepare=lambda page: None, **options):
-        options.setdefault("reduced_motion", "reduce")
+    def open_one(url, beside=None, prepare=lambda page: None, settle=True, **options):
+        options = {"reduced_motion": "reduce", "service_workers": "block"} | options
         page = (beside.context if beside else chromium.new_context(**options)).new_page()
         page.on("pageerror", faults.append)
         page.on(
@@ -108,7 +138,9 @@ def visit(chromium):
         page.on("request", lambda r: r.url.startswith(url) or faults.append(r.url))
         prepare(page)
         page.goto(url)
-        (tab := Tab(page)).settle()
+        tab = Tab(page)
+        if settle:
+            tab.settle()
         return tab
 
     yield open_one
@@ -133,41 +165,56 @@ def running():
         server.server_close()
 
 
-class Rival:
-    """Plays the first legal move of a list."""
+@pytest.fixture
+def rival():
+    class Rival:
+        """Plays the first legal move of a list."""
 
-    def __init__(self, moves):
-        self.actions = list(map(parse_move, moves.split()))
+        def __init__(self, moves):
+            self.actions = list(map(parse_move, moves.split()))
 
-    def choose(self, states, rng):
-        legal = legal_masks(states)[0]
-        return [next((action for action in self.actions if legal[action]), legal.argmax())]
+        def choose(self, states, rng):
+            legal = legal_masks(states)[0]
+            return [next((action for action in self.actions if legal[action]), legal.argmax())]
+
+    return Rival
 
 
 @pytest.fixture
-def served(running):
-    """The URL of a server that plays these moves, or else the default ladder on a seed."""
-    _warm_up(Ladder.load(), "en")  # as `play` does, or the page gives up while kernels compile
+def served(running, rival):
+    """The URL of a server for a player, a ladder or a rival's moves; by default, the ladder."""
 
-    def serve(moves=None, practice=False, seed=12):
-        opponents = OneOpponent(Rival(moves)) if moves else Ladder.load()
-        app = create_app(Setup(opponents, BestStreak(), practice, seed), None, "127.0.0.1")
+    def serve(against=None, practice=False, seed=12, record=None, language=None):
+        against = rival(against) if isinstance(against, str) else against or Ladder.load()
+        setup = Setup(against, practice, seed)
+        setup.recorder = record and Recorder(record)
+        app = create_app(setup, language, "127.0.0.1")
         return running(make_server("127.0.0.1", 0, app, threaded=True))
 
     return serve
 
 
+@pytest.fixture
+def hosted(running):
+    """The URL of a folder, as a sub-path of a plain file server."""
+
+    def host(folder):
+        handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder.parent)
+        url = running(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler))
+        return f"{url}{folder.name.replace(' ', '%20')}/"
+
+    return host
+
+
 @pytest.fixture(scope="session")
-def file_host(tmp_path_factory):
-    export_site(Ladder.load("portable"), (root := tmp_path_factory.mktemp("host")) / "my games/g")
-    return root
+def exported(tmp_path_factory):
+    export_site(with_shipped(Ladder.load()), folder := tmp_path_factory.mktemp("host") / "my game")
+    return folder
 
 
 @pytest.fixture
-def site(file_host, running):
-    """The URL of the exported site, under a sub-path of a plain file server."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=file_host)
-    return running(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)) + "my%20games/g/"
+def site(exported, hosted):
+    return hosted(exported)
 
 
 @pytest.fixture(params=["served", "site"])
@@ -175,3 +222,10 @@ def either(request):
     """The URL of each in turn."""
     found = request.getfixturevalue(request.param)
     return found() if callable(found) else found
+
+
+@pytest.fixture
+def old_home(home):
+    """What version 0.1.0 saved for the terminal, and for a browser whose cookie is 32 `a`s: a
+    streak of 1 on `default`, and one of 2 on `portable`."""
+    return shutil.copytree(ROOT / "tests/play/home-v1", home, dirs_exist_ok=True)

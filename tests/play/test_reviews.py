@@ -66,7 +66,7 @@ def test_it_opens_where_the_loser_last_had_a_chance_or_says_that_there_was_none(
     rng, kinds = np.random.default_rng(0), set()
     for light, starter in [("tier:3", "dark"), ("perfect", "dark"), ("perfect", "light")] * 5:
         states, actions = played("lookahead:2", light, rng, starter)
-        steps, lead = review(states, actions)
+        steps, lead, _ = review(states, actions)
         own = range((starter == winner(states[-1])), len(actions), 2)
         chances = [ply for ply in own if solver.values(states[ply])[0] >= 0]
         if chances:
@@ -74,6 +74,24 @@ def test_it_opens_where_the_loser_last_had_a_chance_or_says_that_there_was_none(
         assert ("threw the round away" if chances else "no chance") in words(steps[lead])
         kinds.add(bool(chances))
     assert kinds == {True, False}
+
+
+def test_a_move_that_misses_a_win_and_uncovers_a_line_is_told_as_the_uncovering(solver):
+    steps, lead, plain = review(*round_of("S@a1 S@a3 L@a3 S@b3 S@b1 M@c3 a3-b2"))
+    assert (lead, plain, steps[lead].values) == (6, None, (1, -1))
+    assert re.search("uncovered a line for the AI.* would have won", words(steps[lead]))
+    assert "threatens" not in words(steps[lead])
+
+
+def test_beside_a_slip_that_is_hard_to_see_it_offers_the_last_plain_one(solver):
+    rng, offers = np.random.default_rng(0), 0
+    for _ in range(20):
+        steps, lead, plain = review(*played("casual", "perfect", rng))
+        own = [ply for ply in range(0, len(steps), 2) if steps[ply].better is not None]
+        easy = [ply for ply in own if "hard to see" not in words(steps[ply])]
+        assert plain == (easy[-1] if easy and lead not in easy else None)
+        offers += plain is not None
+    assert offers
 
 
 def test_a_slip_in_a_lost_round_says_that_it_was_lost(solver):
@@ -84,6 +102,6 @@ def test_a_slip_in_a_lost_round_says_that_it_was_lost(solver):
 
 
 def test_perfect_play_has_no_slip(solver):
-    steps, lead = review(*played("perfect", "perfect", np.random.default_rng(0)))
+    steps, lead, _ = review(*played("perfect", "perfect", np.random.default_rng(0)))
     assert [step.better for step in steps] == [None] * 14
     assert steps[lead].messages[-1].key == "review_flawless"

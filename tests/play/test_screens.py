@@ -5,34 +5,41 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from gobblers.agents import load_player
+
+pytestmark = pytest.mark.extended
 # Each screen, with the least width of its board.
 SCREENS = {
     (320, 568): 200,
     (360, 640): 250,
+    (390, 844): 350,
     (568, 320): 215,
-    (667, 375): 290,
-    (844, 340): 310,
-    (768, 1024): 520,
-    (820, 1180): 620,
-    (1024, 768): 490,
-    (1280, 720): 460,
+    (667, 375): 265,
+    (844, 340): 270,
+    (768, 1024): 470,
+    (1024, 768): 370,
+    (1280, 720): 500,
 }
 FAULTS = """root => [...root.querySelectorAll("*"), root].flatMap(node => {
-    if (!node.checkVisibility() || node.closest("svg")) return [];
+    if (!node.checkVisibility({ opacityProperty: true }) || node.closest("svg, ul")) return [];
     const box = node.getBoundingClientRect();
     const size = (part) => parseFloat(getComputedStyle(node, part).fontSize);
+    const above = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
     const faults = {
         "off the screen": box.right > innerWidth + 0.5 || box.bottom > innerHeight + 0.5
             || box.left < 0 || box.top < 0,
-        "cut": node.matches("dt, dd, dialog, header, .buttons, .quiet")
-            && node.scrollWidth > node.clientWidth + 1,
+        "cut": node.matches("h1, dl, dialog, header, footer, form, #panel, #words, [role=status]")
+            && (node.scrollWidth > node.clientWidth + 1
+                || node.scrollHeight > node.clientHeight + 3),
+        "covered": node.matches("h1, #difficulty, dd, .slot, button") && !node.contains(above)
+            && !above?.closest("svg"),
         "small text": Math.min(size(), size("::before")) < 12,
         "small to tap": node.matches("button, label") && Math.min(box.width, box.height) < 44,
     };
     const name = node.id || node.className || node.textContent;
     return Object.keys(faults).filter(fault => faults[fault]).map(fault => `${name}: ${fault}`);
 })"""
-JARGON = re.compile(r"@|\b[abc]\d-[abc]\d\b(?!-)(?<!-..-..)|plies|jogada|opponent", re.IGNORECASE)
+JARGON = re.compile(r"@|\b[abc]\d-[abc]\d\b(?!-)(?<!-..-..)|plies|jogada|opponent|undefined|{")
 
 
 def check(tab, root="main"):
@@ -40,88 +47,70 @@ def check(tab, root="main"):
     for (width, height), board in SCREENS.items():
         tab.set_viewport_size({"width": width, "height": height})
         assert tab.locator(root).evaluate(FAULTS) == [], (width, height)
-        assert tab.locator("#board").bounding_box()["width"] >= board, (width, height)
+        assert tab.locator("#table .board").bounding_box()["width"] >= board, (width, height)
+        assert tab.locator("h1").is_visible() and tab.locator("#difficulty").is_visible()
+
+
+def check_dialog(tab, opener):
+    tab.locator(opener).press("Enter")
+    expect(tab.dialog).to_be_visible()
+    check(tab, "dialog")
+    tab.keyboard.press("Escape")
 
 
 @pytest.mark.parametrize("locale", ["en-GB", "pt-BR"])
-def test_everything_fits_can_be_read_and_can_be_tapped(locale, solver, visit, served):
-    tab = visit(served(practice=True), locale=locale)
+def test_everything_fits_can_be_read_and_can_be_tapped(locale, solver, visit, either):
+    tab = visit(either, locale=locale)
     check(tab)
-    tab.play("M@c1 M@b2 L@a1 b2-c3 L@a3")
+    tab.go_to("S@c2 S@a3 L@a3 S@b3 S@b1 M@c3", wins=12, practice=True)
+    for opener in ("#restart", "#practice", "#help"):
+        check_dialog(tab, opener)
+    tab.play("a3-c1")
     check(tab)
-    for opener in ("#review", "#give-up"):
-        tab.locator(opener).click()
-        expect(tab.dialog).to_be_visible()
-        check(tab, "dialog")
-        tab.keyboard.press("Escape")
-    tab.locator("#practice").click()
-    tab.settle()
-    tab.play("L@b2")
-    tab.locator("#practice").click()  # for the longest news: a run has ended, and practice begins
-    tab.locator("#dialog-yes").click()
-    expect(tab.locator("#hint")).to_be_visible()
+    if tab.locator("#review").is_visible():
+        check_dialog(tab, "#review")
+    tab.go_to("L@a1 S@a3 L@b1 S@b3").play("M@c1")
     check(tab)
 
 
 @pytest.mark.parametrize("locale", ["en-GB", "pt-BR"])
-def test_rounds_against_one_player_fit_too(locale, visit, served):
-    tab = visit(served("L@a1", practice=True), locale=locale)
-    tab.play("L@b2")
+def test_a_notice_covers_nothing(locale, visit, either):
+    tab = visit(either, locale=locale)
+    tab.store({tab.run_key: '{"version": 3}'})
+    expect(tab.notice).not_to_be_empty()
+    check(tab)
+
+
+def test_a_size_has_one_scale_in_both_trays_and_on_the_board(visit, either):
+    tab = visit(either).go_to("S@a1 M@a3 L@c2 L@b1")
     for width, height in SCREENS:
         tab.set_viewport_size({"width": width, "height": height})
-        assert tab.locator("main").evaluate(FAULTS) == [], (width, height)
+        small, medium, large = (
+            {round(piece.bounding_box()["width"]) for piece in tab.locator(f".piece.{size}").all()}
+            for size in "sml"
+        )
+        assert max(map(len, (small, medium, large))) == 1
+        assert 1.3 * max(small) < max(medium) < max(large) / 1.3
 
 
-def test_a_phones_first_screen_tells_the_goal_and_the_sides_and_moves_are_shown(visit, either):
-    tab = visit(either, viewport={"width": 320, "height": 568})
-    expect(tab.news).to_contain_text("You are blue: get three in a row.")
-    sides = "node => getComputedStyle(node, '::before').content"
-    assert [tab.locator(tray).evaluate(sides) for tray in ("#dark", "#light")] == ['"You"', '"AI"']
+def test_the_rules_open_at_their_top(visit, either):
+    tab = visit(either, viewport={"width": 568, "height": 320})
+    for _ in range(2):
+        tab.press("How to play")
+        expect(tab.dialog.locator("li").first).to_be_in_viewport(ratio=1)
+        expect(tab.dialog.locator("li").last).not_to_be_in_viewport()
+        tab.dialog.locator("li").last.scroll_into_view_if_needed()
+        tab.press("Close")
+
+
+@pytest.mark.parametrize("locale", ["en-GB", "pt-BR"])
+def test_rounds_against_a_checkpoint_fit_and_show_no_path(
+    locale, untrained, visit, served, tmp_path
+):
+    untrained.save(path := tmp_path / "a-net-with-a-rather-long-name.safetensors")
+    tab = visit(served(load_player(path, 0), practice=True), locale=locale)
     tab.play("L@b2")
-    expect(tab.news).to_have_text(re.compile(r"^The AI played a \w+ piece on \w\d. Your move.$"))
-    expect(tab.locator("polygon.last")).to_be_visible()
-    tab.set_viewport_size({"width": 1280, "height": 720})
-    assert JARGON.findall(tab.locator("main").inner_text()) == []
-
-
-def test_giving_up_has_a_closing_message(visit, either):
-    tab = visit(either)
-    tab.play("L@b2")
-    tab.button("Give up").click()
-    tab.button("New run").click()
-    expect(tab.news).to_have_text("You ended that run with a streak of 0. You start.")
-
-
-def test_a_second_tab_follows_the_first(visit, either):
-    first = visit(either)
-    second = visit(either, beside=first)
-    first.play("L@b2")
-    expect(second.figure("plies_left")).to_have_text("58")
-    second.press("Português")
-    expect(first.news).to_contain_text("Sua vez.")
-
-
-@pytest.mark.parametrize("answer", [None, "<html>Bad gateway</html>"])
-def test_a_failed_first_load_says_so_and_can_be_tried_again(answer, visit, either):
-    def fail(route):
-        route.fulfill(status=502, body=answer) if answer else route.abort()
-
-    data = re.compile("api/game|site.json")
-    tab = visit(either, prepare=lambda page: page.route(data, fail, times=1))
-    expect(tab.get_by_role("alert")).to_contain_text("The game could not be loaded.")
-    expect(tab.get_by_role("button")).to_have_count(0)
-    tab.get_by_role("link").click()
-    expect(tab.news).to_contain_text("You start.")
-
-
-def test_a_slow_first_load_says_that_it_is_loading(visit, either):
-    tab, held = visit(either), {}
-    tab.route(re.compile("api/game|site.json"), lambda route: held.update(route=route), times=1)
-    tab.page.reload()
-    expect(tab.get_by_text("Loading…")).to_be_visible()
-    expect(tab.get_by_text("could not be loaded")).to_be_hidden()
-    while not held:
-        tab.wait_for_timeout(10)
-    held["route"].continue_()
-    expect(tab.news).to_contain_text("You start.")
-    expect(tab.get_by_text("Loading…")).to_be_hidden()
+    check(tab)
+    tab.locator("#help").click()
+    expect(tab.dialog).to_contain_text("a-net-with")
+    assert tmp_path.name not in tab.content() + tab.request.get(tab.url + "site.json").text()

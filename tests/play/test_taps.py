@@ -1,110 +1,116 @@
-"""Which taps and keys count."""
+"""Which taps, drags and keys count, on the served page and on the static site."""
+
+import itertools
+import time
 
 import pytest
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.extended
 PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True}
-COUNT_CLICKS = """() => {
-    window.reached = [];
-    addEventListener("click", ({ target }) => target.closest("button") && reached.push(target.id));
-}"""
-
-
-def centre(locator):
-    box = locator.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-
-@pytest.mark.parametrize("opener", ["Give up", "Practice", "How to play"])
-def test_no_tap_meant_for_a_dialog_reaches_what_lies_under_it(opener, visit, served):
-    tab = visit(served(), **PHONE)
-    tab.play("S@a3")
-    tab.stop_time()
-    tab.place(11).tap()
-    tab.button(opener).tap()
-    tab.evaluate(COUNT_CLICKS)
-    cancel = centre(tab.locator("#dialog-no"))
-    tab.touchscreen.tap(*cancel)  # too soon after the dialog came to be meant for it
-    tab.clock.run_for(600)
-    for spot in (cancel, cancel, centre(tab.place(4)), centre(tab.locator("#language"))):
-        tab.touchscreen.tap(*spot)
-    tab.settle()
-    assert tab.evaluate("reached") == ["dialog-no"]
-    tab.clock.run_for(600)
-    tab.touchscreen.tap(*centre(tab.locator(".cell:not(:has(.piece))").first))
-    expect(tab.news).to_contain_text("There is no piece")  # nor is one still picked up
-    expect(tab.figure("plies_left")).to_have_text("58")
-
-
-def test_a_second_tap_on_next_round_reaches_no_button_that_takes_its_place(visit, served):
-    tab = visit(served("S@a3 S@b3", practice=True))
-    tab.play("L@a1 L@b1 M@c1")
-    tab.button("Next round").hover()
-    tab.stop_time()
-    tab.press("Next round")
-    tab.evaluate(COUNT_CLICKS)
-    tab.mouse.click(*centre(tab.button("Hint")))
-    assert tab.evaluate("reached") == []
 
 
 @pytest.fixture
-def frozen(visit, served):
-    """A tab in the middle of the first move's animation, which never ends by itself."""
-    tab = visit(served("L@a3 L@b3"), reduced_motion="no-preference")
-    tab.context.new_cdp_session(tab.page).send("Animation.setPlaybackRate", {"playbackRate": 0})
-    tab.stop_time()
-    for source in (11, 4):
+def tap():
+    """Tap a spot so many seconds after the last tap, however slow the machine is."""
+    now = [time.time()]
+
+    def at(tab, spot, seconds=1):
+        now[0] += seconds
+        session = tab.context.new_cdp_session(tab.page)
+        click = {"x": spot[0], "y": spot[1], "button": "left", "clickCount": 1, "timestamp": now[0]}
+        for kind in ("mousePressed", "mouseReleased"):
+            session.send("Input.dispatchMouseEvent", click | {"type": kind})
+
+    return at
+
+
+def drag(tab, source, target, finger):
+    start, end = tab.centre(source), tab.centre(target)
+    if not finger:
+        tab.mouse.move(*start)
+        tab.mouse.down()
+        tab.mouse.move(*end, steps=3)
+        return tab.mouse.up()
+    session = tab.context.new_cdp_session(tab.page)
+    for kind, spots in [("Start", [start]), ("Move", [end]), ("Move", [end]), ("End", [])]:
+        points = [{"x": x, "y": y} for x, y in spots]
+        session.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    return None
+
+
+@pytest.mark.parametrize("finger", [True, False], ids=["finger", "mouse"])
+def test_pieces_can_be_dragged(finger, visit, either):
+    tab = visit(either, **PHONE).go_to("S@a1 L@a3 M@c2 S@c3")
+    drag(tab, 9, 6, finger)
+    expect(tab.news).to_have_text("Your small piece cannot cover the large piece on a3.")
+    for source, target in [(6, 4), (11, tab.locator("h1"))]:  # the AI's piece; off the table
+        drag(tab, source, target, finger)
+    expect(tab.locator(".flying, .carried, #table [aria-pressed='true']")).to_have_count(0)
+    assert len(tab.saved()[0]) == 4
+    drag(tab, 5, 8, finger)
+    expect(tab.figure("plies_left")).to_have_text("54")
+    assert tab.saved()[0][4] == "c2-c3"
+
+
+def test_a_double_tap_counts_once(tap, visit, either):
+    tab = visit(either, **PHONE).go_to("S@a1 S@c2 M@b3 M@a2", practice=True)
+    large, undo = tab.centre(11), tab.centre(tab.button("Undo"))
+    for seconds, picked in [(1, "true"), (0.2, "true"), (1, "false")]:
+        tap(tab, large, seconds)
+        expect(tab.place(11)).to_have_attribute("aria-pressed", picked)
+    for seconds, left in [(1, "58"), (0.2, "58"), (1, "60")]:
+        tap(tab, undo, seconds)
+        expect(tab.figure("plies_left")).to_have_text(left)
+
+
+def test_a_double_tap_on_a_dialog_reaches_nothing_under_it(tap, visit, either):
+    tab = visit(either, **PHONE).go_to("S@a1 S@c2")
+    tab.press("Give up")
+    keep = tab.centre(tab.button("Keep playing"))
+    tab.evaluate("reached = []; document.onclick = ({ target }) => void reached.push(target.value)")
+    for seconds in (1, 0.2):
+        tap(tab, keep, seconds)
+    expect(tab.dialog).to_be_hidden()
+    assert tab.evaluate("reached") == ["no"]
+
+
+def test_taps_while_the_ai_moves_pick_a_piece_up_but_hide_nothing(visit, either):
+    tab = visit(either, reduced_motion="no-preference")
+    animation = tab.context.new_cdp_session(tab.page)
+    tab.clock.install(time=0)
+    tab.clock.pause_at(3600)
+    tab.make("L@b2")
+    expect(tab.news).to_contain_text("thinking")
+    animation.send("Animation.setPlaybackRate", {"playbackRate": 0})
+    tab.clock.resume()
+    expect(tab.locator(".flying.light")).to_have_count(1)
+    for source in (10, 0, 8):
         tab.place(source).click()
-    tab.wait_for_selector(".flying")
-    return tab
-
-
-def test_a_tap_during_an_animation_ends_it_and_counts(frozen):
-    frozen.place(10).click()
-    expect(frozen.place(10)).to_have_attribute("aria-pressed", "true")
-    expect(frozen.figure("plies_left")).to_have_text("58")
-    expect(frozen.locator(".flying")).to_have_count(0)
-
-
-def test_a_double_tap_on_a_cell_does_not_pick_the_piece_up_again(frozen):
-    frozen.place(4).click(force=True)
-    frozen.place(10).click()
-    expect(frozen.locator(".source")).to_have_attribute("data-source", "10")
-
-
-def test_taps_before_the_answer_pick_a_piece_up_but_play_no_move(visit, served):
-    tab = visit(served("L@a3"))
-    held = tab.hold_move("L@b2")
-    for source in (10, 1):
-        tab.place(source).click(force=True)
-    held.continue_()
+    expect(tab.locator(".flying.light")).to_have_count(1)
+    animation.send("Animation.setPlaybackRate", {"playbackRate": 1})
     tab.settle()
+    assert len(tab.saved()[0]) == 2
     expect(tab.place(10)).to_have_attribute("aria-pressed", "true")
-    expect(tab.figure("plies_left")).to_have_text("58")
+    expect(tab.locator(".recent")).to_have_count(1)
+    expect(tab.news).to_contain_text("The AI played")
 
 
-def test_a_hint_is_on_the_board_and_stays_while_its_piece_is_tapped(visit, either):
-    tab = visit(either)
-    tab.press("Practice")
-    tab.press("Hint")
-    for _ in range(3):
-        tab.locator(".slot.hinted").click()
-        expect(tab.news).to_contain_text("Hint: play a ")
-        expect(tab.locator("polygon.hint")).to_be_visible()
-    tab.locator(".cell.hinted").click()
-    expect(tab.figure("plies_left")).to_have_text("58")
-    expect(tab.locator(".hinted, polygon.hint")).to_have_count(0)
-    tab.press("Undo")
-    tab.press("Hint")
-    tab.locator(".cell.hinted").click()  # which is enough
-    expect(tab.figure("plies_left")).to_have_text("58")
+def test_a_tap_that_does_nothing_says_why(visit, either):
+    tab = visit(either).go_to("S@a1 L@b2 S@c2 S@a3")
+    reasons = [(1, "Pick one of your"), (4, "is the AI's"), (9, "no small piece left")]
+    for source, reason in [*reasons, (10, "Your move"), (4, "cannot cover")]:
+        tab.place(source).click()
+        expect(tab.news).to_contain_text(reason)
+    tab.locator("#table .tray.light").click()
+    expect(tab.news).to_contain_text("That tray is the AI's")
 
 
 def test_the_keyboard_plays_in_portuguese(visit, either):
     tab = visit(either, locale="pt-BR", reduced_motion="no-preference")
     large = tab.button("sua peça grande: 2")
-    for targets in (9, 0, 9):  # a second tap cancels
-        large.press("Enter")
+    for key, targets in zip(itertools.cycle(["Enter", "Escape"]), (9, 0, 9), strict=False):
+        large.press(key)
         expect(tab.locator(".target")).to_have_count(targets)
     for key in ("ArrowUp", "ArrowUp", "ArrowLeft", "Space"):
         tab.keyboard.press(key)
@@ -115,20 +121,15 @@ def test_the_keyboard_plays_in_portuguese(visit, either):
     expect(tab.news).to_contain_text("Your move.")
 
 
-def test_whatever_has_the_focus_shows_the_same_ring(visit, served):
-    def ring(locator):
-        return locator.evaluate("node => getComputedStyle(node).outline")
-
-    tab = visit(served("L@a3 a3-c3 L@b3"))
-    tab.play("L@a1 L@b1")
-    tab.keyboard.press("Tab")
-    rings = set()
-    for mark in ("#practice", ".cell.left", ".cell.recent"):
-        before = ring(node := tab.locator(mark))
-        node.focus()
-        assert ring(node) != before
-        rings.add(ring(node))
-    for source in (10, 2):
-        tab.place(source).press("Enter")
+def test_the_focus_is_never_lost_and_a_second_enter_keeps_the_result(visit, either):
+    tab = visit(either).go_to("L@a1 S@a3 L@b1 S@b3", practice=True)
+    tab.play("M@c1")
     expect(tab.news).to_be_focused()
-    assert rings == {ring(tab.news)} == {"rgb(255, 255, 255) solid 3px"}
+    tab.keyboard.press("Enter")
+    tab.keyboard.press("Tab")
+    expect(tab.button("Next round")).to_be_focused()
+    tab.keyboard.press("Enter")
+    expect(tab.place(4)).to_be_focused()
+    tab.press("Practice")
+    tab.press("End practice")
+    expect(tab.button("Practice")).to_be_focused()

@@ -1,74 +1,90 @@
-import shutil
+"""The server's routes, without a browser."""
+
 import socket
 
+import own_nets
 import pytest
-from helpers import Scripted
 
+from gobblers.agents import Ladder, load_player
 from gobblers.env.record import Recorder
-from gobblers.env.streak import OneOpponent
-from gobblers.play import web as web_games
 from gobblers.play.stored import BestStreak, Setup
 from gobblers.play.web import create_app
 
+WON = ["L@a1", "S@a3", "L@b1", "S@b3", "M@c1"]
 
-@pytest.fixture
-def app():
-    return create_app(
-        Setup(OneOpponent(Scripted("L@a1 S@c3 S@c2")), BestStreak()), None, "127.0.0.1"
+
+def client_of(setup):
+    """A client whose `ask(route, **question)` asks as the page does."""
+    client = create_app(setup, None, "127.0.0.1").test_client()
+    usual = {"game": client.get("/site.json").json["python"]["game"]}
+    usual["ladder"] = next(iter(setup.opponents))
+    client.ask = lambda route, headers=None, **question: client.post(
+        f"/python/{route}", json=usual | question, headers=headers
     )
-
-
-@pytest.fixture
-def browser(app):
-    client = app.test_client()
-    client.get("/api/game")
     return client
 
 
-def move(browser, text, revision=0, **options):
-    return browser.post("/api/move", json={"move": text, "revision": revision}, **options)
+@pytest.fixture
+def client():
+    return client_of(Setup(Ladder.load(), False, None))
 
 
-def test_a_reload_keeps_the_run_and_another_browser_has_its_own(app, browser):
-    played = move(browser, "S@a1").json
-    assert [step["move"]["name"] for step in played.pop("steps")] == ["S@a1", "L@a1"]
-    assert browser.get("/api/game").json == played
-    assert played["table"]["stacks"][0] == "l"  # the covered piece is not sent
-    assert app.test_client().get("/api/game").json["table"]["stacks"][0] == ""
+def test_it_serves_the_files_that_an_export_writes_and_no_others(client, exported):
+    for file in exported.iterdir():
+        if file.name not in {"site.json", "gobblers-export.json"}:
+            assert client.get(f"/{file.name}").data == file.read_bytes()
+    assert "default-src 'self'" in client.get("/").headers["Content-Security-Policy"]
+    assert client.get("/main.js").mimetype.endswith("/javascript")
+    others = ("/web.py", "/../web.py", "/static/game.js", "/api/game")
+    assert {client.get(path).status_code for path in others} == {404}
 
 
-def test_a_double_tap_plays_once(browser):
-    assert [move(browser, "S@b1").status_code for _ in range(2)] == [200, 409]
-    assert browser.get("/api/game").json["table"]["dark"] == "SMMLL"
+def test_a_move_depends_on_the_question_alone():
+    client = client_of(Setup(load_player("random"), False, None))
+    moves = [client.ask("move", moves=["L@b2"], seed=seed).json["move"] for seed in (1, 2, 3, 1)]
+    assert moves[0] == moves[3]
+    assert len(set(moves)) > 1
+    assert client.ask("hint", moves=WON[:4]).json["move"].endswith("@c1")
+
+
+def test_only_a_won_round_outside_practice_raises_the_best(client):
+    lost = ["S@a1", "S@a3", "S@b1", "S@b3", "M@a2", "M@c3"]
+    client.ask("finished", moves=lost, streak=8)
+    client.ask("finished", moves=WON, streak=6, practice=True)
+    assert client.ask("finished", moves=WON, streak=2).json["bests"] == {"default": 3, "gentle": 0}
+    assert BestStreak().value == 3
 
 
 @pytest.mark.parametrize(
-    ("route", "options", "status"),
+    ("route", "question", "status"),
     [
-        ("move", {"json": {"move": "a1-b2", "revision": 0}}, 422),
-        ("move", {"json": {"move": "<b>", "revision": 0}}, 400),
-        ("move", {"json": {"move": "L@b2", "revision": 7}}, 409),
-        ("move", {"json": {"move": "L@b2"}}, 400),
-        ("move", {"json": {"move": 4, "revision": 0}}, 400),
-        ("move", {"json": [1]}, 400),
-        ("move", {"data": "{", "content_type": "application/json"}, 400),
-        ("move", {"data": "[" * 1020, "content_type": "application/json"}, 400),
-        ("move", {"data": {"move": "L@b2", "revision": 0}}, 415),
-        ("move", {"json": {"move": " " * 2000 + "L@b2", "revision": 0}}, 413),
-        ("next", {"json": {"revision": 0}}, 422),
-        ("undo", {"json": {"revision": 0}}, 422),
-        ("hint", {"json": {}}, 422),
-        ("review", {"json": {"build": True}}, 422),
-        ("language", {"json": {"language": "../en"}}, 400),
-        ("load", {"json": {}}, 404),
+        ("move", {"moves": ["a1-b2"]}, 400),
+        ("move", {"moves": ["<b>"]}, 400),
+        ("move", {"moves": 4}, 400),
+        ("move", {"moves": WON}, 400),
+        ("move", {"start": "nowhere"}, 400),
+        ("move", {"streak": -1}, 400),
+        ("move", {"seed": 2**70}, 400),
+        ("move", {"revision": 0}, 400),
+        ("move", {"moves": ["L@b2"] * 200}, 413),
+        ("move", {"game": "another"}, 409),
+        ("move", {"ladder": "portable"}, 409),
+        ("hint", {"moves": WON}, 400),
+        ("finished", {"moves": WON[:4]}, 400),
+        ("review", {"language": "../en"}, 400),
+        ("_build", {}, 404),
     ],
 )
-def test_a_bad_request_gets_a_clear_4xx_and_changes_nothing(browser, route, options, status):
-    before = browser.get("/api/game").json
-    answer = browser.post(f"/api/{route}", **options)
-    assert answer.status_code == status
-    assert len(answer.json["error"]) > 10
-    assert browser.get("/api/game").json == before
+def test_a_bad_question_gets_a_clear_4xx_and_changes_nothing(client, route, question, status, home):
+    answer = client.ask(route, **question)
+    assert (answer.status_code, len(answer.json["error"]) > 10) == (status, True)
+    assert not home.exists()
+
+
+@pytest.mark.parametrize("body", ["{", "[1]", "{}", "[" * 1020])
+def test_a_body_that_is_no_question_is_refused(client, body):
+    answer = client.post("/python/move", data=body, content_type="application/json")
+    assert (answer.status_code, len(answer.json["error"]) > 10) == (400, True)
 
 
 @pytest.mark.parametrize(
@@ -82,77 +98,34 @@ def test_a_bad_request_gets_a_clear_4xx_and_changes_nothing(browser, route, opti
         {"Sec-Fetch-Site": "cross-site"},
     ],
 )
-def test_other_sites_are_refused(browser, headers):
-    assert move(browser, "L@b2", headers=headers).status_code == 403
-    assert move(browser, "L@b2", headers={"Origin": "http://localhost"}).status_code == 200
+def test_other_sites_are_refused(client, headers):
+    assert client.get("/site.json", headers=headers).status_code == 403
+    assert client.ask("start", headers=headers).status_code == 403
+    assert client.ask("start", headers={"Origin": "http://localhost"}).status_code == 200
 
 
-def test_only_the_pages_own_files_are_served(app):
-    client = app.test_client()
-    assert "default-src 'self'" in client.get("/").headers["Content-Security-Policy"]
-    assert {
-        client.get(path).status_code for path in ("/web.py", "/../web.py", "/static/game.js")
-    } == {404}
-    assert move(client, "L@b2").status_code == 404
-
-
-def test_the_number_of_games_is_limited_without_dropping_a_run(app, browser, monkeypatch):
-    monkeypatch.setattr(web_games, "MAX_GAMES", 2)
-    move(browser, "S@b1")
-    for _ in range(3):  # untouched games make room for each other
-        last = app.test_client()
-        assert last.get("/api/game").status_code == 200
-    move(last, "S@b1")
-    assert app.test_client().get("/api/game").status_code == 429
-    assert browser.get("/api/game").json["revision"] == 1
-
-
-def test_the_browsers_language_is_followed(app):
-    view = app.test_client().get("/api/game", headers={"Accept-Language": "pt-BR,en;q=0.5"}).json
-    assert view["news"] == ["Você começa."]
+def test_an_old_run_goes_only_to_its_browser_and_only_once(old_home, client):
+    client.set_cookie("gobblers-80", "b" * 32)
+    assert "run" not in client.ask("start").json
+    client.set_cookie("gobblers-80", "a" * 32)
+    assert "run" not in client.ask("start", streak=1).json  # it has one of its own
+    runs = [client.ask("start").json.get("run") for _ in range(3)]
+    assert [run and run["earlier_wins"] for run in runs] == [1, 2, None]
 
 
 def test_a_busy_port_gets_a_clear_message(refused):
     with socket.create_server(("127.0.0.1", 0)) as busy:
-        assert "already in use" in refused("play", "--web", "--port", busy.getsockname()[1])
+        flags = ("play", "--web", "--port", busy.getsockname()[1])
+        assert "the port is in use; choose another with --port" in refused(*flags)
+        assert "a porta já está em uso" in refused(*flags, "--lang", "pt")
 
 
-def test_the_round_asked_for_outlives_undo_and_a_restart(solver, monkeypatch):
-    def client():
-        setup = Setup(OneOpponent(Scripted("S@a3 S@b3")), BestStreak(), practice=True)
-        return create_app(setup, None, "127.0.0.1").test_client()
-
-    first, second = client(), client()
-    first.get("/api/game")
-    for revision, text in enumerate(["L@a1", "L@b1", "M@c1"]):
-        move(first, text, revision)
-    with monkeypatch.context() as patch:
-        patch.setattr("gobblers.agents.Solver.is_built", lambda: False)
-        assert first.post("/api/review", json={"build": True, "wait": False}).json["needs_table"]
-    assert first.post("/api/undo", json={"revision": 3}).json["can_review"]
-    second.set_cookie("gobblers-80", first.get_cookie("gobblers-80").value)
-    kept, again = (second.post("/api/review", json={"build": False}) for _ in range(2))
-    assert (len(kept.json["steps"]), kept.json["earlier"], again.status_code) == (6, True, 422)
-
-
-def test_a_round_that_cannot_be_recorded_is_told_in_the_games_language(tmp_path):
-    recorder = Recorder(tmp_path / "rounds")
-    setup = Setup(OneOpponent(Scripted("S@a3 S@b3")), BestStreak(), recorder=recorder)
-    browser = create_app(setup, "pt", "127.0.0.1").test_client()
-    browser.get("/api/game")
-    (tmp_path / "rounds").unlink(missing_ok=True)
+def test_trouble_is_told_in_the_pages_language(tmp_path):
+    setup = Setup(own_nets.Cheat(), False, None)
+    setup.recorder = Recorder(tmp_path / "rounds")
     (tmp_path / "rounds").mkdir()
-    *_, won = (move(browser, text, n).json for n, text in enumerate(["L@a1", "L@b1", "M@c1"]))
-    assert won["notices"] == [
+    client = client_of(setup)
+    assert client.ask("finished", moves=WON, language="pt").json["notices"] == [
         "Não é possível gravar a rodada: há uma pasta no lugar de um arquivo."
     ]
-
-
-def test_errors_come_in_the_games_language(app, browser, home):
-    browser.post("/api/language", json={"language": "pt"})
-    assert "não é um lance" in move(browser, "<b>").json["error"]
-    stranger = move(app.test_client(), "L@b2", headers={"Accept-Language": "pt"})
-    assert "não está aberto" in stranger.json["error"]
-    shutil.rmtree(home)
-    home.write_text("a file where the folder should be")
-    assert "no lugar de uma pasta" in move(browser, "L@b2").json["notices"][0]
+    assert "Não deu certo" in client.ask("move", moves=["L@b2"], language="pt").json["error"]

@@ -68,6 +68,10 @@ async function carryOverPythons() {
   if (!old) return;
   const results = { dark: 0, draw: 0, light: 0, ...old.earlier_results };
   saveRun({ ...old, results, moves: old.round?.moves });
+  for (const [list, round] of [["last", old.last_round], ["asked", old.kept_round]]) {
+    const dark = Number(/light/.test(round?.start)); // a win before it makes the AI the starter
+    if (round) saveRounds(list, [{ results: { dark, draw: 0, light: 0 }, moves: round.moves }]);
+  }
   write("language", { language: old.language, instead: site.python.language });
   if (!isAtStake(savedRun())) await carryOverPythons();
 }

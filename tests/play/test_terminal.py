@@ -1,21 +1,22 @@
+"""The game in a terminal, and the files that it keeps."""
+
 import errno
 import json
 import os
 import re
 import signal
-import socket
 import string
 import subprocess
 import sys
+import types
 
 import filelock
 import numpy as np
 import pytest
-from helpers import ROOT, START, Scripted, after, run
+from helpers import OWN, ROOT, START, Scripted, after, run
 
-from gobblers.agents import Ladder, Tier, load_player
-from gobblers.env import GobblersError, format_move, parse_move, parse_position
-from gobblers.env.streak import OneOpponent
+from gobblers.agents import Ladder, NetPlayer, Tier, load_player
+from gobblers.env import GobblersError, format_move, legal_masks, parse_move, parse_position
 from gobblers.play import explain
 from gobblers.play.session import Session
 from gobblers.play.stored import BestStreak, Setup, ladder_key
@@ -24,9 +25,9 @@ from gobblers.play.texts import RefusedError, catalogue, cause_of
 
 def recorded_run(seed, wins):
     """The moves of a human who wins some rounds by the solver and then plays at random."""
-    session, rng = Session(Setup(Ladder.load(), BestStreak(), True, seed)), np.random.default_rng(0)
+    session, rng = Session(Setup(Ladder.load(), True, seed)), np.random.default_rng(0)
     moves = []
-    while not session.streak_over:
+    while not session.is_over:
         if session.streak.winner:
             session.go_on()
         human = load_player("perfect" if session.streak.wins < wins else "random")
@@ -36,8 +37,8 @@ def recorded_run(seed, wins):
     return "\n".join(moves) + "\n"
 
 
-def scripted(ai, human, practice=False):
-    session = Session(Setup(OneOpponent(Scripted(ai)), BestStreak(), practice))
+def scripted(ai, human):
+    session = Session(Setup(Scripted(ai), False, None))
     for move in human.split():
         session.move(parse_move(move))
     return session
@@ -91,7 +92,7 @@ def test_play_needs_no_table_and_the_review_asks_before_building_one(cli, home):
 def test_an_illegal_move_says_why(move, reason):
     with pytest.raises(RefusedError) as refusal:
         explain.check_move(parse_position("L,L,s/.,M,./.,.,. dark 6"), parse_move(move))
-    assert reason in refusal.value.message.say("en")
+    assert reason in refusal.value.say("en")
 
 
 def test_each_ending_is_explained():
@@ -104,15 +105,24 @@ def test_each_ending_is_explained():
     assert "drawn" in explain.ending(after(START.replace("0", "59"), "S@a1")).say("en")
 
 
-def test_covered_pieces_undo_and_hints_are_for_practice_only():
-    real, practice = (scripted("L@a1 S@c3 S@c2", "S@a1 S@b1", mode) for mode in (False, True))
-    assert [s.visible_stacks(s.streak.state)[0] for s in (real, practice)] == ["l", "Sl"]
-    for aid in (real.undo, real.hint):
-        with pytest.raises(RefusedError):
-            aid()
-    practice.undo()
-    assert practice.streak.state == after(START, "S@a1 L@a1")
-    assert practice.hint()[0] in practice.legal_actions()
+@pytest.fixture
+def against(rival, monkeypatch):
+    """The flags for an opponent that plays these moves."""
+
+    def flags(moves):
+        monkeypatch.setattr("gobblers.cli.play.load_player", lambda *_, **__: rival(moves))
+        return "--player", "rival"
+
+    return flags
+
+
+def test_covered_pieces_undo_and_hints_are_for_practice_only(cli, against):
+    flags, lines = against("L@a1 S@c3"), "S@a1\nS@b1\nundo\nhint\n"
+    real, practice = (cli("play", *flags, *more, stdin=lines).out for more in ([], ["--practice"]))
+    assert (real.count("for practice mode only"), "Covered" in real) == (2, False)
+    assert re.findall(r"Moves left: (\d+)", practice) == ["60", "58", "56", "58"]
+    assert "Covered: a1 S" in practice
+    assert "Hint: try " in practice
 
 
 @pytest.fixture
@@ -121,7 +131,9 @@ def typed(cli, monkeypatch):
 
     def play(lines, *flags):
         with monkeypatch.context() as patch:
-            patch.setattr("gobblers.play.terminal.is_typed", lambda: True)
+            keyboard = types.SimpleNamespace(isatty=lambda: True)
+            streams = types.SimpleNamespace(stdin=keyboard, stdout=sys.stdout)
+            patch.setattr("gobblers.play.terminal.sys", streams)
             return cli("play", *flags, stdin=lines)
 
     return play
@@ -144,30 +156,71 @@ def test_the_terminal_offers_its_run_again_unless_seeded_or_piped(typed, cli, ho
 
 
 def test_a_restored_run_gets_the_answers_that_it_would_have_got():
-    setup = Setup(Ladder.load(), BestStreak(), practice=True, seed=3)
+    setup = Setup(Ladder.load(), True, 3)
     first = Session(setup)
     first.move(parse_move("L@b2"))
     second = Session.restore(setup, json.loads(json.dumps(first.stored())))
     while not first.streak.winner:
         for session in (first, second):
-            session.move(session.legal_actions()[-1])
+            session.move(legal_masks(session.streak.state)[0].argmax())
     assert first.stored() == second.stored()
 
 
 def test_a_version_1_run_goes_on():
     stored = json.loads((ROOT / "tests/formats/v1/unfinished-run.json").read_text())
-    session = Session.restore(Setup(Ladder.load(), BestStreak()), stored)
-    assert (session.ladder_name, session.streak.wins, len(session.streak.actions)) == (
-        "gentle",
-        1,
-        1,
-    )
+    session = Session.restore(Setup(Ladder.load(), False, None), stored)
+    assert (session.ladder, session.streak.wins, len(session.streak.actions)) == ("gentle", 1, 1)
 
 
-def test_the_terminals_review_steps_both_ways(solver, typed):
-    text = typed("M@c1\nM@b2\nL@a1\nb2-c3\nL@a3\nreview\n" + "b\n" * 9 + "\nq\n", "--seed", 12).out
-    shown = re.findall(r"(Your|AI's) move (\d):", text)
-    assert shown[-2:] == [("Your", "1"), ("AI's", "1")]
+@pytest.mark.parametrize("junk", [None, [], "x", {"a": None}, 1.5])
+def test_junk_under_any_key_of_an_unfinished_streak_is_read_or_set_aside(junk, typed):
+    stored = json.loads((ROOT / "tests/formats/v1/unfinished-run.json").read_text())
+    path = Setup(Ladder.load(), False, None).run_files()[0].path
+    path.parent.mkdir(parents=True)
+    for key in stored:
+        path.write_text(json.dumps(stored | {key: junk}))
+        done = typed("\n")
+        assert ("Go on with it?" in " ".join(done.out.split())) == path.exists()
+        assert ("set aside" in done.err) != path.exists()
+
+
+def test_the_portable_ladders_streaks_move_to_the_default_one(old_home, typed):
+    assert "streak of 1 (ladder: Standard)" in typed("\ngiveup\ny\n\n").out
+    assert json.loads((old_home / "best-streak.json").read_text())["best"] == 2
+    assert "streak of 2 (ladder: Standard)" in typed("").out
+    assert "Streak: 2" in typed("\ngiveup\ny\n\n").out
+    assert "unfinished" not in typed("").out
+    BestStreak().record(5)
+    assert "Best: 5" in typed("").out
+
+
+def test_the_keys_of_stored_ladders_stay_and_attention_is_part_of_a_key():
+    files = "v1/ladder.toml", "v2/ladder.toml", "v3/ladder"
+    keys = [ladder_key(Ladder.load(ROOT / "tests/formats" / file)) for file in files]
+    assert keys == ["d412bfffbabaf48e", "7ce3494c9959cbef", "8e989efde26bcb2f"]
+    net = load_player("tier:1").checkpoint
+    tiers = [Tier(0, None, NetPlayer(net, 0, attention=value)) for value in (None, 0, 1)]
+    assert len({ladder_key(Ladder((tier,))) for tier in tiers}) == 3
+
+
+def test_a_failing_opponent_leaves_the_game_as_it_was(typed):
+    done = typed("L@b2\nmoves\n", "--player", f"{OWN}:Cheat")
+    assert ("illegal" in done.err, "L@b2" in done.out.partition("Your moves:")[2]) == (True, True)
+
+
+def test_the_review_steps_both_ways_and_offers_the_plain_slip(solver, typed, against):
+    lines = "M@a1\nS@c3\nS@b1\nreview\nback\n\nxx\nslip\nb\nq\nmoves\n"
+    text = " ".join(typed(lines, *against("L@b2 L@a2 M@c2")).out.split())
+    shown = "".join(f"{who[0]}{n} " for who, n in re.findall(r"(Your|AI's) move (\d):", text))
+    assert shown == "Y1 Y1 A1 A1 Y3 A2 "
+    for part in ("plain to see came at move 3", "'xx' is not one of those", "This round is over"):
+        assert part in text
+
+
+def test_a_lost_round_can_be_reviewed_after_a_change_of_ladder(solver, cli):
+    moves = recorded_run(seed=1, wins=0)
+    text = cli("play", "--seed", 1, stdin=moves + "ladder\nsuave\nreview\n").out
+    assert "would have" in " ".join(text.partition("Ladder: Gentle")[2].split())
 
 
 def test_each_ladder_has_its_own_best_streak(tmp_path, cli):
@@ -212,8 +265,8 @@ def test_portuguese_by_flag_or_locale(how, cli, monkeypatch):
 @pytest.mark.parametrize("on_page", [False, True])
 def test_the_languages_have_the_same_texts(on_page):
     def fields(language):
-        texts = catalogue(language, on_page)
-        texts = texts | dict.fromkeys(texts["words"], "") | {"words": ""}
+        texts, tables = catalogue(language, on_page), ("words", "ladders")
+        texts = texts | {table: " ".join(f"{{{k}}}" for k in texts[table]) for table in tables}
         return {
             key: {part[1] for part in string.Formatter().parse(text)} - {None}
             for key, text in texts.items()
@@ -282,17 +335,17 @@ def test_a_best_streak_is_never_lowered_and_a_newer_file_never_touched(home):
     file.write_bytes(b'\xef\xbb\xbf{"version": 1,\r\n "best": 7}\r\n')
     assert BestStreak().value == 7
     file.write_text('{"version": 2, "records": []}')
-    newer = BestStreak()
+    newer = BestStreak("default", notices := [])
     newer.record(9)
     assert file.read_text() == '{"version": 2, "records": []}'
-    assert [notice.key for notice in newer.take_notices()] == ["best_newer"]
+    assert [notice.key for notice in notices] == ["best_newer"]
 
 
 def test_play_goes_on_where_the_best_streak_cannot_be_saved(home):
     home.write_text("a file where the folder should be")
-    best = BestStreak()
+    best = BestStreak("default", notices := [])
     assert best.record(1)
-    assert [notice.key for notice in best.take_notices()] == ["best_unsaved"]
+    assert [notice.key for notice in notices] == ["best_unsaved"]
 
 
 @pytest.mark.extended
@@ -300,12 +353,6 @@ def test_only_the_first_launch_says_that_it_is_compiling(tmp_path):
     first, second = (run("play", env={"NUMBA_CACHE_DIR": str(tmp_path)}) for _ in range(2))
     assert "Compiling" in first.stderr
     assert (second.returncode, second.stderr) == (0, "")
-
-
-def test_a_typo_does_not_end_the_review(solver, typed):
-    text = typed("M@c1\nM@b2\nL@a1\nb2-c3\nL@a3\nreview\nxx\nq\nmoves\n", "--seed", 12).out
-    assert "'xx' is not one of those" in text
-    assert "This round is over" in text
 
 
 def test_the_replay_hint_names_a_ladder_that_was_changed_to(typed):
@@ -318,6 +365,3 @@ def test_ladders_go_by_their_shown_names_and_failing_to_start_is_translated(cli,
     assert "Ladder: Standard" in cli("play", "--ladder", "standard").out
     assert "shipped: default, gentle" in refused("play", "--ladder", "easy")
     assert "'easy' não existe" in refused("play", "--ladder", "easy", "--lang", "pt")
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        flags = ("--web", "--port", taken.getsockname()[1], "--lang", "pt")
-        assert "a porta já está em uso" in refused("play", *flags)
