@@ -24,7 +24,7 @@ def test_a_whole_run_by_taps(solver, visit, either):
         tab.wait_for_timeout(200)  # or a tap where the last one was is half of a double tap
         tab.place(source).click()
         expect(tab.locator(".target")).to_have_count(
-            legal_masks(state).reshape(12, 9)[source].sum()
+            int(legal_masks(state).reshape(12, 9)[source].sum())
         )
         tab.place(target).click()
         assert format_move(9 * source + target) in tab.saved()[0][-2:]

@@ -68,7 +68,7 @@ def test_a_double_tap_on_a_dialog_reaches_nothing_under_it(tap, visit, either):
     tab = visit(either, **PHONE).go_to("S@a1 S@c2")
     tab.press("Give up")
     keep = tab.centre(tab.button("Keep playing"))
-    tab.evaluate("reached = []; document.onclick = ({ target }) => void reached.push(target.value)")
+    tab.evaluate("reached = []; addEventListener('click', (e) => reached.push(e.target.value))")
     for seconds in (1, 0.2):
         tap(tab, keep, seconds)
     expect(tab.dialog).to_be_hidden()

@@ -4,7 +4,9 @@ import { CELL_NAMES, legalMoves, tray } from "./gobblers.js";
 import { BANNER_MS, announceLevel, celebrate, sound } from "./moments.js";
 import * as runs from "./run.js";
 import { finished, freshRun, saveRun, savedRun, sendRounds } from "./saved.js";
-import { newsOf, notify, showChoice, showRun, table, tell, tellTrouble, trying } from "./screen.js";
+import {
+  dismissFailure, dismissRemark, newsOf, notify, showChoice, showRun, table, tell, tellTrouble, trying,
+} from "./screen.js";
 import { PATIENCE_MS, aisMove, hintFor, ladderOf, levelOf, prepare } from "./site.js";
 import { write } from "./storage.js";
 import { $, isDark } from "./table.js";
@@ -44,7 +46,7 @@ function adopt(next) {
   turn.abort();
   [run, turn, hint, flying, thinking] = [next, new AbortController(), null, false, false];
   prepare(run, runs.streakOf(run));
-  notify("");
+  dismissFailure();
 }
 
 // Has the AI move, if it is its turn.
@@ -164,6 +166,7 @@ export const hand = {
 
   grab(source) {
     if (!canPickUp(source)) return "";
+    dismissRemark();
     select(source);
     return pieceAt(playersView(), source);
   },

@@ -7,7 +7,7 @@ import { hasSound, setSound } from "./moments.js";
 import { review, watchBuild } from "./review.js";
 import { streakOf, undone, winnerOf } from "./run.js";
 import { carryOver, freshRun, sendRounds } from "./saved.js";
-import { notify, table, tell, trying } from "./screen.js";
+import { dismissFailure, dismissRemark, table, tell, trying } from "./screen.js";
 import { keepOffline, loadSite, prepare, site } from "./site.js";
 import { read, write } from "./storage.js";
 import { $ } from "./table.js";
@@ -52,7 +52,7 @@ const BUTTONS = {
 // Takes up whatever was left undone, here or in another tab.
 function resume() {
   if (document.hidden) return;
-  if (!$("retry").hidden) notify("");
+  dismissFailure();
   catchUp();
   reply();
   if (!site.python) return;
@@ -78,8 +78,8 @@ async function start() {
       trying(task);
     };
   }
-  addEventListener("click", () => $("retry").hidden && notify(""), true);
-  onkeydown = ({ key }) => key === "Escape" && select(null);
+  addEventListener("click", dismissRemark, true);
+  addEventListener("keydown", ({ key }) => key === "Escape" && select(null));
   onstorage = () => (chooseLanguage(), catchUp());
   onfocus = document.onvisibilitychange = resume;
   [$("unloaded").hidden, $("game").hidden] = [true, false];

@@ -34,6 +34,9 @@ export function notify(text, again) {
   };
 }
 
+export const dismissRemark = () => $("retry").hidden && notify("");
+export const dismissFailure = () => $("retry").hidden || notify("");
+
 // Tells of trouble with the browser's storage or with Python's files.
 export function tellTrouble() {
   const told = [...takeTrouble().map((key) => say(key)), ...notices.splice(0)];
