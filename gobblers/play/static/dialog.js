@@ -6,7 +6,7 @@ import { site } from "./site.js";
 import { $, element } from "./table.js";
 import { say } from "./words.js";
 
-export const paragraph = (...content) => element("p", {}, ...content);
+const paragraph = (...content) => element("p", {}, ...content);
 
 // Resolves to whether the player chose `yes`. `more` are further buttons.
 export function dialog(title, body, { yes = "", no = say("close"), more = [], kind = "" } = {}) {
@@ -31,6 +31,9 @@ export function showRules(run) {
   const list = element("ul", {}, ...rules.map((rule) => element("li", {}, rule)));
   dialog(say("how_to_title"), [list]);
 }
+
+export const askBuild = () =>
+  dialog(say("review"), [paragraph(say("review_ask"))], { yes: say("build"), no: say("cancel") });
 
 // What starting again would cost.
 function stakeOf(run) {
@@ -57,6 +60,7 @@ export async function askRestart(run, title) {
     element("span", {}, element("b", {}, say(`ladder_${name}`)), " ", say(`about_${name}`))));
   const choice = element("fieldset", {}, element("legend", {}, say("ladder_next")), ...options);
   const body = [...stakeOf(run), ...(options.length > 1 ? [choice] : [])];
-  const agreed = await dialog(title, body, leaving(run, say(run.ladder ? "new_run" : "start_again")));
+  const yes = say(run.ladder ? "new_run" : "start_again");
+  const agreed = await dialog(title, body, leaving(run, yes));
   return agreed && { ladder: choice.querySelector(":checked")?.value ?? null };
 }

@@ -5,9 +5,10 @@ import { BANNER_MS, announceLevel, celebrate, sound } from "./moments.js";
 import * as runs from "./run.js";
 import { finished, freshRun, saveRun, savedRun, sendRounds } from "./saved.js";
 import {
-  dismissFailure, dismissRemark, newsOf, notify, showChoice, showRun, table, tell, tellTrouble, trying,
+  dismissFailure, dismissRemark, newsOf, notify, showChoice, showRun, table, tell, tellTrouble,
+  trying,
 } from "./screen.js";
-import { PATIENCE_MS, aisMove, hintFor, ladderOf, levelOf, prepare } from "./site.js";
+import { PATIENCE_MS, aisMove, hintFor, ladderOf, levelOf, pause, prepare } from "./site.js";
 import { write } from "./storage.js";
 import { $, isDark } from "./table.js";
 import { inWords, pieceAt, say, sizeName, sourceOf, targetOf } from "./words.js";
@@ -19,7 +20,6 @@ let turn = new AbortController(); // aborted when the run changes, which drops w
 let flying = false, thinking = false;
 let selected = null, hint = null;
 
-export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const isBusy = () => flying || runs.isAisTurn(run);
 const playersView = () => ({ ...runs.positionOf(run), mover: "dark" });
 const ownMoves = () => (runs.winnerOf(run) ? [] : legalMoves(playersView()));
@@ -94,7 +94,8 @@ async function play(move, duration) {
     return reply();
   }
   celebrate(result, run.newBest);
-  if (table.node.contains(document.activeElement)) $("news").focus(); // a second Enter skips nothing
+  // Not the button for the next round, or a second Enter would skip the result.
+  if (table.node.contains(document.activeElement)) $("news").focus();
 }
 
 // Goes on from another run: after undo, a new round or a new start.

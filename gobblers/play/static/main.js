@@ -49,6 +49,11 @@ const BUTTONS = {
   },
 };
 
+function followSaved() {
+  chooseLanguage();
+  catchUp();
+}
+
 // Takes up whatever was left undone, here or in another tab.
 function resume() {
   if (document.hidden) return;
@@ -67,8 +72,8 @@ function resume() {
 async function start() {
   await loadSite();
   chooseLanguage();
-  await carryOver();
-  catchUp();
+  await carryOver(); // which may bring a language
+  followSaved();
   resume();
   handle(table, hand);
   table.place(9, "light").parentNode.onclick = () => winnerOf(run) || tell(say("not_your_tray"));
@@ -80,7 +85,7 @@ async function start() {
   }
   addEventListener("click", dismissRemark, true);
   addEventListener("keydown", ({ key }) => key === "Escape" && select(null));
-  onstorage = () => (chooseLanguage(), catchUp());
+  onstorage = followSaved;
   onfocus = document.onvisibilitychange = resume;
   [$("unloaded").hidden, $("game").hidden] = [true, false];
   // The first net goes before the rest of the site. A browser may refuse to keep that.

@@ -1,13 +1,12 @@
 // A finished round, a move at a time, as Python judges it.
 
 import { arrowsOver } from "./arrows.js";
-import { dialog, paragraph } from "./dialog.js";
-import { pause } from "./game.js";
+import { askBuild, dialog } from "./dialog.js";
 import { parseMove } from "./gobblers.js";
 import { positionsOf, roundOf } from "./run.js";
 import { rounds, saveRounds } from "./saved.js";
 import { notify, tellTrouble, winningLine } from "./screen.js";
-import { ask } from "./site.js";
+import { ask, pause } from "./site.js";
 import { $, element, tableIn } from "./table.js";
 import { say, sourceOf, targetOf } from "./words.js";
 
@@ -19,9 +18,23 @@ let watching = false;
 const button = (className, onclick, ...content) =>
   element("button", { type: "button", className, onclick }, ...content);
 
+// What is drawn over one position: the other side's lines, the move, and any better one.
+function arrowsAt(positions, at, { played, better, threats }) {
+  const hasLost = at === positions.length - 2 && winningLine(positions.at(-1)).length > 0;
+  const line = (cells) =>
+    ({ kind: hasLost ? "uncovered" : "threat", cells, source: cells[0], target: cells[2] });
+  const arrow = ([kind, move]) => {
+    const [source, target] = [sourceOf(move), targetOf(move)];
+    return { kind, cells: [target], side: positions[at].mover, source, target };
+  };
+  const moves = Object.entries({ played, better }).filter(([, move]) => move !== null);
+  return [...threats.map(line), ...moves.map(arrow)];
+}
+
 async function showReview(run, { news, marks, lead, plain }) {
-  const positions = positionsOf(run), last = run.moves.length;
-  const table = tableIn(element("div", { className: "table" }), "div"), showArrows = arrowsOver(table);
+  const positions = positionsOf(run), moves = run.moves.map(parseMove), last = moves.length;
+  const table = tableIn(element("div", { className: "table" }), "div");
+  const showArrows = arrowsOver(table);
   const legend = element("p", { className: "legend" }), words = element("p", { role: "status" });
   const back = button("repeats", () => go(at - 1), say("back"));
   const forward = button("repeats", () => go(at + 1), say("forward"));
@@ -30,15 +43,7 @@ async function showReview(run, { news, marks, lead, plain }) {
 
   function go(index) {
     at = Math.max(0, Math.min(index, last));
-    const { better, threats } = marks[at], played = at < last ? parseMove(run.moves[at]) : null;
-    const side = positions[at].mover, lostAtOnce = at === last - 1 && threats.length > 0
-      && winningLine(positions[last]).length > 0;
-    const kind = lostAtOnce ? "uncovered" : "threat";
-    const arrows = [
-      ...threats.map((cells) => ({ kind, cells, source: cells[0], target: cells[2] })),
-      ...Object.entries({ played, better }).filter(([, move]) => move !== null).map(([name, move]) =>
-        ({ kind: name, cells: [targetOf(move)], side, source: sourceOf(move), target: targetOf(move) })),
-    ];
+    const arrows = arrowsAt(positions, at, { played: moves[at] ?? null, ...marks[at] });
     const cellsOf = (name) => arrows.flatMap((arrow) => (arrow.kind === name ? arrow.cells : []));
     table.draw(positions[at], true);
     table.mark("line", winningLine(positions[at]));
@@ -55,7 +60,8 @@ async function showReview(run, { news, marks, lead, plain }) {
   $("dialog").onkeydown = ({ key }) => go(at + ({ ArrowLeft: -1, ArrowRight: 1 }[key] ?? 0));
   const stage = element("div", { className: "stage" }, table.node);
   const body = [stage, legend, words, ...(plain === null ? [] : [jump])];
-  await dialog(say("review_of", { round: roundOf(run) }), body, { more: [back, forward], kind: "review" });
+  const title = say("review_of", { round: roundOf(run) });
+  await dialog(title, body, { more: [back, forward], kind: "review" });
   $("dialog").onkeydown = null;
 }
 
@@ -91,8 +97,7 @@ export async function review() {
     showWaiting();
     return $("dialog").open || showReview(run, found);
   }
-  const question = [say("review"), [paragraph(say("review_ask"))], { yes: say("build"), no: say("cancel") }];
-  if (found.building === null && !(await dialog(...question))) return;
+  if (found.building === null && !(await askBuild())) return;
   saveRounds("asked", [...without(latest), latest]);
   await ask("review", run, { build: true });
   notify(say("play_meanwhile"));

@@ -10,8 +10,8 @@ const checked = (stored) => restored(stored, site.ladders.map(({ name }) => name
 const storedBest = (key) => read(`${key}:best`, ({ best }) => count(best)) ?? 0;
 const anySeed = () => site.python?.seed ?? Math.random();
 
-export const freshRun = (ladder = site.ladders[0]?.name ?? null, practice = site.python?.practice) =>
-  newRun(ladder, Boolean(practice), anySeed());
+export const freshRun = (ladder = site.ladders[0]?.name, practice = site.python?.practice) =>
+  newRun(ladder ?? null, Boolean(practice), anySeed());
 
 // Version 1 had one ladder, and counted only wins.
 const understood = (stored) => checked(stored.version > 1 ? stored : {

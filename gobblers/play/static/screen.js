@@ -88,7 +88,8 @@ function showHeader(run) {
     node.title = node.ariaLabel = say(node.dataset.label);
   }
   const [lang, name] = OTHER_LANGUAGE[language];
-  Object.assign($("language"), { lang, textContent: lang.toUpperCase(), title: name, ariaLabel: name });
+  Object.assign($("language"), { lang, title: name, ariaLabel: name });
+  $("language").textContent = lang.toUpperCase();
   $("sound").ariaPressed = hasSound();
   $("difficulty").textContent =
     run.ladder ? say(`ladder_${run.ladder}`) : say("against", { name: site.python.opponent });

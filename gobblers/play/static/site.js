@@ -16,6 +16,8 @@ export const bests = {}; // by ladder, as Python last told them
 export const notices = []; // from Python, which the player has yet to be told
 const playable = {}; // the ladders that the ES module plays, by name
 
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
 async function fetched(url, form, options) {
   try {
     const response = await fetch(url, options);

@@ -60,7 +60,8 @@ export function tableIn(node, tag) {
     const [top, ...under] = [...stack].reverse();
     const covered = element("span", { className: "covered" }, ...under.map(piece));
     place(cell).replaceChildren(...(under.length ? [covered] : []), ...(top ? [piece(top)] : []));
-    const over = under.length ? `, ${say("covering", { pieces: under.map(describe).join(", ") })}` : "";
+    const pieces = under.map(describe).join(", ");
+    const over = pieces && `, ${say("covering", { pieces })}`;
     place(cell).ariaLabel = `${CELL_NAMES[cell]}: ${top ? describe(top) : say("empty")}${over}`;
   }
 
