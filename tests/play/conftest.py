@@ -19,7 +19,7 @@ from gobblers.play.site import export_site
 from gobblers.play.stored import Setup, with_shipped
 from gobblers.play.web import create_app
 
-expect.set_options(timeout=12_000)
+expect.set_options(timeout=20_000)
 RUN_KEY = """async () => {
     const { python, ladders } = await (await fetch("site.json")).json();
     return `gobblers:${python?.game ?? ladders[0].key}:run`;

@@ -113,7 +113,7 @@ def test_a_round_is_won_by_taps_and_drags(browser, solver, site, request):
         source, target = map(move_to, divmod(action, 9))
         steps = [source, down, target, up] if drags else [source, down, up, target, down, up]
         command("PerformActions", actions=[{"type": "pointer", "id": "mouse", "actions": steps}])
-        wait_until(lambda: moves() != before, 30)
+        wait_until(lambda known=before: moves() != known, 30)
         assert moves()[len(before)] == format_move(action)
         settle()
     assert "You win!" in value("document.getElementById('news').innerText")

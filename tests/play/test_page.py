@@ -174,6 +174,17 @@ def test_a_failed_first_load_says_so_and_can_be_tried_again(answer, visit, eithe
     expect(tab.news).to_contain_text("You are blue")
 
 
+def test_a_slow_first_load_says_that_it_is_loading(visit, either):
+    tab, held = visit(either), {}
+    tab.route("**/site.json", lambda route: held.update(route=route), times=1)
+    with tab.expect_request("**/site.json"):
+        tab.page.reload()
+    expect(tab.get_by_text("Loading…")).to_be_visible()
+    expect(tab.get_by_text("could not be loaded")).to_be_hidden()
+    held["route"].continue_()
+    expect(tab.get_by_text("Loading…")).to_be_hidden()
+
+
 def test_bad_data_in_the_browser_never_breaks_the_game(visit, either):
     tab = visit(either)
     good = {"version": 2, "results": {"dark": 0, "draw": 0, "light": 0}, "moves": []}

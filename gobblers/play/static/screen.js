@@ -57,7 +57,7 @@ export async function trying(task, silence = "offline") {
 }
 
 export function tell(...parts) {
-  const news = element("span", {}, ...parts);
+  const news = element("div", {}, ...parts);
   if (news.innerHTML !== $("news").firstElementChild?.innerHTML) $("news").replaceChildren(news);
 }
 
@@ -65,9 +65,9 @@ function resultOf(run) {
   const position = runs.positionOf(run), result = winner(position);
   const line = winningLine(position).map((cell) => CELL_NAMES[cell]).join("-");
   const how = say(`result_${result}${result === position.mover ? "_uncovered" : ""}`, { line });
-  const end = runs.isOver(run) ? ` ${say("run_over", { streak: runs.streakOf(run) })}` : "";
+  const end = runs.isOver(run) ? [" ", say("run_over", { streak: runs.streakOf(run) })] : [];
   const best = run.newBest ? [element("mark", {}, `★ ${say("new_best")}`), " "] : [];
-  return [element("b", {}, say(`headline_${result}`)), " ", ...best, how + end];
+  return [element("b", {}, say(`headline_${result}`)), " ", ...best, how, element("div", {}, ...end)];
 }
 
 // What has just happened, and whose turn it is.
