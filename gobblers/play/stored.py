@@ -5,7 +5,7 @@ import dataclasses
 import hashlib
 import itertools
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import filelock
@@ -31,8 +31,10 @@ class StoredFile:
 
     def __init__(self, name: str, kind: str, notices: list[Message]) -> None:
         self.path = home(platformdirs.user_data_path("gobblers")) / name
-        self._note = lambda what, **fields: notices.append(Message(f"{kind}_{what}", **fields))
-        self._is_newer = False
+        self._kind, self._notices, self._is_newer = kind, notices, False
+
+    def _note(self, what: str, **fields: object) -> None:
+        self._notices.append(Message(f"{self._kind}_{what}", **fields))
 
     @contextlib.contextmanager
     def noting_failure(self) -> Iterator[None]:
@@ -128,10 +130,11 @@ class Setup:
         self.practice, self.seed = practice, seed
         self.recorder: Recorder | None = None
         self.notices: list[Message] = []  # trouble that the player has yet to be told of
-        self.opponents: dict[str | None, Opponents]  # by the ladder's name
+        self.opponents: Mapping[Any, Opponents]  # by the ladder's name, or None for one player
+        self._key: object
         if isinstance(against, Ladder):
             self.ladders, self.opponent_name = with_shipped(against), ""
-            self.opponents, self._key = {**self.ladders}, ladder_key(against)
+            self.opponents, self._key = self.ladders, ladder_key(against)
         else:
             self.ladders, self.opponent_name = {}, name_of(against)
             self.opponents = {None: OneOpponent(against)}
