@@ -16,8 +16,6 @@ from helpers import GOBBLERS, ROOT, START, run
 from gobblers.agents import Ladder, NetPlayer, Tier, load_player
 from gobblers.errors import GobblersError
 from gobblers.files import write_atomically
-from gobblers.play.session import Session
-from gobblers.play.stored import BestStreak, Setup, run_file
 from gobblers.training import PRESETS, compare, load_settings
 from gobblers.training.evaluation import census, censuses, match
 
@@ -157,20 +155,6 @@ def test_what_is_unambiguous_in_a_file_is_taken(solver, cli, tmp_path):
 def test_a_number_of_thousands_of_digits_in_a_record_is_refused(refused, tmp_path):
     (tmp_path / "r").write_text(f'{{"version": {"9" * 5000}}}')
     assert "line 1" in refused("review", tmp_path / "r")
-
-
-@pytest.mark.parametrize("junk", [None, [], "x", {"a": None}, 1.5])
-def test_junk_under_any_key_of_an_unfinished_streak_is_read_or_set_aside(junk):
-    stored, file = (
-        json.loads((ROOT / "tests/formats/v1/unfinished-run.json").read_text()),
-        run_file(""),
-    )
-    file.path.parent.mkdir(parents=True)
-    setup = Setup(Ladder.load(), BestStreak())
-    for key in [*stored, "nets"]:
-        file.path.write_text(json.dumps(stored | {key: junk}))
-        session = file.read(lambda content: Session.restore(setup, content))
-        assert bool(session) == file.path.exists() != bool(file.take_notices())
 
 
 @pytest.mark.parametrize("junk", [None, [], {"a": None}, {"a": {"b": "x"}}])

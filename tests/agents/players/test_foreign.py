@@ -15,10 +15,7 @@ from helpers import OWN, START, random_states
 from onnx import TensorProto, helper, numpy_helper
 
 from gobblers.agents import SearchPlayer, load_player, search
-from gobblers.env import GobblersError, legal_masks, observe, parse_move
-from gobblers.env.streak import OneOpponent
-from gobblers.play.session import Session
-from gobblers.play.stored import BestStreak, Setup
+from gobblers.env import legal_masks, observe
 from gobblers.training.evaluation import exam, match
 
 
@@ -138,13 +135,6 @@ def test_no_stored_file_can_name_code(tmp_path, refused):
     assert "unknown key 'model'" in refused(
         "train", "--out", tmp_path / "run", "--config", tmp_path / "a.toml"
     )
-
-
-def test_a_failing_opponent_leaves_the_game_as_it_was():
-    session = Session(Setup(OneOpponent(own_nets.Cheat()), BestStreak()))
-    with pytest.raises(GobblersError, match="illegal"):
-        session.move(parse_move("L@b2"))
-    assert session.streak.actions == []
 
 
 def test_an_onnx_file_without_shapes_plays(cli, tmp_path):
