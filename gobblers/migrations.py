@@ -73,6 +73,8 @@ def _renamed(table: Any) -> Any:
 def checkpoint_header(header: Content) -> Content:
     """Version 1 had no search settings, 2 had no `flatten`, and up to 3 some had other names."""
     history = dict(header["training"])
+    if "recipe" in history:  # its source, which is not to be passed on
+        history["code"] = dict.fromkeys(history.pop("recipe"))
     if "settings" in history:
         history["settings"] = _renamed(history["settings"])
     search = _FIRST_SEARCH | _renamed(header.get("search", {}))

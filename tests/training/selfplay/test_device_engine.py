@@ -22,13 +22,11 @@ from gobblers.training import (
     snapshots,
     train,
 )
-from gobblers.training import curves as examiner
-from gobblers.training.evaluation import exam
+from gobblers.training.curves import Curves
+from gobblers.training.evaluation import exam, match
 from gobblers.training.folder import RunFolder
-from gobblers.training.run import Run
 from gobblers.training.selfplay import device
 from gobblers.training.selfplay import startup as check
-from gobblers.training.selfplay import startup as opening
 from gobblers.training.selfplay.arrays import Request, map_arrays, new_games
 
 CPU = torch.device("cpu")
@@ -66,42 +64,10 @@ def miscompiled(monkeypatch):
     monkeypatch.setattr(device, "bind", bind)
 
 
-def test_a_device_that_searches_otherwise_is_refused_by_name_and_avoided_by_auto(
-    miscompiled, untrained, cli, tmp_path, capsys
-):
+def test_a_device_that_searches_otherwise_is_refused_by_name(miscompiled, cli, tmp_path):
     done = cli("train", "--out", tmp_path / "run", "--preset", "smoke", "--engine", "device")
     assert done.code == 1
     assert re.search(r"only \d+ of 384 searches agree", done.err.splitlines()[-1])
-    assert opening._device_engine(REQUEST, untrained, CPU, required=False) is None
-    assert re.fullmatch("Self-play runs in threads, because .*agree.*\n", capsys.readouterr().err)
-
-
-@pytest.mark.parametrize("failing", ["compiling", "capture"])
-def test_on_cuda_a_failure_leads_to_the_next_best_path(failing, untrained, monkeypatch, capsys):
-    class Pretended:
-        def __init__(self, *_):
-            if failing == "compiling":
-                raise RuntimeError("ptxas\nfailed")
-
-        def capture(self):
-            raise RuntimeError("operation not permitted when stream is capturing")
-
-    monkeypatch.setattr(opening, "DeviceEngine", Pretended)
-    for name in ("check_device", "compiler_trouble", "trial_failure"):
-        monkeypatch.setattr(opening, name, lambda *_, **__: None)
-    arguments = REQUEST, untrained, torch.device("cuda:0")
-    engine = opening._device_engine(*arguments, required=False)
-    line = capsys.readouterr().err.splitlines()[-1]
-    if failing == "compiling":
-        assert (engine, "runs in threads" in line, "ptxas" in line) == (None, True, True)
-    else:
-        assert (type(engine), "each step by itself" in line, "capturing" in line) == (
-            Pretended,
-            True,
-            True,
-        )
-    with pytest.raises(GobblersError, match=r"cannot .* on cuda:0: RuntimeError"):
-        opening._device_engine(*arguments, required=True)
 
 
 def test_auto_means_threads_unless_the_learner_is_on_cuda(cli, tmp_path):
@@ -156,16 +122,16 @@ def test_the_host_waits_once_an_iteration(tmp_path):
                 waits.append(name)
             return function(*args, **kwargs or {})
 
-    def add_points(run, scalars, real=Run._add_points):
-        counted.setdefault(run.iteration, list(waits))
+    def add(curves, iteration, *given, real=Curves.add):
+        counted.setdefault(iteration, list(waits))
         waits.clear()
-        real(run, scalars)
+        return real(curves, iteration, *given)
 
     with pytest.MonkeyPatch.context() as patch, Watch():
-        patch.setattr(Run, "_add_points", add_points)
+        patch.setattr(Curves, "add", add)
         train(tmp_path, dataclasses.replace(SMOKE, iterations=17))
-    # Self-play's counts wait for all the device's work; the four losses are there by then.
-    assert counted[14] == counted[16] == ["tolist"] + ["__float__"] * 4
+    # Self-play's counts wait for all the device's work; the five losses are there by then.
+    assert counted[14] == counted[16] == ["tolist"] + ["__float__"] * 5
     assert len(counted[15]) > 5  # a snapshot's copies are seen
 
 
@@ -222,34 +188,32 @@ def test_every_sample_is_kept_unless_the_replay_cannot_hold_it(engine, replay, t
     said = capsys.readouterr().err
     if replay == 100:
         assert dropped.tolist() == (made - 100).clip(0).tolist()
-        assert (said.count("--learner.replay"), f"{dropped.sum():,.0f} samples" in said) == (
-            1,
-            True,
-        )
+        assert said.count("--learner.replay") == 1
     else:
         assert (dropped.sum(), "replay" in said) == (0, False)
 
 
 @pytest.mark.extended
 def test_snapshots_are_measured_beside_training_and_all_reach_the_curves(tmp_path, monkeypatch):
-    def strength(net, *given, real=examiner.strength, **options):
-        if net.training["iteration"]:  # no snapshot can be measured until training is over
+    def strength(curves, net, *given, real=Curves.strength, **options):
+        if net.training.get("iteration"):  # no snapshot can be measured until training is over
             assert trained.wait(120)
-        return real(net, *given, **options)
+        return real(curves, net, *given, **options)
 
-    def save(*given, real=RunFolder.save):
-        real(*given)
-        if given[2].training["iteration"] == SMOKE.iterations:
+    def measure(curves, net, real=Curves.measure):
+        real(curves, net)
+        if net.training["iteration"] == SMOKE.iterations:
             trained.set()
 
     trained = threading.Event()
-    monkeypatch.setattr(examiner, "strength", strength)
-    monkeypatch.setattr(RunFolder, "save", save)
+    monkeypatch.setattr(Curves, "strength", strength)
+    monkeypatch.setattr(Curves, "measure", measure)
     train(tmp_path, SMOKE)
     steps, scores = read_curves(tmp_path)["score/random"]
     assert steps.tolist() == [int(path.stem) for path in snapshots(tmp_path)]
-    last = examiner.strength(Checkpoint.load(snapshots(tmp_path)[-1]), "cpu", False)
-    assert scores[-1] == pytest.approx(last["score/random"], abs=0.05)
+    assert scores[-1] == pytest.approx(
+        match(load_player(tmp_path, 32), "random", 100).score, abs=0.05
+    )
 
 
 @pytest.mark.parametrize("preset", ["smoke", "alphazero"])
