@@ -10,8 +10,6 @@ The same tables serve the kernel, which reads states, and torch, which reads obs
 """
 
 import itertools
-from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -46,24 +44,17 @@ _STACKS = _describe_stacks()
 # Which of a line's features is set, by 4 * the cells that the mover tops + the opponent's.
 _LINES = np.array([3 * min(mine, 2) + min(theirs, 2) for mine in range(4) for theirs in range(4)])
 _TRAYS = np.array([[0, 0], [1, 0], [1, 1]], np.uint8)  # by how many of a kind are left
+_TOPS = np.array([0, 0, 4, 0, 0, 1, 4, 4, 1, 1, 0, 0])  # what a cell's features add to that tally
 
+# For torch, which gets each code, tally and tray by one product; see `network.Features`.
 FEATURE_TABLES = {
-    "codes": 2 ** np.arange(6)[:, None],
+    "codes": np.kron(2 ** np.arange(6)[:, None], np.eye(CELLS)),
     "stacks": _STACKS,
-    "tops": _STACKS[:, [2, 6, 7, 5, 8, 9]] @ np.repeat([[4], [1]], 3, axis=0),
-    "members": MEMBERS[LINE_SETS].T,
+    "tallies": np.kron(MEMBERS[LINE_SETS].T, _TOPS[:, None]),
     "lines": np.eye(PER_LINE)[_LINES],
-    "trays": _TRAYS,
+    "placed": np.kron(np.tile(np.eye(6), 2), np.ones((CELLS, 1))),
+    "owned": np.repeat([2, 1], 6),
 }
-
-
-def feature_parts(planes: Any, tables: Mapping[str, Any], look_up: Callable[..., Any]) -> list[Any]:
-    """The features of `planes[N, 6, 9]`, in three parts to flatten and join. `tables` are the
-    `FEATURE_TABLES` as that library's floats, and `look_up(table, rows)` is its indexing."""
-    codes = (planes * tables["codes"]).sum(1)
-    tallies = look_up(tables["tops"], codes)[:, :, 0] @ tables["members"]
-    trays = look_up(tables["trays"], 2 - planes.sum(2)).swapaxes(1, 2)
-    return [look_up(tables["stacks"], codes), look_up(tables["lines"], tallies), trays]
 
 
 @inline

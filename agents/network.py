@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding, linear, pad
 
 from gobblers.agents.checkpoint import Checkpoint, Symmetry, symmetry_of
-from gobblers.agents.features import FEATURE_TABLES, feature_parts
+from gobblers.agents.features import FEATURE_TABLES
 from gobblers.env import rules
 from gobblers.env.batch import OBSERVATION_SIZE
 from gobblers.env.symmetry import ACTION_IMAGE, ORDER_SHIFTS, PIECE_SOURCE, SYMMETRIES
 from gobblers.errors import GobblersError
 
 __all__ = ["Net"]
+_SPARE = 3  # outputs that bring the head's 109 to a multiple of 16, for the fastest products
 
 
 class _Tables(nn.Module):
@@ -57,19 +59,18 @@ class Symmetries(_Tables):
 
 
 class Features(_Tables):
-    """From observations to our net's inputs."""
+    """From observations to our net's inputs. The numbers are small, so bfloat16 holds them too."""
 
     def __init__(self) -> None:
         super().__init__(**{name: table.astype("f4") for name, table in FEATURE_TABLES.items()})
 
     def forward(self, observations: Tensor) -> Tensor:
         """The 192 features of each observation."""
-        parts = feature_parts(
-            observations[:, : rules.BOARD_BITS].reshape(-1, 6, rules.CELLS).float(),
-            dict(self.named_buffers()),
-            lambda table, rows: nn.functional.embedding(rows.long(), table),
-        )
-        return torch.cat([part.flatten(1) for part in parts], 1)
+        pieces, tables = observations[:, : rules.BOARD_BITS].float(), dict(self.named_buffers())
+        cells = embedding((pieces @ tables["codes"]).long(), tables["stacks"]).flatten(1)
+        lines = embedding((cells @ tables["tallies"]).long(), tables["lines"]).flatten(1)
+        trays = (tables["owned"] - pieces @ tables["placed"]).clamp(0, 1)
+        return torch.cat([cells, lines, trays], 1)
 
 
 def squash(values: Tensor) -> Tensor:
@@ -105,9 +106,10 @@ class Net(nn.Module):
         trunk = self.stem(features)
         for first in range(0, len(self.hidden), 2):
             branch = self.hidden[first](trunk.relu()).relu_()
-            trunk = trunk + self.hidden[first + 1](branch)
-        outputs = self.head(trunk.relu()).float()
-        return outputs[:, : rules.ACTIONS], outputs[:, rules.ACTIONS]
+            trunk = self.hidden[first + 1](branch).add_(trunk)
+        weight, bias = pad(self.head.weight, (0, 0, 0, _SPARE)), pad(self.head.bias, (0, _SPARE))
+        logits, values, _ = linear(trunk.relu(), weight, bias).split([rules.ACTIONS, 1, _SPARE], 1)
+        return logits.float(), values.float().squeeze(1)
 
 
 class NetOnFeatures(Net):

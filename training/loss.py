@@ -32,8 +32,10 @@ class Batch(NamedTuple):
 
 def log_policies(logits: "Tensor", legal: "Tensor") -> "Tensor":
     """The logarithms of the net's probabilities, among the legal moves alone."""
-    finite = logits.float().clamp(min=_LOWEST_LOGIT)
-    return finite.where(legal, 2 * _LOWEST_LOGIT).log_softmax(1)  # the illegal lie far below all
+    from torch import threshold  # noqa: PLC0415 - on a CPU, far quicker than `clamp` and `where`
+
+    finite = threshold(logits.float(), _LOWEST_LOGIT, _LOWEST_LOGIT)
+    return finite.add(~legal, alpha=-1e9).log_softmax(1)  # the illegal lie far below all
 
 
 def default_loss(outputs: Sequence["Tensor"], batch: Batch) -> dict[str, "Tensor"]:
