@@ -108,7 +108,8 @@ class Net(nn.Module):
             branch = self.hidden[first](trunk.relu()).relu_()
             trunk = self.hidden[first + 1](branch).add_(trunk)
         weight, bias = pad(self.head.weight, (0, 0, 0, _SPARE)), pad(self.head.bias, (0, _SPARE))
-        logits, values, _ = linear(trunk.relu(), weight, bias).split([rules.ACTIONS, 1, _SPARE], 1)
+        outputs = linear(trunk.relu(), weight, bias)
+        logits, values, _ = torch.split(outputs, [rules.ACTIONS, 1, _SPARE], 1)
         return logits.float(), values.float().squeeze(1)
 
 

@@ -10,15 +10,18 @@ import mctx
 
 from benchmarks.jax_rules import Array, Games, bits, canonical, exposed, legal, step, two_ply_values
 from gobblers.agents import Checkpoint
-from gobblers.agents.features import FEATURE_TABLES, feature_parts
+from gobblers.agents.features import FEATURE_TABLES
 from gobblers.env.rules import ACTIONS, CELLS
 from gobblers.env.symmetry import ACTION_IMAGE
 
 
 def _features(boards: Array) -> Array:
-    tables = {name: jnp.int32(table) for name, table in FEATURE_TABLES.items()}
-    parts = feature_parts(bits(boards.reshape(-1, 6)), tables, lambda table, rows: table[rows])
-    return jnp.concatenate([part.reshape(len(boards), -1) for part in parts], 1)
+    tables = {name: jnp.asarray(table, jnp.float32) for name, table in FEATURE_TABLES.items()}
+    pieces, count = bits(boards.reshape(-1, 6)).reshape(len(boards), -1), len(boards)
+    cells = tables["stacks"][jnp.int32(pieces @ tables["codes"])].reshape(count, -1)
+    lines = tables["lines"][jnp.int32(cells @ tables["tallies"])].reshape(count, -1)
+    trays = (tables["owned"] - pieces @ tables["placed"]).clip(0, 1)
+    return jnp.concatenate([cells, lines, trays], 1)
 
 
 def make_net(checkpoint: Checkpoint, precision: str) -> Callable[[Games], tuple[Array, Array]]:

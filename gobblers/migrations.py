@@ -1,17 +1,22 @@
-"""Brings what earlier releases stored up to today's form, as it is read.
+"""Brings what earlier releases stored up to the present form, as it is read.
 
 Each function takes a file's parsed content. `tests/formats` has files of every released version.
 """
 
 import functools
+import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from gobblers.display import log
-from gobblers.errors import GobblersError
+from gobblers.errors import GobblersError, expecting
 from gobblers.settings import flat, tidy_keys
 
 Content = dict[str, Any]
+
+# The ladders that are no longer shipped, by the one that took over their streaks.
+FORMER_LADDERS = {"default": ("portable",)}
 
 _RENAMED = {
     "exploration": "c_puct",
@@ -50,16 +55,10 @@ _FIRST_SELF_PLAY = {
     "inner_visits": 0,
     "value_target": "search",
 }
-_FIRST_RATE_NAMES = {
-    "mistakes": "exam@{}",
-    "deep_mistakes": "deep@{}",
-    "bare_mistakes": "exam@0",
-    "bare_takes_wins": "takes_wins@0",
-}
 
 
 def _renamed(table: Any) -> Any:
-    """Nested tables with today's name for each setting, also at the end of a dotted key."""
+    """Nested tables with the present name for each setting, also at the end of a dotted key."""
     if not isinstance(table, dict):
         return table
     renamed = {}
@@ -113,12 +112,23 @@ def run_tally(tally: Content) -> Content:
     return {"evaluations": tally["positions"] + tally["simulations"]} | tally
 
 
-def comparison_rates(stored: Content) -> Content:
-    """The rates of each net by `measure@budget`. Version 1 had one budget, and other names."""
-    return {
-        net.removesuffix("-last"): {
-            _FIRST_RATE_NAMES.get(name, name).format(stored.get("simulations")): float(rate)
-            for name, rate in rates.items()
-        }
-        for net, rates in stored["nets"].items()
-    }
+def run_code(stored: Content) -> Content:
+    """Up to version 3 a run stored its model's name and its recipe's source, and no digests."""
+    parts = [*(["model"] if stored.get("model") else []), *stored.get("recipe", {})]
+    return dict(stored.get("code", dict.fromkeys(parts)))
+
+
+def optimiser_state(arrays: Content, weights: list[Any], unpacked: Callable[..., Any]) -> Content:
+    """Up to version 2 our optimiser numbered the vectors that learn, and apart the matrices."""
+    if "optimiser.json" in arrays:  # a user's own
+        kind, layout = json.loads(arrays["optimiser.json"].tobytes())
+        return {"kind": kind, "state": unpacked(layout, arrays), "made": [{}] * len(weights)}
+    shapes = {place: each.shape for place, each in enumerate(weights) if each.requires_grad}
+    groups = [[n for n in shapes if (len(shapes[n]) >= 2) == matrix] for matrix in (False, True)]
+    if any(re.fullmatch(r"optimiser1/\d+/momentum", name) for name in arrays):
+        groups[1].sort(key=lambda place: [*shapes.values()].index(shapes[place]))
+    state: dict[int, Content] = {}
+    with expecting("it was trained with other layers frozen"):
+        for found in filter(None, map(re.compile(r"optimiser(\d)/(\d+)/(\w+)").match, arrays)):
+            state.setdefault(groups[int(found[1])][int(found[2])], {})[found[3]] = arrays[found[0]]
+    return {"kind": "MuonAndAdamW", "state": {"state": state}, "made": []}

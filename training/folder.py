@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gobblers import files, migrations, migrations_31
+from gobblers import files, migrations
 from gobblers.agents.checkpoint import LATEST, SNAPSHOTS, Checkpoint, snapshots
 from gobblers.agents.models import NEEDS_MODEL
 from gobblers.display import log
@@ -105,7 +105,7 @@ class RunFolder:
             stored = json.loads(files.read_text(self._record))
             files.check_version(stored["version"], SETTINGS_VERSION)
             settings = updated(Settings(), migrations.run_settings(stored))
-            return Record(settings, migrations_31.run_code(stored), bool(stored.get("edited")))
+            return Record(settings, migrations.run_code(stored), bool(stored.get("edited")))
 
     def continued(self, now: Record, *, on_purpose: bool) -> Record:
         """The record of this run if it may go on as `now`. Edited code needs `on_purpose`."""

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gobblers import migrations_31
+from gobblers import migrations
 from gobblers.agents.checkpoint import Checkpoint, with_symmetry
 from gobblers.agents.modules import checked_tensors, fitted, load_module, to_arrays, weights_of
 from gobblers.devices import ReplayedStep, falling_back, precision, seeded
@@ -201,7 +201,7 @@ class Learner:
         if "layout.json" in state:
             optimiser, loss = unpacked(json.loads(state["layout.json"].tobytes()), state)
         else:
-            optimiser = migrations_31.optimiser_state(state, [*self._net.parameters()], unpacked)
+            optimiser = migrations.optimiser_state(state, [*self._net.parameters()], unpacked)
             loss = self._loss_module.state_dict()
         self._loss_module.load_state_dict(loss)
         self._driver.load_state_dict(optimiser)

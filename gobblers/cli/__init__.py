@@ -34,7 +34,7 @@ COMMANDS = {  # each is a class of that name, in this module of the package
     "review": "analyse",
     "evaluate": "evaluate",
     "dataset": "evaluate",
-    "tiers": "tiers",
+    "tiers": "evaluate",
 }
 
 

@@ -18,7 +18,7 @@ from gobblers.env.record import Recorder, Round
 from gobblers.env.streak import OneOpponent, Opponents
 from gobblers.errors import GobblersError, expecting
 from gobblers.files import home, read_text, write_atomically
-from gobblers.migrations_32 import FORMER_LADDERS
+from gobblers.migrations import FORMER_LADDERS
 from gobblers.play.texts import Message, cause_of
 from gobblers.settings import validated
 

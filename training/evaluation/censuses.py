@@ -22,8 +22,13 @@ from gobblers.env.rules import PLY_LIMIT
 from gobblers.errors import GobblersError
 from gobblers.files import read_tensors, write_tensors
 from gobblers.training.evaluation.exams import Answers, ExamResult, grade
-from gobblers.training.evaluation.measure import Finding, MeasureOptions
-from gobblers.training.evaluation.positions import Split, check_count, on_side
+from gobblers.training.evaluation.measure import (
+    Finding,
+    MeasureOptions,
+    Split,
+    check_count,
+    on_side,
+)
 from gobblers.user_code import digest_of
 
 CENSUS_SIZE = 20_000

@@ -11,8 +11,13 @@ from gobblers.env import rules
 from gobblers.env.batch import plies_played
 from gobblers.env.player import Player, moves_of
 from gobblers.training.evaluation.arena import seated
-from gobblers.training.evaluation.measure import Finding, MeasureOptions
-from gobblers.training.evaluation.positions import Positions, check_count, draw
+from gobblers.training.evaluation.measure import (
+    Finding,
+    MeasureOptions,
+    Positions,
+    check_count,
+    draw,
+)
 from gobblers.training.evaluation.statistics import Rate, rate_of
 
 HABIT_SIZE = 2000
