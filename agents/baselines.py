@@ -11,63 +11,38 @@ from gobblers.errors import GobblersError
 from gobblers.jit import kernel
 
 MAX_DEPTH = 8
-_WIN = 100  # less the plies that it takes
-
-_FRAME = np.dtype(
-    [
-        *((name, "i8") for name in ("count", "next", "alpha", "beta")),
-        *((name, "i8", MAX_MOVES) for name in ("actions", "after")),
-    ]
-)
+_WIN = 100  # and the plies of the depth that a win leaves unused, so a faster one scores more
 
 
 @kernel
-def _move_score(after: int, depth: int, floor: int, frames: np.ndarray) -> int:
-    """The score of a move for its mover; exact if above `floor`. `frames` is the call stack."""
-    frames[0]["count"], frames[0]["next"] = 1, 0
-    frames[0]["alpha"], frames[0]["beta"], frames[0]["after"][0] = floor, _WIN, after
-    level = 0
-    while True:
-        frame = frames[level]
-        if frame["next"] == frame["count"] or frame["alpha"] >= frame["beta"]:
-            if level == 0:
-                return int(frame["alpha"])
-            level -= 1
-            frames[level]["alpha"] = max(frames[level]["alpha"], -frame["alpha"])
-            continue
-        state = frame["after"][frame["next"]]
-        frame["next"] += 1
-        result = terminal_value(state)
-        if result != OPEN:
-            frame["alpha"] = max(frame["alpha"], result * (_WIN - level - 1))
-        elif level + 1 == depth:
-            frame["alpha"] = max(frame["alpha"], 0)
-        elif wins_at_once(state):
-            frame["alpha"] = max(frame["alpha"], level + 2 - _WIN)
-        else:
-            level += 1
-            child = frames[level]
-            child["count"], child["next"] = successors(state, child["actions"], child["after"]), 0
-            child["alpha"], child["beta"] = -frame["beta"], -frame["alpha"]
+def _move_score(after: int, depth: int, alpha: int, beta: int, scratch: np.ndarray) -> int:
+    """The score of a move for its mover, by alpha-beta: exact between `alpha` and `beta`."""
+    if terminal_value(after) != OPEN:
+        return terminal_value(after) * (_WIN + depth)
+    if depth == 1 or wins_at_once(after):
+        return 0 if depth == 1 else 1 - _WIN - depth
+    for reply in scratch[depth, 1, : successors(after, scratch[depth, 0], scratch[depth, 1])]:
+        beta = min(beta, -_move_score(reply, depth - 1, -beta, -alpha, scratch))
+        if beta <= alpha:
+            break
+    return beta
 
 
 @kernel
-def _score_moves(states: States, depth: int, scores: np.ndarray, frames: np.ndarray) -> None:
-    root = frames[0]
+def _score_moves(states: States, depth: int, scores: np.ndarray, scratch: np.ndarray) -> None:
+    actions, after, most = scratch[0, 0], scratch[0, 1], _WIN + depth + 1
     for row in range(len(states)):
-        best = -_WIN
-        for move in range(successors(states[row], root["actions"], root["after"])):
-            score = _move_score(root["after"][move], depth, best - 1, frames[1:])
-            scores[row, root["actions"][move]] = score
-            best = max(best, score)
+        best = -most
+        for move in range(successors(states[row], actions, after)):
+            scores[row, actions[move]] = _move_score(after[move], depth, best - 1, most, scratch)
+            best = max(best, scores[row, actions[move]])
 
 
 def minimax_moves(states: States, depth: int) -> np.ndarray:
     """Mark each state's best moves as far as `depth` plies show, `[N, 108]`."""
     scores = np.full((len(states), ACTIONS), -2 * _WIN, np.int16)
-    _score_moves(states, depth, scores, np.empty(depth + 1, _FRAME))
-    best: np.ndarray = scores == scores.max(axis=1, keepdims=True)
-    return best
+    _score_moves(states, depth, scores, np.empty((depth + 1, 2, MAX_MOVES), np.int64))
+    return np.asarray(scores == scores.max(axis=1, keepdims=True))
 
 
 class LookaheadPlayer:

@@ -64,10 +64,11 @@ def _parts(value: Any) -> Any:
 def fingerprint(function: Any) -> str:
     """A digest of a function's code and of all that it names, without comments or line numbers.
 
-    Neither the function nor anything that it calls may be recursive.
+    A function may call itself, but not by way of another.
     """
     code = function.__code__
-    parts = (code, function.__defaults__, _named(function.__globals__, _names_in(code)))
+    named = _named(function.__globals__ | {function.__name__: None}, _names_in(code))
+    parts = (code, function.__defaults__, named)
     return hashlib.sha256(repr(_parts(parts)).encode()).hexdigest()[:16]
 
 

@@ -26,26 +26,10 @@ _RENAMED = {
 }
 # Settings that are gone, each with the value that the trainer now behaves as.
 _REMOVED = {"selfplay.blunder_iterations": 0, "learner.ramp_iterations": 0}
-# What a file means when it lacks a setting, because it was written before there was one.
-_FIRST_SEARCH = {
-    "root": "gumbel",
-    "policy_target": "improved",
-    "dirichlet_weight": 0.0,
-    "dirichlet_alpha": 0.5,
-    "look_ahead": True,
-    "proofs": True,
-    "shorten": False,
-    "discount": 0.96,
-    "backup": "blend",
-    "prediction_visits": 4.0,
-    "fpu": "parent",
-    "c_puct": 1.0,
-    "value_scale": 12.0,
-    "flatten": 0.0,
-    "per_candidate": 6,
-}
+# What a file means when it lacks a setting, because it was written before there was one, if that
+# is not the default. A change of a default belongs here too.
+_FIRST_SEARCH = {"flatten": 0.0}
 _FIRST_SELF_PLAY = {
-    "sampling_plies": 60,
     "revisit": "surprise",
     "scatter": 0,
     "random_boards": 0.0,
@@ -53,7 +37,6 @@ _FIRST_SELF_PLAY = {
     "end_at_proof": 0.0,
     "canonical": False,
     "inner_visits": 0,
-    "value_target": "search",
 }
 
 

@@ -5,6 +5,7 @@ import importlib
 import inspect
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal, get_args, get_origin
 
 from docstring_parser import attrdoc
@@ -102,14 +103,20 @@ def _entry(name: str, value: Any) -> Iterator[str]:
         yield members
 
 
+def public_names(module: ModuleType) -> list[str]:
+    """A module's `__all__`, or else the names that a package passes on."""
+    passed_on = (k for k, v in vars(module).items() if k[0] != "_" and not inspect.ismodule(v))
+    return getattr(module, "__all__", None) or sorted(passed_on, key=lambda k: (not k.isupper(), k))
+
+
 def page() -> str:
     """The whole reference. A name that two modules offer stands under the first."""
     parts, seen = ["# API reference", "`make docs` writes this page from the docstrings."], set()
     for module in map(importlib.import_module, MODULES):
         parts += [f"## {module.__name__}", inspect.cleandoc(module.__doc__ or "")]
-        if repeated := [name for name in module.__all__ if name in seen]:
+        if repeated := [name for name in public_names(module) if name in seen]:
             parts.append(f"It also offers {', '.join(f'`{name}`' for name in repeated)}.")
-        for name in (name for name in module.__all__ if name not in repeated):
+        for name in (name for name in public_names(module) if name not in repeated):
             parts += _entry(name, getattr(module, name))
             seen.add(name)
     return "\n\n".join(parts) + "\n"

@@ -1,12 +1,13 @@
-"""Every setting of a training run, the presets, and settings files.
+"""Every setting of a training run, and settings files.
 
 A new setting is one field of one of these classes, with its help below it. The search's settings
-are in `agents/mcts/settings.py`.
+are in `agents/mcts/settings.py`, and the presets in `presets.toml`.
 """
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
 import pydantic
 from pydantic import Field
@@ -208,82 +209,9 @@ def command_for(settings: Settings) -> str:
     return " ".join(words)
 
 
-_LARGE = {  # the two large presets were measured with these
-    "selfplay.restarts": 0.98,
-    "selfplay.random_boards": 0.3,
-    "selfplay.walkers": 0.6,
-    "selfplay.keep": 0.1,
-    "learner.learning_rate": 0.008,
-    "learner.weight_decay": 0.02,
-    "learner.value_weight": 0.5,
-}
-_CHANGES: dict[str, dict[str, Any]] = {
-    "smoke": {
-        "iterations": 12,
-        "net": {"width": 64, "blocks": 1},
-        "selfplay": {"games": 128, "plies": 4, "simulations": 8},
-        "learner": {"steps": 4, "batch": 256, "replay": 2000},
-    },
-    "default": {},
-    "long": {
-        "minutes": 115,
-        "play_simulations": 3072,
-        "net": {"width": 320, "blocks": 4},
-        "search": {"shorten": True},
-        "selfplay": {"games": 2048, "plies": 16, "simulations": 48},
-        "learner": {"steps": 10, "batch": 4096, "replay": 600_000},
-        **_LARGE,
-    },
-    # The textbook method (Silver et al., 2018), on our net and with AdamW for SGD.
-    "alphazero": {
-        "search": {
-            "root": "puct",
-            "policy_target": "visits",
-            "dirichlet_weight": 0.25,
-            "look_ahead": False,
-            "proofs": False,
-            "discount": 1,
-            "backup": "mean",
-            "fpu": "draw",
-            "c_puct": 1.25,
-            "flatten": 0,
-        },
-        "selfplay": {
-            "games": 2048,
-            "plies": 6,
-            "simulations": 32,
-            "sampling_plies": 30,
-            "random_moves": 0,
-            "blunders": 0,
-            "restarts": 0,
-            "walkers": 0,
-            "end_at_proof": 0,
-            "canonical": False,
-            "inner_visits": 0,
-            "keep": 1,
-            "value_target": "result",
-        },
-        "learner": {
-            "steps": 14,
-            "optimiser": "adamw",
-            "learning_rate": 0.004,
-            "weight_decay": 0.02,
-            "ema_decay": 0,
-            "augment": False,
-        },
-    },
-    "gpu": {
-        "play_simulations": 1024,
-        "net": {"width": 512, "blocks": 4},
-        "selfplay": {"games": 65_536, "plies": 3, "simulations": 31, "batch": 65_536},
-        "learner": {"steps": 16, "batch": 16_384, "replay": 1_000_000},
-        **_LARGE,
-    },
-}
-PRESETS = {name: updated(Settings(), table | {"preset": name}) for name, table in _CHANGES.items()}
+_CHANGES = read_toml(Path(__file__).with_name("presets.toml"))
+PRESETS = {name: updated(Settings(), _CHANGES[name] | {"preset": name}) for name in get_args(Preset)}
 """The presets' settings, by name."""
-
-
 VERSION = 1  # of a settings file
 
 

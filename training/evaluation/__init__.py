@@ -3,46 +3,28 @@
 Each takes a player or its SPEC. All but matches and ratings need the solver, which they build.
 """
 
-from gobblers.training.evaluation.arena import Match, Tournament, match, round_robin
-from gobblers.training.evaluation.calibration import calibrate
-from gobblers.training.evaluation.censuses import census, census_positions
-from gobblers.training.evaluation.certificates import Certificate, certificate, opening_certificates
-from gobblers.training.evaluation.datasets import dataset
-from gobblers.training.evaluation.exams import ExamResult, Mistake, exam, exam_positions
-from gobblers.training.evaluation.move_habits import habits
-from gobblers.training.evaluation.statistics import Mean, Rate, Rating
-from gobblers.training.evaluation.tiers import (
-    LadderRating,
-    LadderReport,
-    ladder_rating,
-    ladder_report,
-)
-from gobblers.training.evaluation.values import ValueErrors, value_errors
-
-__all__ = [
-    "Certificate",
-    "ExamResult",
-    "LadderRating",
-    "LadderReport",
-    "Match",
-    "Mean",
-    "Mistake",
-    "Rate",
-    "Rating",
-    "Tournament",
-    "ValueErrors",
-    "calibrate",
-    "census",
-    "census_positions",
-    "certificate",
-    "dataset",
-    "exam",
-    "exam_positions",
-    "habits",
-    "ladder_rating",
-    "ladder_report",
-    "match",
-    "opening_certificates",
-    "round_robin",
-    "value_errors",
-]
+from gobblers.training.evaluation.arena import Match as Match
+from gobblers.training.evaluation.arena import Tournament as Tournament
+from gobblers.training.evaluation.arena import match as match
+from gobblers.training.evaluation.arena import round_robin as round_robin
+from gobblers.training.evaluation.calibration import calibrate as calibrate
+from gobblers.training.evaluation.censuses import census as census
+from gobblers.training.evaluation.censuses import census_positions as census_positions
+from gobblers.training.evaluation.certificates import Certificate as Certificate
+from gobblers.training.evaluation.certificates import certificate as certificate
+from gobblers.training.evaluation.certificates import opening_certificates as opening_certificates
+from gobblers.training.evaluation.datasets import dataset as dataset
+from gobblers.training.evaluation.exams import ExamResult as ExamResult
+from gobblers.training.evaluation.exams import Mistake as Mistake
+from gobblers.training.evaluation.exams import exam as exam
+from gobblers.training.evaluation.exams import exam_positions as exam_positions
+from gobblers.training.evaluation.move_habits import habits as habits
+from gobblers.training.evaluation.statistics import Mean as Mean
+from gobblers.training.evaluation.statistics import Rate as Rate
+from gobblers.training.evaluation.statistics import Rating as Rating
+from gobblers.training.evaluation.tiers import LadderRating as LadderRating
+from gobblers.training.evaluation.tiers import LadderReport as LadderReport
+from gobblers.training.evaluation.tiers import ladder_rating as ladder_rating
+from gobblers.training.evaluation.tiers import ladder_report as ladder_report
+from gobblers.training.evaluation.values import ValueErrors as ValueErrors
+from gobblers.training.evaluation.values import value_errors as value_errors
