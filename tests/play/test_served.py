@@ -50,6 +50,17 @@ def server():
     started.stop()
 
 
+def test_an_open_page_sends_a_waiting_round_by_itself(visit, server, tmp_path):
+    flags = ("--record", tmp_path / "rounds")
+    tab = visit(server.start(*flags)).go_to(ABOUT_TO_WIN)
+    server.stop()
+    tab.play("M@c1")
+    expect(tab.notice).to_contain_text("when it is back")
+    server.start(*flags)
+    expect(tab.notice).to_be_empty(timeout=20_000)
+    assert len((tmp_path / "rounds").read_text().splitlines()) == 1
+
+
 def test_a_round_won_while_the_server_is_down_is_recorded_later(visit, server, tmp_path):
     flags = ("--record", tmp_path / "rounds")
     tab = visit(server.start(*flags)).go_to(ABOUT_TO_WIN, wins=2)

@@ -64,6 +64,26 @@ def test_a_double_tap_counts_once(tap, visit, either):
         expect(tab.figure("plies_left")).to_have_text(left)
 
 
+def test_quick_taps_on_neighbouring_places_make_a_move(tap, visit, either):
+    tab = visit(either, **PHONE).go_to("S@a1 S@c2")
+    box = tab.place(0).bounding_box()
+    edge, middle = box["x"] + box["width"], box["y"] + box["height"] / 2
+    tap(tab, (edge - 8, middle))
+    tap(tab, (edge + 14, middle), 0.1)
+    expect(tab.figure("plies_left")).to_have_text("56")
+    assert tab.saved()[0][2] == "a1-b1"
+
+
+def test_a_question_about_the_run_closes_when_another_tab_plays_on(visit, either):
+    tab = visit(either).go_to("S@a1 S@c2")
+    tab.press("Give up")
+    other = tab.context.new_page()
+    other.goto(tab.url)
+    for source in (11, 4):
+        other.locator(f"#table [data-source='{source}']").click()
+    expect(tab.dialog).to_be_hidden()
+
+
 def test_a_double_tap_on_a_dialog_reaches_nothing_under_it(tap, visit, either):
     tab = visit(either, **PHONE).go_to("S@a1 S@c2")
     tab.press("Give up")

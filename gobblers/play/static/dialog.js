@@ -44,7 +44,8 @@ function stakeOf(run) {
   return [paragraph(say(streak ? "stake_streak" : "stake_round", { streak }) + kept)];
 }
 
-const leaving = (run, yes) => ({ yes, no: say(isAtStake(run) ? "keep_playing" : "cancel") });
+const leaving = (run, yes) =>
+  ({ yes, no: say(isAtStake(run) ? "keep_playing" : "cancel"), kind: "stake" });
 
 // Resolves to whether the player agrees to start or end practice.
 export async function askPractice(run) {

@@ -110,7 +110,10 @@ export function change(next, wait) {
 // Shows the saved run, on which another tab may have played.
 export function catchUp() {
   const saved = savedRun();
-  if (JSON.stringify(saved) !== JSON.stringify(run)) adopt(saved);
+  if (JSON.stringify(saved) !== JSON.stringify(run)) {
+    if ($("dialog").matches(".stake")) $("dialog").close(); // it asks about the run as it was
+    adopt(saved);
+  }
   show();
 }
 

@@ -8,12 +8,14 @@ const distance = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clien
 let lastTap = null;
 
 // A double tap counts once, whatever has come under the finger meanwhile. Only a button marked
-// `repeats` takes taps as fast as they come.
+// `repeats` takes taps as fast as they come, and so do two different places on the table.
 addEventListener("click", (tap) => {
   if (!tap.detail || tap.target.matches("input")) return; // a key, or a label passing its tap on
   const soon = lastTap && tap.timeStamp - lastTap.timeStamp < DOUBLE_TAP.ms;
   const repeats = tap.target === lastTap?.target && tap.target.matches(".repeats");
-  if (soon && distance(tap, lastTap) < DOUBLE_TAP.pixels && !repeats) {
+  const [from, to] = [lastTap, tap].map((each) => each?.target.closest("[data-source]"));
+  const goesOn = repeats || (from && to && from !== to);
+  if (soon && distance(tap, lastTap) < DOUBLE_TAP.pixels && !goesOn) {
     tap.stopPropagation();
     tap.preventDefault();
   } else lastTap = tap;

@@ -6,12 +6,14 @@ import { handle } from "./hand.js";
 import { hasSound, setSound } from "./moments.js";
 import { review, watchBuild } from "./review.js";
 import { streakOf, undone, winnerOf } from "./run.js";
-import { carryOver, freshRun, sendRounds } from "./saved.js";
+import { carryOver, freshRun, rounds, sendRounds } from "./saved.js";
 import { dismissFailure, dismissRemark, table, tell, trying } from "./screen.js";
 import { keepOffline, loadSite, prepare, site } from "./site.js";
 import { read, write } from "./storage.js";
 import { $ } from "./table.js";
 import { say, speak } from "./words.js";
+
+const RESEND_MS = 4000;
 
 // The player's choice holds until `--lang` asks for another language than it did then.
 function chooseLanguage() {
@@ -69,6 +71,13 @@ function resume() {
   });
 }
 
+// Offers Python the rounds that ended while it was away, without a word if it still is.
+async function resend() {
+  if (!rounds("unsent").length) return;
+  await sendRounds();
+  if ($("notice").textContent === say("unsent")) dismissFailure();
+}
+
 async function start() {
   await loadSite();
   chooseLanguage();
@@ -86,7 +95,8 @@ async function start() {
   addEventListener("click", dismissRemark, true);
   addEventListener("keydown", ({ key }) => key === "Escape" && select(null));
   onstorage = followSaved;
-  onfocus = document.onvisibilitychange = resume;
+  onfocus = ononline = document.onvisibilitychange = resume;
+  if (site.python) setInterval(() => resend().catch(() => {}), RESEND_MS);
   [$("unloaded").hidden, $("game").hidden] = [true, false];
   // The first net goes before the rest of the site. A browser may refuse to keep that.
   prepare(run, streakOf(run)).then(keepOffline).catch(() => {});
