@@ -47,12 +47,12 @@ _TRAYS = np.array([[0, 0], [1, 0], [1, 1]], np.uint8)  # by how many of a kind a
 _TOPS = np.array([0, 0, 4, 0, 0, 1, 4, 4, 1, 1, 0, 0])  # what a cell's features add to that tally
 
 # For torch, which gets each code, tally and tray by one product; see `network.Features`.
+_CODES = np.kron(2 ** np.arange(6)[:, None], np.eye(CELLS))
 FEATURE_TABLES = {
-    "codes": np.kron(2 ** np.arange(6)[:, None], np.eye(CELLS)),
+    "counts": np.hstack([_CODES, np.kron(np.tile(np.eye(6), 2), np.ones((CELLS, 1)))]),
     "stacks": _STACKS,
     "tallies": np.kron(MEMBERS[LINE_SETS].T, _TOPS[:, None]),
     "lines": np.eye(PER_LINE)[_LINES],
-    "placed": np.kron(np.tile(np.eye(6), 2), np.ones((CELLS, 1))),
     "owned": np.repeat([2, 1], 6),
 }
 

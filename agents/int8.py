@@ -1,7 +1,8 @@
 """The net on a CPU, in 8-bit integers and without torch.
 
 Weights have one scale for each output and activations one for each position, so a result never
-depends on the rest of the batch.
+depends on the rest of the batch. So each thread can remember its answers, which saves the work when
+a search meets a board again.
 
 numba's vectoriser does not find the byte dot-product instructions, so the inner loop, `tile`, is
 written as LLVM vector code. Activations have 7 bits, which keeps AVX2's 16-bit pair sums from
@@ -23,7 +24,7 @@ from gobblers.agents.checkpoint import OUTPUTS, Checkpoint, symmetry_of
 from gobblers.agents.features import FEATURES, write_features
 from gobblers.agents.mcts.evaluator import Answer
 from gobblers.env.checks import States
-from gobblers.env.rules import ACTIONS
+from gobblers.env.rules import ACTIONS, BOARD
 from gobblers.env.symmetry import ACTION_IMAGE, SYMMETRIES, canonical_symmetry, transform
 from gobblers.jit import inline, kernel
 
@@ -159,6 +160,7 @@ tile: Any = intrinsic(prefer_literal=True)(_type_tile)
 
 
 _CHUNK = 32  # positions that go through all the layers together, while they fit in the L1 cache
+_REMEMBERED = int(__import__("os").environ.get("BITS", 15))  # 2 ** this many answers, in 14 MB
 _LEVELS = np.float32(127)
 
 
@@ -179,6 +181,9 @@ class _Scratch(NamedTuple):
     trunk: np.ndarray  # [_CHUNK, size]
     branch: np.ndarray  # [_CHUNK, size]
     symmetries: np.ndarray  # [_CHUNK], by which each row was turned
+    asked: np.ndarray  # [_CHUNK], the states' rows that wait for the net
+    boards: np.ndarray  # the board that each remembered answer is about, or -1
+    answers: np.ndarray  # [boards, OUTPUTS]
 
 
 def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
@@ -255,48 +260,77 @@ def _forward(net: _Layers, rows: int, scratch: _Scratch) -> None:
         _apply(net, layer, rows, scratch, out, layer > 0 and not opens_block)
 
 
+@inline
+def _place(state: int) -> int:
+    """Where the answer about a board is remembered. Neither plies nor colour reach the net."""
+    return ((state & BOARD) * 0x2545F4914F6CDD1D >> 64 - _REMEMBERED) & (1 << _REMEMBERED) - 1
+
+
+@inline
+def _recall(scratch: _Scratch, place: int, answer: Answer, row: int) -> None:
+    remembered, logits = scratch.answers[place], answer[0][row]
+    for action in range(ACTIONS):
+        logits[action] = remembered[action]
+    answer[1][row] = remembered[ACTIONS]
+
+
+@kernel
+def _compute(net: _Layers, scratch: _Scratch, states: States, count: int, answer: Answer) -> None:
+    """Run the net on the first `count` states that are `asked`, and remember its answers."""
+    for row in range(count * net.symmetries):
+        state = states[scratch.asked[row // net.symmetries]]
+        symmetry = canonical_symmetry(state) if net.canonical else row % net.symmetries
+        write_features(transform(state, symmetry) if symmetry else state, scratch.inputs[row])
+        scratch.input_scales[row], scratch.symmetries[row] = 1, symmetry
+    _forward(net, count * net.symmetries, scratch)
+    for index, row in enumerate(scratch.asked[:count]):
+        result, first = scratch.answers[_place(states[row])], index * net.symmetries
+        image, symmetry = scratch.branch[first], scratch.symmetries[first]
+        for output in range(OUTPUTS):  # which vectorises
+            result[output] = image[output]
+        for action in range(ACTIONS if symmetry else 0):
+            result[action] = image[ACTION_IMAGE[symmetry, action]]
+        for symmetry in range(1, net.symmetries):
+            for action in range(ACTIONS):
+                result[action] += scratch.branch[first + symmetry, ACTION_IMAGE[symmetry, action]]
+            result[ACTIONS] += scratch.branch[first + symmetry, ACTIONS]
+        for output in range(OUTPUTS):
+            result[output] *= np.float32(1 / net.symmetries)
+        result[ACTIONS] /= np.sqrt(np.float32(1) + result[ACTIONS] * result[ACTIONS])
+        scratch.boards[_place(states[row])] = states[row] & BOARD
+        _recall(scratch, _place(states[row]), answer, row)
+
+
 @kernel
 def evaluate_int8(net: _Layers, scratch: _Scratch, states: States, answer: Answer) -> None:
     """Write the answer about `states` into the first rows of `answer`."""
-    logits, values = answer
-    for first in range(0, len(states), _CHUNK // net.symmetries):
-        count = min(_CHUNK // net.symmetries, len(states) - first)
-        for row in range(count * net.symmetries):
-            state = states[first + row // net.symmetries]
-            symmetry = canonical_symmetry(state) if net.canonical else row % net.symmetries
-            write_features(transform(state, symmetry) if symmetry else state, scratch.inputs[row])
-            scratch.input_scales[row], scratch.symmetries[row] = 1, symmetry
-        _forward(net, count * net.symmetries, scratch)
-        for index in range(count):
-            result, image = logits[first + index], scratch.branch[index * net.symmetries]
-            symmetry = scratch.symmetries[index * net.symmetries]
-            if symmetry:
-                for action in range(ACTIONS):
-                    result[action] = image[ACTION_IMAGE[symmetry, action]]
-            else:  # which vectorises
-                for action in range(ACTIONS):
-                    result[action] = image[action]
-            value = image[ACTIONS]
-            for symmetry in range(1, net.symmetries):
-                image = scratch.branch[index * net.symmetries + symmetry]
-                for action in range(ACTIONS):
-                    result[action] += image[ACTION_IMAGE[symmetry, action]]
-                value += image[ACTIONS]
-            for action in range(ACTIONS):
-                result[action] *= np.float32(1 / net.symmetries)
-            value *= np.float32(1 / net.symmetries)
-            values[first + index] = value / np.sqrt(np.float32(1) + value * value)
+    count = 0
+    for row, state in enumerate(states):
+        if scratch.boards[_place(state)] == state & BOARD:
+            _recall(scratch, _place(state), answer, row)
+        else:
+            scratch.asked[count], count = row, count + 1
+        if count and (count == _CHUNK // net.symmetries or row == len(states) - 1):
+            _compute(net, scratch, states, count, answer)
+            count = 0
 
 
 class _PerThread(threading.local):
     """Working memory. `__init__` runs again in each thread that asks for it."""
 
     def __init__(self, size: int) -> None:
-        trunk, branch = _aligned((2, _CHUNK, size), np.float32)
-        inputs = _aligned((_CHUNK, size), np.uint8)
         self.scratch = _Scratch(
-            inputs, np.zeros(_CHUNK, np.float32), trunk, branch, np.zeros(_CHUNK, np.int64)
+            _aligned((_CHUNK, size), np.uint8),
+            np.zeros(_CHUNK, np.float32),
+            *_aligned((2, _CHUNK, size), np.float32),
+            *np.zeros((2, _CHUNK), np.int64),
+            np.full(1 << _REMEMBERED, -1, np.int64),
+            np.empty((1 << _REMEMBERED, OUTPUTS), np.float32),
         )
+
+
+def empty_answer(count: int) -> Answer:
+    return np.empty((count, ACTIONS), np.float32), np.empty(count, np.float32)
 
 
 class Int8Evaluator:
@@ -311,6 +345,5 @@ class Int8Evaluator:
         return self._layers, self._memory.scratch
 
     def __call__(self, states: States) -> Answer:
-        answer = np.empty((len(states), ACTIONS), np.float32), np.empty(len(states), np.float32)
-        evaluate_int8(*self.arrays(), states, answer)
+        evaluate_int8(*self.arrays(), states, answer := empty_answer(len(states)))
         return answer

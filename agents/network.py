@@ -67,10 +67,10 @@ class Features(_Tables):
     def forward(self, observations: Tensor) -> Tensor:
         """The 192 features of each observation."""
         pieces, tables = observations[:, : rules.BOARD_BITS].float(), dict(self.named_buffers())
-        cells = embedding((pieces @ tables["codes"]).long(), tables["stacks"]).flatten(1)
-        lines = embedding((cells @ tables["tallies"]).long(), tables["lines"]).flatten(1)
-        trays = (tables["owned"] - pieces @ tables["placed"]).clamp(0, 1)
-        return torch.cat([cells, lines, trays], 1)
+        codes, placed = (pieces @ tables["counts"]).split([rules.CELLS, 12], 1)
+        cells = embedding(codes.long(), tables["stacks"].to(codes.dtype)).flatten(1)
+        lines = embedding((cells @ tables["tallies"]).long(), tables["lines"].to(codes.dtype))
+        return torch.cat([cells, lines.flatten(1), (placed < tables["owned"]).to(codes.dtype)], 1)
 
 
 def squash(values: Tensor) -> Tensor:
@@ -102,10 +102,13 @@ class Net(nn.Module):
         logits, values = self._symmetries(lambda o: self._layers(self._features(o)), observations)
         return logits, squash(values)
 
+    def _rectified(self, layer: Any, inputs: Tensor) -> Tensor:
+        return torch.relu_(layer(inputs))
+
     def _layers(self, features: Tensor) -> tuple[Tensor, Tensor]:
         trunk = self.stem(features)
         for first in range(0, len(self.hidden), 2):
-            branch = self.hidden[first](trunk.relu()).relu_()
+            branch = self._rectified(self.hidden[first], trunk.relu())
             trunk = self.hidden[first + 1](branch).add_(trunk)
         weight, bias = pad(self.head.weight, (0, 0, 0, _SPARE)), pad(self.head.bias, (0, _SPARE))
         outputs = linear(trunk.relu(), weight, bias)
@@ -115,6 +118,10 @@ class Net(nn.Module):
 
 class NetOnFeatures(Net):
     """`Net` on the features that `write_all_features` writes, in the type of its weights."""
+
+    def _rectified(self, layer: Any, inputs: Tensor) -> Tensor:
+        """The product, the bias and the ReLU in one call, which has no gradient."""
+        return torch._addmm_activation(layer.bias, inputs, layer.weight.T)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The logits and values of a batch of features."""

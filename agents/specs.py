@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 SPECS = (
-    "random, casual, perfect, champion, tier:N, lookahead:N, a checkpoint, FILE.onnx "
-    "or py:MODULE:NAME"
+    "random, casual, perfect, champion, tier:N, lookahead:N, a checkpoint, a run folder, "
+    "FILE.onnx or py:MODULE:NAME"
 )
 
 

@@ -126,13 +126,13 @@ def check_output(given: AnyPath, suffix: str | None = None) -> Path:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that replaces `path`, or the target of that link, only once it is complete."""
-    part = f".{path.name[:60]}.{os.getpid()}{UNFINISHED}"
+    part, target = f".{path.name[:60]}.{os.getpid()}{UNFINISHED}", Path(os.path.realpath(path))
     with writing(path):
         try:
-            with atomic_save(path.resolve(), part_file=part, overwrite_part=True) as file:
+            with atomic_save(target, part_file=part, overwrite_part=True) as file:
                 yield file
         finally:
-            path.resolve().with_name(part).unlink(missing_ok=True)
+            target.with_name(part).unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -151,7 +151,7 @@ def remove_unfinished(folder: Path, name: str = "*") -> None:
 def claimed(folder: Path, rival: str) -> Iterator[None]:
     """Make a folder and lock it against a `rival`. The system drops the lock if we are killed."""
     with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+        os.makedirs(os.path.realpath(folder), exist_ok=True)
         try:
             lock = filelock.FileLock(folder / LOCK, timeout=0).acquire()
         except filelock.Timeout:

@@ -37,7 +37,7 @@ def _as_meant(kind: Any, value: Any) -> Any:
         raise ValueError("must be a number")
     if isinstance(value, str) and kind is int:
         if re.fullmatch(r"\s*[1-9]\d{0,2}\.\d{3}\s*", value):
-            raise ValueError("must be written without a point, which may part thousands")
+            raise GobblersError(f"{quote(value)} is ambiguous; write whole numbers without a point")
         return float(value) if re.fullmatch(r"[\d.]+[eE]\d\d?", value) else value
     is_choice = get_origin(kind) is Literal or kind is bool
     return value.strip().lower() if isinstance(value, str) and is_choice else value

@@ -105,13 +105,16 @@ def import_named(spec: str) -> Any:
 
 
 def _used_by(code: types.CodeType, names: dict[str, Any]) -> Iterator[Any]:
-    """The global values that some code reads, and the modules that it imports."""
-    for step in dis.get_instructions(code):
+    """The global values that some code reads, and what it imports."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for place, step in enumerate(steps):
         if step.opname in {"LOAD_GLOBAL", "LOAD_NAME"}:
             yield names.get(step.argval)
-        elif step.opname == "IMPORT_NAME":
-            with contextlib.suppress(ImportError, ValueError):
-                yield importlib.import_module(step.argval)
+        elif step.opname == "IMPORT_NAME":  # which follows its level and the names that it takes
+            level, taken = (earlier.argval for earlier in steps[place - 2 : place])
+            with contextlib.suppress(ImportError, AttributeError):
+                module = __import__(step.argval, names, None, taken or ["__name__"], level)
+                yield [getattr(module, name) for name in taken] if taken else module
         elif isinstance(step.argval, types.CodeType):
             yield from _used_by(step.argval, names)
 

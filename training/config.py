@@ -7,7 +7,7 @@ are in `agents/mcts/settings.py`, and the presets in `presets.toml`.
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import pydantic
 from pydantic import Field
@@ -37,7 +37,8 @@ class SelfPlaySettings(Group):
     """How games are played. An iteration searches `games` times `plies` positions."""
 
     games: Annotated[int, Field(ge=1, le=1 << 20)] = 1024
-    """The number of games under way at once."""
+    """The number of games under way at once. If train is given neither this nor the learner's
+    sizes, those of the default preset grow with the cores."""
     plies: Annotated[int, Field(ge=1, le=1000)] = 4
     """The plies that each game advances in an iteration."""
     simulations: Annotated[int, Field(ge=1, le=MAX_SIMULATIONS)] = 96
@@ -204,13 +205,15 @@ def merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, An
 def command_for(settings: Settings) -> str:
     """The shortest command that trains with these settings, on whatever machine."""
     words, anywhere = ["gobblers train --out DIR"], {"device": "auto", "ray_address": None}
-    for name, value in (changes_of(updated(settings, anywhere)) | {"seed": settings.seed}).items():
+    pinned = {"selfplay.games": settings.selfplay.games} if settings.preset == "default" else {}
+    changes = changes_of(updated(settings, anywhere)) | pinned | {"seed": settings.seed}
+    for name, value in changes.items():
         words += [flag_of(name, value)] if isinstance(value, bool) else [flag_of(name), str(value)]
     return " ".join(words)
 
 
 _CHANGES = read_toml(Path(__file__).with_name("presets.toml"))
-PRESETS = {name: updated(Settings(), _CHANGES[name] | {"preset": name}) for name in get_args(Preset)}
+PRESETS = {name: updated(Settings(), table | {"preset": name}) for name, table in _CHANGES.items()}
 """The presets' settings, by name."""
 VERSION = 1  # of a settings file
 

@@ -44,9 +44,9 @@ def read_curves(run: AnyPath) -> dict[str, tuple[np.ndarray, np.ndarray]]:
 
 
 def self_play_scalars(played: Result, seconds: float) -> dict[str, float]:
-    """An iteration's speed, where its time went, and the games that ended, by seat."""
-    totals, scalars = played.totals, {f"seconds/{k}": v for k, v in played.seconds.items()}
-    scalars["samples/made"] = totals.samples
+    """An iteration's speed and samples, and the games that ended, by seat."""
+    totals = played.totals
+    scalars: Scalars = {"samples/made": totals.samples}
     scalars["throughput/positions"] = totals.positions / seconds
     scalars["throughput/simulations"] = totals.simulations / seconds
     if totals.games:

@@ -72,7 +72,7 @@ class Arm:
     curves: list[list[Point]]
     """For each seed, its snapshots."""
     differences: dict[str, Mean]
-    """Each of those rates less the first arm's, seed by seed. The first arm has none."""
+    """Each of those rates minus the first arm's, seed by seed. The first arm has none."""
 
 
 def _shown(figure: Mean, sign: str = "") -> str:
@@ -111,7 +111,7 @@ class Comparison(Tabular):
         failures = [(r["arm"], r["seed"], r["failure"]) for r in self.rows if "failure" in r]
         return [
             Table(title, ("Arm", "Seeds", *_HEADINGS, "Seconds", "Simulations"), means),
-            Table(f"Each arm less {gaps[0][0]}, in points", ("Arm", *_HEADINGS), gaps[1:]),
+            Table(f"Each arm minus {gaps[0][0]}, in points", ("Arm", *_HEADINGS), gaps[1:]),
             Table("Runs that failed", ("Arm", "Seed", "Cause"), failures),
         ]
 
@@ -124,7 +124,7 @@ def _write_csv(path: Path, rows: Iterable[Row], columns: Iterable[str] = ("arm",
 
 
 def _key(row: Row) -> tuple[str, ...]:
-    return tuple(str(row.get(column, "")) for column in ("arm", "seed", "iteration", "budget"))
+    return tuple(str(row.get(key, "")) for key in ("arm", "seed", "iteration", "budget", "search"))
 
 
 def _check_unchanged(arm: Path, now: Record) -> None:
@@ -134,7 +134,7 @@ def _check_unchanged(arm: Path, now: Record) -> None:
         changed = [name for name in before.changes(now) if name not in _MAY_DIFFER]
         if changed or before.edited:
             cause = f"another {', '.join(changed[:8])}" if changed else "two versions of its code"
-            raise GobblersError(f"{where} was trained with {cause}; rename the arm, or delete it")
+            raise GobblersError(f"{where} was trained with {cause}; give the arm another name")
         if before.code != now.code:
             log.warning(f"WARNING: {where} has no digest, so its code is taken to be yours.")
             run.write_record(dataclasses.replace(before, code=now.code))
@@ -277,6 +277,7 @@ def compare(
     table = {_key(row): row for row in csv.DictReader(io.StringIO(text), restval="")}
     table = {key: row for key, row in table.items() if (out / key[0] / f"seed-{key[1]}").is_dir()}
     _write_csv(results, table.values())
+    _write_csv(out / "differences.csv", [])  # which stays empty if this call does not finish
     Solver()
     for number, (place, (arm, point, own)) in enumerate(itertools.product(range(seeds), swept), 1):
         label = point | {"seed": own.seed + place}
@@ -296,14 +297,17 @@ def compare(
             new = [label | {"failure": str(error)}]
         rows += new
         table.pop(_key(label), None)  # an earlier failure
-        table |= {_key(row): row for row in new}
+        for row in new:
+            table.pop(_key(row | {"search": ""}), None)  # as 0.1.0 wrote it
+            table[_key(row)] = row
         _write_csv(results, table.values())
     if not (names := [label["arm"] for _, label, _ in swept if label["arm"] in found]):
         raise GobblersError(f"every run has failed; the first, because {rows[0]['failure']}")
     summed = {name: _summed_up(found[name], found[names[0]]) for name in names}
     gaps = [
-        {"arm": name, "less": names[0], "measure": _FINAL[measure], "seeds": len(gap.values)}
+        {"arm": name, "baseline": names[0], "measure": _FINAL[measure], "seeds": len(gap.values)}
         | {"difference": gap.mean, "low": gap.low, "high": gap.high}
+        | {"search": next(iter(found[name].values()))[-1]["search"]}
         for name, each in summed.items()
         for measure, gap in each.differences.items()
     ]

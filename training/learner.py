@@ -150,6 +150,7 @@ class Learner:
                         self._step.capture(work)
                 self._step(work)
                 taken, self.steps, self._launched = taken + 1, self.steps + 1, self._launched + 1
+        self._driver.check_holds(self._loss_module)
         self._update_ema()
         return {name: total / taken for name, total in self._sums.items()} | {
             "learner/steps": taken,

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gobblers.agents.checkpoint import Checkpoint, Model
+from gobblers.agents.mcts.evaluator import is_module
 from gobblers.agents.models import on_device
 from gobblers.agents.players import NetPlayer
+from gobblers.agents.specs import load_player
 from gobblers.display import log
 from gobblers.errors import quote
 from gobblers.files import AnyPath
@@ -20,6 +22,7 @@ from gobblers.training.config import Settings
 from gobblers.training.folder import RunFolder
 from gobblers.training.loss import Batch
 from gobblers.training.recipe import as_recipe
+from gobblers.user_code import is_code
 
 
 class UnfinishedRunWarning(UserWarning):
@@ -86,6 +89,9 @@ def train(
     """
     from gobblers.training.run import Run  # noqa: PLC0415 - loads torch
 
+    if model is None and init is not None and (is_module(init) or is_code(init)):
+        player = load_player(init)  # a live module is its own model
+        model = player.checkpoint.model if isinstance(player, NetPlayer) else None
     recipe = as_recipe({"loss": loss, "optimiser": optimiser, "schedule": schedule}, model)
     with recipe.running():
         run = Run(folder := RunFolder(out), settings or {}, resume, recipe, init)

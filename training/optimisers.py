@@ -22,8 +22,9 @@ from gobblers.files import Tensors
 from gobblers.training.config import LearnerSettings
 
 _MOMENTUM = 0.9
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # Jordan's coefficients
-_ITERATIONS = 4
+# Each step's polynomial is the quintic nearest to 1 on the range that the step before leaves, as in
+# Polar Express (Amsel et al., 2025). Singular values from 0.007 up end between 0.6 and 1.4.
+_NEWTON_SCHULZ = ((8.060, -22.733, 16.164), (3.740, -2.688, 0.500), (2.921, -2.110, 0.440))
 _ADAMW: Any = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "amsgrad": False, "maximize": False}
 
 
@@ -31,9 +32,8 @@ def _orthogonalise(matrices: Tensor) -> Tensor:
     """Bring the singular values of each matrix in `[N, rows, columns]` near 1."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonalise(matrices.mT).mT
-    a, b, c = _NEWTON_SCHULZ
     x: Tensor = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-12)
-    for _ in range(_ITERATIONS):
+    for a, b, c in _NEWTON_SCHULZ:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
@@ -150,6 +150,14 @@ class Driver:
             elif group["initial_lr"]:
                 group["lr"] = group["initial_lr"] * factor
         return float(self._optimiser.param_groups[0]["initial_lr"] * factor)
+
+    def check_holds(self, loss: nn.Module) -> None:
+        """Refuse a loss with a weight that has a gradient, but would never be updated."""
+        for name, weight in loss.named_parameters():
+            if weight.grad is not None and weight not in set(self._weights()):
+                raise GobblersError(
+                    f"give the loss's {quote(name)} to your optimiser, or freeze it"
+                )
 
     def _point(self) -> Tensor:
         tensors = (t for weight in self._weights() for t in (weight, weight.grad) if t is not None)

@@ -17,7 +17,8 @@ _REPLACED = {
     "model": ("net.",),
     "optimiser": ("learner.optimiser", "learner.learning_rate", "learner.weight_decay"),
 }
-_RESEMBLES = {"model": "net$", "loss": "criterion", "optimiser": "optim|opt$", "schedule": "sched"}
+_RESEMBLES = {"model": "net(work)?$", "loss": "criterion", "optimiser": "optim|opt$"}
+_RESEMBLES |= {"schedule": "sched|^lr_"}
 _before_running: dict[str, str] = {}  # by its later digest, that of code which keeps some state
 
 
@@ -81,6 +82,6 @@ def as_recipe(given: Mapping[str, Any] | str | None, model: Model | str | None =
     for name, part in parts.items():
         if name not in Recipe._fields:
             raise unknown("part of a recipe", str(name), Recipe._fields)
-        if part is not None and not callable(part):
-            raise GobblersError(f"{name} must be a function, not {quote(part)}")
+        if not (part is None or callable(part)) or (name == "loss" and isinstance(part, type)):
+            raise GobblersError(f"{name} must be a function or an instance, not {quote(part)}")
     return Recipe(**parts)

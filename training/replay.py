@@ -4,9 +4,10 @@ import functools
 
 import numpy as np
 import torch
+from torch.nn.functional import embedding
 
-from gobblers.env.rules import ACTIONS, BOARD_BITS, CELLS, PLY_LIMIT
-from gobblers.env.symmetry import ACTION_SOURCE, PIECE_SOURCE, SYMMETRIES
+from gobblers.env.rules import ACTIONS, ALL_CELLS, BOARD_BITS, CELLS, COUNT, MEMBERS, PLY_LIMIT
+from gobblers.env.symmetry import ACTION_SOURCE, SET_IMAGE, SYMMETRIES
 from gobblers.errors import GobblersError
 from gobblers.files import Tensors
 from gobblers.training.loss import Batch
@@ -25,8 +26,10 @@ class Replay:
         }
         self._size = torch.zeros((), dtype=torch.int64, device=device)  # for a CUDA graph to read
         self.generator = torch.Generator() if device.type == "cpu" else None
-        self._piece_source = torch.tensor(PIECE_SOURCE, device=device)
-        self._action_source = torch.tensor(ACTION_SOURCE, device=device)
+        table = functools.partial(torch.tensor, device=device)
+        self._shifts = table(range(0, BOARD_BITS, CELLS))  # of each kind of piece's set of cells
+        self._set_image, self._action_source = table(SET_IMAGE).long(), table(ACTION_SOURCE)
+        self._pieces_and_trays = table(MEMBERS).float(), table(1 - COUNT[:, None] / 2).float()
 
     def __len__(self) -> int:
         return min(self._added, self._capacity)
@@ -48,18 +51,16 @@ class Replay:
         draw = functools.partial(torch.randint, generator=self.generator, device=self._device)
         rows = draw(1 << 62, (count,)) % self._size
         states, policies, values = (c.index_select(0, rows) for c in self._columns.values())
-        bits, plies = self._piece_source[0], states >> BOARD_BITS
+        sets, plies = (states[:, None] >> self._shifts) & ALL_CELLS, states >> BOARD_BITS
         if augment:
             symmetries = draw(SYMMETRIES, (count,))
-            turned = (states[:, None] >> self._piece_source.index_select(0, symmetries)) & 1
-            states, pieces = (turned << bits).sum(1) | (plies << BOARD_BITS), turned.float()
+            sets = self._set_image[symmetries[:, None], sets]
+            states = (sets << self._shifts).sum(1) | (plies << BOARD_BITS)
             policies = policies.gather(1, self._action_source.index_select(0, symmetries))
-        else:
-            pieces = ((states[:, None] >> bits) & 1).float()
-        trays = 1 - pieces.view(count, -1, CELLS).sum(2) / 2
+        pieces, trays = (embedding(sets, table).flatten(1) for table in self._pieces_and_trays)
         plies_left = (PLY_LIMIT - (plies[:, None] & 63)) / PLY_LIMIT
         observations, legal = torch.cat([pieces, trays, plies_left], 1), policies >= 0
-        return Batch(observations, legal, policies.clamp(min=0).float(), values, states=states)
+        return Batch(observations, legal, policies.float().relu_(), values, states=states)
 
     def state(self) -> Tensors:
         """The samples and their count, for `restore`."""

@@ -5,9 +5,12 @@ Every random number derives from the seed and the iteration, so those are the ra
 
 import contextlib
 import dataclasses
+import math
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
+
+import torch
 
 from gobblers import devices, migrations
 from gobblers.agents.checkpoint import Checkpoint, Model, snapshots
@@ -44,13 +47,19 @@ def _settings_of(changes: Mapping[str, Any], before: Record | None) -> Settings:
     if before and named in {None, before.settings.preset}:
         return before.settings.override(changes)
     asked = PRESETS[named or "default"].override(changes)
-    if named or asked.actors or asked.engine == "threads":
-        return asked
     device = devices.pick_device(asked.device)
-    if device.type != "cuda" or devices.compiler_trouble(device):
+    is_free = not (named or asked.actors or asked.engine == "threads")
+    if is_free and device.type == "cuda" and not devices.compiler_trouble(device):
+        log.info("A GPU is usable, so this run takes the gpu preset; name another with --preset.")
+        return PRESETS["gpu"].override(changes)
+    # Each thread gets as much self-play as on two cores, and each sample is drawn as often.
+    threads = devices.share_cores(torch.device("cpu"))[1]
+    root = math.ceil(math.sqrt(threads))
+    factors = {"selfplay.games": threads, "learner.steps": threads / root}
+    factors |= {"learner.batch": root, "learner.replay": root}
+    if asked.preset != "default" or asked.actors or factors.keys() & changes:
         return asked
-    log.info("A GPU is usable, so this run takes the gpu preset; name another with --preset.")
-    return PRESETS["gpu"].override(changes)
+    return updated(asked, {name: round(flat(asked)[name] * by) for name, by in factors.items()})
 
 
 def first_net(settings: Settings, model: Model | None, init: AnyPath | None = None) -> Checkpoint:

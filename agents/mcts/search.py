@@ -23,11 +23,16 @@ from gobblers.agents.mcts.root import (
     rank,
     write_policy,
 )
-from gobblers.agents.mcts.settings import SearchSettings, check_simulations, search_params
+from gobblers.agents.mcts.settings import (
+    MAX_SIMULATIONS,
+    SearchSettings,
+    check_simulations,
+    search_params,
+)
 from gobblers.agents.mcts.tree import Trees
 from gobblers.display import Table, Tabular
 from gobblers.env import rules
-from gobblers.env.batch import legal_masks, require_undecided
+from gobblers.env.batch import legal_masks, plies_played, require_undecided
 from gobblers.env.checks import Actions, States
 from gobblers.env.notation import format_move
 from gobblers.env.rules import ACTIONS, OPEN
@@ -274,6 +279,7 @@ def advance(
 
 
 _MAX_NODES = 1 << 19  # in all the trees together: long searches run fewer games at a time
+LONGEST_WIN = 25  # plies that a winning move can take; with as many left, none is too slow
 _ROWS_SHOWN = 20
 
 
@@ -377,7 +383,7 @@ def search(
     if not np.isfinite(offsets).all():
         raise GobblersError("biases must be finite")
     evaluator, results = as_evaluator(evaluator), empty_results(len(states), details=details)
-    seconds = 0.0
+    settings, seconds = settings or SearchSettings(), 0.0
 
     def timed(leaves: States) -> Answer:
         nonlocal seconds
@@ -388,9 +394,17 @@ def search(
     if len(states) and simulations == 0:
         _policy_only(checked(timed(states.copy()), states), states, offsets, results)
     elif len(states):
-        params = search_params(settings or SearchSettings(), simulations)
+        params = search_params(settings, simulations)
         trees = tree.allocate_trees(slots_for(min(batch, len(states)), simulations), params)
         lock_step(timed, trees, states, offsets, results)
+        late = ~results.proven & (plies_played(states) > rules.PLY_LIMIT - LONGEST_WIN)
+        if settings.limit_factor > 1 and late.any():
+            budget = min(settings.limit_factor * simulations, MAX_SIMULATIONS)
+            once = dataclasses.replace(settings, limit_factor=1, shorten=False)
+            own = np.resize(offsets, (len(states), ACTIONS))[late]
+            again = search(timed, states[late], budget, biases=own, settings=once, details=details)
+            for name, column in results._asdict().items():
+                column[late[: len(column)]] = getattr(again, name)
     return SearchResult(**results._asdict(), net_seconds=seconds)
 
 

@@ -36,6 +36,9 @@ class SearchSettings(Group):
     """Back up proven results (MCTS-Solver), and stop at a proven root."""
     shorten: bool = False
     """After proving a win, spend the remaining budget on a faster one. Self-play never does."""
+    limit_factor: Annotated[int, Field(ge=1, le=1000)] = 1
+    """Near the move limit, where a slow win is a draw, a search that proves nothing is made again
+    with this many times its budget. Self-play never does that."""
     discount: Annotated[float, Field(ge=0.5, le=1)] = 0.96
     """The discount on values for each ply, which favours faster wins and longer defences."""
     backup: Literal["blend", "mean"] = "blend"

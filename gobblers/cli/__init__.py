@@ -52,7 +52,12 @@ def parse(arguments: list[str]) -> Any:
         help="Train, examine and play agents for Gobblet Gobblers.",
         help_epilogue=f"A SPEC is {SPECS}.",
         version=f"gobblers {__version__}",
-        default_parameter=Parameter(converter=_convert, negative=(), allow_repeating=True),
+        default_parameter=Parameter(
+            converter=_convert,
+            negative=(),
+            allow_repeating=True,
+            show_default=lambda value: value if type(value) in {int, str} else None,
+        ),
         result_action="return_value",
     )
     arguments = [word.lower() for word in arguments[:1]] + arguments[1:]

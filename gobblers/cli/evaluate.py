@@ -2,12 +2,12 @@
 
 import dataclasses
 import os
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from gobblers.agents.checkpoint import snapshots
 from gobblers.agents.ladder import USUAL_HUMAN, Ladder, ladder_file
 from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import table_path
@@ -178,7 +178,7 @@ class Tiers(WithNets, Reporting):
     """The new ladder's folder, or its .toml file; by default `ladder`, in the run's folder if there
     is one. No ladder is overwritten."""
     chances: Annotated[str | None, Parameter(metavar="95,90,...")] = None
-    """Make a tier for each percentage: how often the player of --for should win the round at streak
+    """Make a tier for each percentage up to 99: how often the player of --for should win at streak
     0, 1 and so on, the last at all higher streaks. 0 is the net at its best. By default they are
     95,80,60,35,12, and a top tier follows that perfect play beats now and then."""
     for_: Spec | None = None
@@ -216,8 +216,10 @@ class Tiers(WithNets, Reporting):
         own: dict[str, Any] = {"model": self.model, "device": self.device}
         human, path = None if self.for_ is None else load_player(self.for_, **own), self.ladder
         if self.spec is not None:
+            if ladder_file(user_path(self.spec)).is_file() and not snapshots(self.spec):
+                raise GobblersError(f"{quote(self.spec)} is a ladder; report on it with --ladder")
             self._unused_file(self.spec)  # before the work, and again when it is done
-            chances = None if self.chances is None else re.findall(r"[^,;%\s]+", self.chances)
+            chances = None if self.chances is None else flags.listed(self.chances.replace("%", ""))
             order: dict[str, Any] = own | {"chances": chances, "human": human or USUAL_HUMAN}
             made = calibrate(self.spec, self.games, self.seed, **order)
             path = str(made.save(self._unused_file(self.spec)))

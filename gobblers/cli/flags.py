@@ -1,6 +1,7 @@
 """What the commands share. A command's docstring is its help, and its fields are its flags."""
 
 import dataclasses
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from typing_extensions import TypedDict
 from gobblers.agents.mcts.settings import Budget
 from gobblers.agents.specs import load_player
 from gobblers.env.player import Player
+from gobblers.errors import GobblersError, quote
 from gobblers.files import user_path
 from gobblers.settings import Group, fields_of, flag_of, flat
 
@@ -27,6 +29,13 @@ def positional(default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, kw_only=False)
 
 
+def listed(text: str) -> list[str]:
+    """The items between commas, semicolons or spaces."""
+    if re.search(r"[,;]\s*[,;]|\d,0\d\d\b", text):
+        raise GobblersError(f"{quote(text)} lacks an item, or has a comma inside a number")
+    return re.findall(r"[^,;\s]+", text)
+
+
 def flags_of(settings: Group) -> Any:
     """The type of a dict with a flag for each setting. The dict gets only the flags given."""
     flags = {}
@@ -38,7 +47,8 @@ def flags_of(settings: Group) -> Any:
             Parameter(
                 name=flag_of(path),
                 negative=flag_of(path, on=False) if isinstance(default, bool) else (),
-                help=f"{field.description} (default: {default})",
+                help=field.description,
+                show_default=str(default) if default is not None and name != "preset" else False,
                 group=f"Settings: {group_name}" if group_name else "Settings",
             ),
         ]

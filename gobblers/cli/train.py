@@ -1,7 +1,6 @@
 """The commands that train: `train`, `compare` and `doctor`."""
 
 import dataclasses
-import re
 import warnings
 from collections.abc import Iterable
 from importlib.util import find_spec
@@ -40,7 +39,7 @@ class Train(Group):
     """Start from this checkpoint's, tier's or run's weights and shape (a warm start)."""
     model: Code | None = None
     """Train the torch module that this callable returns, instead of our net."""
-    recipe: Annotated[str | None, Parameter(metavar="py:MODULE")] = None
+    recipe: Annotated[str | None, Parameter(metavar="py:FILE.py")] = None
     """Train with whichever of model, loss, optimiser and schedule this module or file defines."""
     resume: bool = False
     """Continue the run in --out, even if you have edited its model or recipe."""
@@ -96,10 +95,10 @@ class Compare(Reporting):
     """The size of the exam and of the deep census sample."""
     simulations: int = 32
     """The search budget at which the nets are examined."""
-    budgets: Annotated[tuple[str, ...], flags.SEVERAL] = ()
+    budgets: Annotated[tuple[str, ...], flags.SEVERAL, Parameter(metavar="N")] = ()
     """Further search budgets to examine at, for results.csv."""
     search: Spec | None = None
-    """Examine every arm with this player's search settings, instead of each with its own."""
+    """Examine every arm with this net's search settings, instead of each with its own."""
     last_only: bool = False
     """Examine only each run's last net, which is much quicker."""
     device: Device | None = None
@@ -111,9 +110,9 @@ class Compare(Reporting):
             raise GobblersError("give a --grid, or settings files, each with a name of its own")
         grid = {}
         for key, _, values in (given.lstrip(" -").partition("=") for given in self.grid):
-            if key in grid or not _listed(values):
+            if key in grid or not flags.listed(values):
                 raise GobblersError(f"--grid takes each setting once, as KEY=A,B; see {quote(key)}")
-            grid[key] = _listed(values)
+            grid[key] = flags.listed(values)
         found = compare(
             arms,
             self.out,
@@ -121,7 +120,7 @@ class Compare(Reporting):
             models=_by_arm("--model", self.model, arms),
             recipes=_by_arm("--recipe", self.recipe, arms),
             grid=grid,
-            budgets=validated("a budget", _listed(",".join(self.budgets)), list[int]),
+            budgets=validated("a budget", flags.listed(" ".join(self.budgets)), list[int]),
             last_only=self.last_only,
             positions=self.positions,
             simulations=self.simulations,
@@ -138,10 +137,6 @@ class Compare(Reporting):
             print_json({"version": 1, **dataclasses.asdict(found)})
         for table in () if self.json else found._tables():
             print_table(*table)
-
-
-def _listed(text: str) -> list[str]:
-    return re.findall(r"[^,\s]+", text)
 
 
 def _by_arm(flag: str, given: tuple[str, ...], arms: Iterable[str]) -> dict[str, str]:

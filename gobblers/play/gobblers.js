@@ -341,7 +341,7 @@ export async function loadLadder(url = "ladder.json", read = fetchBytes) {
   if (!(version <= VERSION)) throw new Error(`${base} has version ${version}, not ${VERSION}`);
 
   function tierNumber(streak) {
-    if (!Number.isInteger(streak) || streak < 0) throw new RangeError(`${streak} is no streak`);
+    if (!Number.isInteger(streak) || streak < 0) throw new RangeError(`${typeof streak} ${streak} is no streak`);
     return tiers.filter((tier) => tier.first_streak <= streak).length;
   }
 

@@ -108,6 +108,7 @@ def test_the_lines_before_a_bad_one_are_answered(cli):
         ("train --out run --minutes 1 --iterations 5", "not both"),
         ("train --out run --net.width 0", "net.width must be greater than or equal to 1"),
         ("train --out run --learner.batch 2.000", "without a point"),
+        ("compare --grid net.width=64 --budgets 1,000 --out run", "comma inside a number"),
         ("evaluate random --positions 20.000", "without a point"),
         ("dataset --out d.npz --replay missing", "holds no saved run"),
         ("dataset --out d.npz --replay run --split test", "takes only --out"),

@@ -52,7 +52,8 @@ def _bisect(
             return tier
         low, high = (middle, high) if found > 0 else (low, middle)
     if low == _LEAST or high == _MOST:
-        log.warning(f"A chance of {share:.0%} for {name_of(human)} cannot be reached.")
+        nearest = f"the nearest is {share + found:.0%}"
+        log.warning(f"A chance of {share:.0%} for {name_of(human)} cannot be reached; {nearest}.")
     return tier
 
 
@@ -78,12 +79,12 @@ def calibrate(
 
     `human` should win each percentage of `chances`: at streak 0, 1 and so on, and the last at all
     higher streaks. 0 is the net at its best. `model` and `device` are as in `load_player`. It logs
-    a chance that is out of reach, and a tier that is rated below the one before.
+    a chance that is out of reach, and a tier that is rated no higher than the one before.
     """
     games, rng = validated("games", games, Games), np.random.default_rng([seed, 4])
     wanted = _USUAL_CHANCES if chances is None else validated("a chance", chances, list[Chance])
     if not 1 <= len(wanted) <= 30 or any(chance and chance < 1 for chance in wanted):
-        raise GobblersError("give from 1 to 30 chances, each a percentage from 1 to 99, or 0")
+        raise GobblersError("each chance is 0 or a percentage from 1 to 99; give from 1 to 30")
     load = functools.partial(load_player, simulations=0, model=model, device=device)
     if not isinstance(final := load(spec), NetPlayer):
         raise GobblersError(f"tiers need a run folder, a checkpoint or champion, not {quote(spec)}")
@@ -107,8 +108,8 @@ def calibrate(
             step = round(1.04 * (player.attention or 0), 3)  # so that a near tie keeps its order
             nets = [net.with_manner(attention=step) for net in nets]
             rating = round(rate(player, games, seed).elo, 0)
-            if tiers and rating < (tiers[-1].rating or 0):
-                log.warning(f"Tier {streak + 1} is rated below tier {streak}.")
+            if tiers and rating <= (tiers[-1].rating or 0):
+                log.warning(f"Tier {streak + 1} is rated no higher than tier {streak}.")
             tiers.append(Tier(streak, None if is_last else streak, player, chance, rating))
             update(len(tiers) / len(wanted))
     return Ladder(tuple(tiers), _shareable_spec(human))

@@ -54,7 +54,7 @@ def replay_samples(run: AnyPath, *, out: AnyPath | None = None) -> dict[str, np.
     """
     path = None if out is None else check_output(out, ".npz")
     if (state := RunFolder(run).read_state()) is None:
-        raise GobblersError(f"{quote(run)} holds no saved run, as it lacks state.safetensors")
+        raise GobblersError(f"{quote(run)} is no run folder with a state.safetensors")
     ring = state[1]["replay"]
     states, policies, values = (
         np.roll(ring[name], -ring["added"], axis=0) for name in ("states", "policies", "values")

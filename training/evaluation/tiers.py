@@ -104,7 +104,8 @@ class LadderReport(Tabular):
             checks.append((c.name, f"{c.value:.1%}", bounds, "met" if c.met else "NOT MET"))
         cells = [map("{:6.1%} / {:6.1%}".format, p.reached, p.chances) for p in players]
         means = ["endless" if p.mean_streak is None else f"{p.mean_streak:.2f}" for p in players]
-        headings = "Tier", "Streaks", "Attention", "Elo", "Against below", "Mistakes", "Untrained"
+        examined = "Exam mistakes", "With random weights"
+        headings = "Tier", "Streaks", "Attention", "Elo", "Against below", *examined
         runs = "Simulated players: runs that reach a streak / chance to win the round there"
         return [
             Table(f"Tiers ({self.games:,} games a match, seed {self.seed})", headings, tiers),
@@ -118,7 +119,8 @@ def _targets(ladder: Ladder, report: LadderReport, human: str) -> Iterator[Targe
     games, is_usual = report.games, ladder.tiers[-1].chance is None
     for tier, found in zip(ladder.tiers, report.tiers, strict=True):
         name, first, bounds = f"tier {found.number}", tier.first_streak, dict(_HABITS)
-        if share := (tier.chance or 0) / 100:
+        if tier.chance is not None:
+            share = tier.chance / 100
             seats = report.streaks[human].chances[first : first + 1 + (first != tier.last_streak)]
             slack = 0.03 + sampling_error(share, len(seats) * games)
             low, high = max(share - slack, 0), min(share + slack, 1)

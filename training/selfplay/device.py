@@ -161,7 +161,7 @@ class DeviceEngine(Engine):
         self._owed_positions -= totals.positions
         cost = totals.evaluations / max(totals.positions, 1)
         self._cost = min(cost, self._settings.simulations + 1)
-        return Result(self._work.samples.first(totals.samples), totals, {}, {})
+        return Result(self._work.samples.first(totals.samples), totals, {})
 
     def games(self) -> Tensors:
         """The games under way. A search in progress is not stored, and starts again on a resume."""

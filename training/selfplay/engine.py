@@ -30,7 +30,6 @@ class Result(NamedTuple):
 
     samples: Samples
     totals: Totals
-    seconds: dict[str, float]  # by phase, where the host can tell
     games: Tensors  # as a worker hands them back; a device keeps its own
 
 

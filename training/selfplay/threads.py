@@ -1,16 +1,14 @@
 """The thread engine: each core plays a part of the games, and a kill leaves no worker behind."""
 
 import abc
-import math
 import threading
-import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
 
 from gobblers.agents.checkpoint import Checkpoint
-from gobblers.agents.int8 import Int8Evaluator, evaluate_int8
+from gobblers.agents.int8 import Int8Evaluator, empty_answer, evaluate_int8
 from gobblers.agents.mcts.evaluator import Answer, Evaluator, checked
 from gobblers.agents.mcts.search import slots_for
 from gobblers.agents.models import evaluator_of, on_device
@@ -18,18 +16,19 @@ from gobblers.files import Tensors
 from gobblers.jit import kernel
 from gobblers.training.config import SelfPlaySettings
 from gobblers.training.selfplay import arrays
-from gobblers.training.selfplay.arrays import Request, Samples, SelfPlay, Slots, Totals
+from gobblers.training.selfplay.arrays import Request, Samples, SelfPlay, Totals
 from gobblers.training.selfplay.engine import Engine, Result, Weights
 from gobblers.training.selfplay.step import step
 
 _INT8_SLOTS = 64  # int8 gains nothing from a larger batch, and this many trees stay in the cache
-_SECONDS_AT_ONCE = 0.05  # of the net, between which Python can cancel the work
+_WEIGHTS_AT_ONCE = 1 << 27  # over the steps between which Python can cancel the work
 
 
 @kernel
-def _drop_finished(slots: Slots, count: int) -> int:
-    """Drop the rows of the slots that are done, and return how many are left."""
-    left = 0
+def _drop_finished(work: SelfPlay, count: int) -> int:
+    """After a step of `count` rows, drop those of the slots that are done; return what is left."""
+    slots, left = work.slots, 0
+    work.totals[arrays.EVALS] += count
     for row in range(count):
         if slots.rows[row] >= 0:
             slots.rows[left], slots.leaves[left] = slots.rows[row], slots.leaves[row]
@@ -38,57 +37,33 @@ def _drop_finished(slots: Slots, count: int) -> int:
 
 
 @kernel
-def _step_with_int8(
-    work: SelfPlay, net: Any, scratch: Any, answer: Answer, count: int, steps: int
-) -> tuple[int, int]:
-    """Many steps, the net included, without the GIL. Returns the rows left, and those evaluated."""
-    evaluations = 0
-    for _ in range(steps):
+def _step_with_int8(work: SelfPlay, net: Any, scratch: Any, answer: Answer) -> int:
+    """Many steps, the net included, without the GIL. Returns how many rows are left."""
+    count = len(answer[1])
+    for _ in range(1 + _WEIGHTS_AT_ONCE // net.weights.size):
         evaluate_int8(net, scratch, work.slots.leaves[:count], answer)
         step(work, answer[0], answer[1][:count])
-        evaluations, count = evaluations + count, _drop_finished(work.slots, count)
-        if not count:
-            break
-    return count, evaluations
-
-
-def _seconds_to_evaluate(int8: Int8Evaluator, leaves: np.ndarray, answer: Answer) -> float:
-    """Kernels have no clock, so a batch that is timed here stands for those within. It is the
-    quickest of several, since any one may also wait for the GIL."""
-    net, times = int8.arrays(), [time.perf_counter()]
-    for _ in range(6):
-        evaluate_int8(*net, leaves, answer)
-        times.append(time.perf_counter())
-    return float(np.diff(times).min())
+        count = _drop_finished(work, count)
+    return count
 
 
 def play(
     request: Request, evaluator: Evaluator, cancelled: threading.Event | None = None
 ) -> Result:
     """Advance every game by exactly `plies`, starting a new one wherever one ends."""
-    started, settings = time.perf_counter(), request.settings
-    int8 = evaluator if isinstance(evaluator, Int8Evaluator) else None
+    settings, int8 = request.settings, evaluator if isinstance(evaluator, Int8Evaluator) else None
     batch = min(settings.batch, _INT8_SLOTS) if int8 else settings.batch
     work = arrays.allocate(request, slots_for(batch, settings.simulations))
-    count, net_seconds = len(work.slots.rows), 0.0
-    if int8:
-        answer = int8(leaves := np.resize(work.slots.leaves, _INT8_SLOTS))
-        each = _seconds_to_evaluate(int8, leaves, answer) / _INT8_SLOTS
-        steps = math.ceil(_SECONDS_AT_ONCE / (each * _INT8_SLOTS))
+    count = len(work.slots.rows)
     while count and not work.totals[arrays.FAULTS] and not (cancelled and cancelled.is_set()):
-        asked = time.perf_counter()
+        leaves = work.slots.leaves[:count]
         if int8:
-            count, evaluations = _step_with_int8(work, *int8.arrays(), answer, count, steps)
-            net_seconds += min(each * evaluations, time.perf_counter() - asked)
+            count = _step_with_int8(work, *int8.arrays(), empty_answer(count))
         else:
-            answer = evaluator(work.slots.leaves[:count])
-            evaluations, net_seconds = count, net_seconds + time.perf_counter() - asked
-            step(work, *checked(answer, work.slots.leaves[:count]))
-            count = _drop_finished(work.slots, count)
-        work.totals[arrays.EVALS] += evaluations
-    seconds = {"net": net_seconds, "tree": time.perf_counter() - started - net_seconds}
+            step(work, *checked(evaluator(leaves), leaves))
+            count = _drop_finished(work, count)
     totals = Totals(*work.totals.tolist())
-    return Result(work.samples.first(totals.samples), totals, seconds, arrays.pack(work.games))
+    return Result(work.samples.first(totals.samples), totals, arrays.pack(work.games))
 
 
 class WorkerEngine(Engine):
@@ -122,12 +97,11 @@ class WorkerEngine(Engine):
         return not wait(self._running, patience).not_done
 
     def _result(self) -> Result:
-        samples, totals, seconds, games = zip(*self._results(), strict=True)
+        samples, totals, games = zip(*self._results(), strict=True)
         self._request = self._request._replace(games=arrays.join_games(list(games)))
         return Result(
             Samples(*map(np.concatenate, zip(*samples, strict=True))),
             Totals(*np.sum(totals, axis=0).tolist()),
-            {phase: sum(each[phase] for each in seconds) for phase in seconds[0]},
             self._request.games,
         )
 

@@ -8,7 +8,7 @@ import pytest
 
 from gobblers.training import PRESETS, default_loss, train
 from gobblers.training.folder import RunFolder
-from gobblers.user_code import digest_of
+from gobblers.user_code import digest_of, import_named
 
 pytestmark = pytest.mark.usefixtures("unscored")
 SOURCE = """
@@ -131,6 +131,30 @@ def test_the_digest_is_the_same_in_another_process_and_folder(digest, tmp_path):
         command = [sys.executable, "-c", program, f"py:{tmp_path / name}:part"]
         found.add(subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": str(seed)}))
     assert len(found) == 1
+
+
+@pytest.mark.parametrize(
+    ("statement", "rate"),
+    [
+        ("from mine_too import rates", "rates.LR"),
+        ("from .rates import LR", "LR"),
+        ("from . import rates", "rates.LR"),
+        ("import mine_too.rates", "mine_too.rates.LR"),
+    ],
+)
+def test_an_import_inside_a_function_is_followed(statement, rate, tmp_path, monkeypatch):
+    def digest(value):
+        (package / "rates.py").write_text(f"LR = {value}")
+        for name in ("mine_too", "mine_too.rates", "mine_too.recipe"):
+            sys.modules.pop(name, None)
+        return digest_of(import_named("py:mine_too.recipe:part"))
+
+    (package := tmp_path / "mine_too").mkdir()
+    (package / "__init__.py").touch()
+    (package / "recipe.py").write_text(f"def part():\n    {statement}\n    return {rate}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    assert digest(0.1) == digest(0.1) != digest(0.5)
 
 
 def test_after_an_edit_auto_resume_refuses_and_resume_goes_on(cli, tmp_path):

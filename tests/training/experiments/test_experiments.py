@@ -281,10 +281,11 @@ def test_a_common_search_and_the_differences_between_arms(two_arms, tmp_path):
     player.search = SHORT.search
     assert rates["puct"][1] == exam(player, 200).mistakes.rate
     assert {row["search"] for row in own.rows} == {"default", "root=puct"}
-    assert {row["search"] for row in table(tmp_path / "results.csv")} == {"default"}
+    searches = {row["search"] for row in table(tmp_path / "results.csv") if row["arm"] == "puct"}
+    assert searches == {"default", "root=puct"}  # the earlier measurements are kept
 
     row, *others = table(tmp_path / "differences.csv")
-    assert (row["arm"], row["less"], row["measure"], len(others)) == (
+    assert (row["arm"], row["baseline"], row["measure"], len(others)) == (
         "puct",
         "gumbel",
         "exam_mistakes",

@@ -9,7 +9,7 @@ import pytest
 import torch
 from helpers import run, uniform, weights
 
-from gobblers.agents import load_player, search
+from gobblers.agents import Checkpoint, load_player, search
 from gobblers.env import GobblersError, legal_masks, observe
 from gobblers.training import PRESETS, compare, default_loss, read_curves, train
 
@@ -75,6 +75,15 @@ def test_a_loss_can_search_its_batch_again_and_knows_the_progress(canonical, tmp
     assert read_curves(tmp_path)["loss/progress"][1].tolist() == [0.25, 0.5, 0.75]
 
 
+def test_a_module_in_memory_is_a_start_and_its_own_model(tmp_path):
+    module = own_nets.Conv()
+    before = {name: weight.clone() for name, weight in module.state_dict().items()}
+    train(tmp_path, SHORT, init=module, schedule=lambda _: 0)
+    stored = Checkpoint.load(tmp_path / "latest.safetensors").weights
+    for name, weight in module.named_parameters():
+        assert stored[name].tolist() == weight.tolist() == before[name].tolist()
+
+
 def test_a_schedule_scales_our_rate_too(tmp_path):
     train(tmp_path, SHORT, schedule=lambda progress: progress)
     rates = read_curves(tmp_path)["learner/learning_rate"][1] / SHORT.learner.learning_rate
@@ -93,6 +102,11 @@ def test_a_resumed_run_needs_its_recipe_and_takes_no_new_one(tmp_path):
     ("recipe", "message"),
     [
         ({"loss": 3}, "loss must be a function"),
+        ({"loss": own_nets.Weighted}, "or an instance"),
+        (
+            {"loss": own_nets.Weighted(), "optimiser": lambda n: torch.optim.SGD(n.parameters())},
+            "give the loss's 'log_variance' to your optimiser",
+        ),
         ({"loss": lambda outputs, batch: outputs[1].sum()}, "dict of scalar tensors"),
         ({"loss": lambda outputs, batch: {"v": outputs[1]}}, "'v' must be a scalar"),
         ({"loss": lambda outputs, batch: {"v": batch.values.sum()}}, "no gradient"),
@@ -161,6 +175,8 @@ def test_a_bug_in_the_users_code_shows_its_own_traceback(part, cli, tmp_path):
         ("def scheduler(progress): ...", "scheduler", "schedule"),
         ("shedule = lambda progress: 1", "shedule", "schedule"),
         ("class Model(torch.nn.Module): ...", "Model", "model"),
+        ("class Network(torch.nn.Module): ...", "Network", "model"),
+        ("def lr_lambda(progress): ...", "lr_lambda", "schedule"),
         ("criterion = torch.nn.MSELoss()", "criterion", "loss"),
         ("make_optimizer = functools.partial(torch.optim.SGD)", "make_optimizer", "optimiser"),
     ],

@@ -9,6 +9,7 @@ import pytest
 from helpers import OWN, TRAINED
 
 from gobblers.agents import Ladder, Tier, load_player
+from gobblers.agents.ladder import SHIPPED
 from gobblers.training.evaluation import calibrate, habits, ladder_report
 from gobblers.training.evaluation.tiers import streak_report
 
@@ -63,7 +64,7 @@ def test_a_chance_out_of_reach_and_a_weaker_tier_above_a_stronger_are_named(solv
     order = ("--chances", "20, 99%;1", "--for", "casual", "--games", 200, "--positions", 100)
     done = cli("tiers", TRAINED, "--out", tmp_path / "new", *order, "--json")
     assert "A chance of 99% for casual cannot be reached" in done.err
-    assert "Tier 2 is rated below tier 1" in done.err
+    assert "Tier 2 is rated no higher than tier 1" in done.err
     unmet = [target["name"] for target in json.loads(done.out)["targets"] if not target["met"]]
     assert unmet == ["casual beats tier 2", "tier 2 scores against the one below"]
     assert f"Targets not met: {'; '.join(unmet)}." in done.err
@@ -80,6 +81,12 @@ def test_a_run_becomes_a_ladder_and_a_site(run, solver, cli, refused, tmp_path):
     assert "in use" in refused("tiers", run)
     assert cli("export", "--web", tmp_path / "site", "--ladder", run / "ladder").code == 0
     assert len(list((tmp_path / "site").glob("net-*.bin"))) == 5
+
+
+def test_a_chance_of_0_is_a_target_too(untrained, solver, cli, tmp_path):
+    untrained.save(net := tmp_path / "net.safetensors")
+    flags = "--games", 100, "--positions", 20, "--out", tmp_path / "ladder"
+    assert "not met: lookahead:2 beats tier 1" in cli("tiers", net, "--chances", 0, *flags).err
 
 
 def test_a_ladder_that_appears_meanwhile_is_not_overwritten(cli, tmp_path, monkeypatch):
@@ -99,6 +106,8 @@ def test_a_ladder_that_appears_meanwhile_is_not_overwritten(cli, tmp_path, monke
         ("champion --chances 100", "99"),
         ("champion --chances 0.9,0.5", "a percentage"),
         ("champion --chances ,", "from 1 to 30"),
+        ("champion --chances 50,,20", "lacks an item"),
+        (f"{SHIPPED}", "report on it with --ladder"),
         ("champion --ladder gentle", "not both"),
         ("champion --games 3", "multiple of 2"),
         ("casual", "need a run folder"),
