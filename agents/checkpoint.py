@@ -1,4 +1,4 @@
-"""The checkpoint format: one safetensors file with a net's weights, shape and history."""
+"""A checkpoint: a net's weights, shape and history in one file, and the model of a user's net."""
 
 import dataclasses
 from collections.abc import Callable
@@ -15,10 +15,14 @@ from gobblers.env.rules import ACTIONS
 from gobblers.errors import GobblersError, expecting, prefixed, quote
 from gobblers.files import AnyPath, read_tensors, user_path, write_tensors
 from gobblers.settings import Group
+from gobblers.user_code import import_named
 
 VERSION = 4
 OUTPUTS = ACTIONS + 1  # a logit for each action, then the value
 DEFAULT_SIMULATIONS = 256
+LATEST = "latest.safetensors"
+SNAPSHOTS = "snapshots"
+NEEDS_MODEL = "holds only the weights of a user's own model; give model= or --model py:MODULE:NAME"
 _LARGEST_WEIGHT = float(np.finfo(np.float16).max)
 
 Model = Callable[[], Any]
@@ -147,11 +151,50 @@ def with_symmetry(checkpoint: Checkpoint, symmetry: Symmetry) -> Checkpoint:
     return dataclasses.replace(checkpoint, canonical=canonical, average_symmetries=mean)
 
 
-LATEST = "latest.safetensors"
-SNAPSHOTS = "snapshots"
-
-
 def snapshots(run: AnyPath) -> list[Path]:
     """The paths of a run's snapshots, oldest first."""
     found = user_path(run).joinpath(SNAPSHOTS).glob("*.safetensors")
     return sorted(found, key=lambda path: (len(path.name), path.name))
+
+
+@dataclasses.dataclass(frozen=True)
+class Placed:
+    """A model together with the device that its players are to run on."""
+
+    func: Model  # named as in `functools.partial`
+    device: str
+
+    def __call__(self) -> Any:
+        return self.func()
+
+
+def checked_device(name: str) -> str:
+    """A device's name in its clean form, if it is there. Only a GPU's name loads torch."""
+    if (tidied := str(name).strip().lower()) in {"auto", "cpu"}:
+        return tidied
+    from gobblers.devices import pick_device  # noqa: PLC0415 - loads torch
+
+    return str(pick_device(tidied))
+
+
+def as_model(model: Model | str | None, device: str = "cpu") -> Model | None:
+    """A model, given either itself or its name as `py:MODULE:NAME`, placed on a device."""
+    device = checked_device(device)
+    found = import_named(model) if isinstance(model, str) else model
+    if found is not None and not callable(found):
+        raise GobblersError(f"a model must be callable and return a module, not {quote(found)}")
+    return found if found is None or device == "cpu" else Placed(found, device)
+
+
+def on_device(checkpoint: Checkpoint, device: str) -> Checkpoint:
+    """The checkpoint with its model placed on a device. Our own net stays on the CPU."""
+    model = as_model(checkpoint.model, device)
+    return checkpoint if model is checkpoint.model else dataclasses.replace(checkpoint, model=model)
+
+
+def load_playable(path: AnyPath, model: Model | None) -> Checkpoint:
+    """Load a checkpoint, and refuse the weights of a user's model if that model is not given."""
+    checkpoint = Checkpoint.load(path, model)
+    if checkpoint.shape is None and model is None:
+        raise GobblersError(f"{quote(path)} {NEEDS_MODEL}")
+    return checkpoint

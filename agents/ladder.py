@@ -13,8 +13,7 @@ import tomli_w
 from pydantic import Field, FiniteFloat
 
 from gobblers import files
-from gobblers.agents.checkpoint import Model
-from gobblers.agents.models import as_model, load_playable
+from gobblers.agents.checkpoint import Model, as_model, load_playable
 from gobblers.agents.players import NetPlayer, Style, identity_of
 from gobblers.errors import GobblersError, prefixed, quote
 from gobblers.files import AnyPath

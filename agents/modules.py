@@ -9,9 +9,15 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from gobblers.agents.checkpoint import Checkpoint, Model, symmetry_of, with_symmetry
+from gobblers.agents.checkpoint import (
+    NEEDS_MODEL,
+    Checkpoint,
+    Model,
+    Placed,
+    symmetry_of,
+    with_symmetry,
+)
 from gobblers.agents.mcts.evaluator import Answer, logits_and_values
-from gobblers.agents.models import NEEDS_MODEL, Placed
 from gobblers.agents.network import Net, Symmetries
 from gobblers.devices import GPU_TURN, pick_device, plain_modes, seeded, stream_for
 from gobblers.env.batch import observe

@@ -12,11 +12,11 @@ from pydantic import Field
 
 from gobblers.agents.attention import noticed, threatens
 from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, Checkpoint, NetShape
+from gobblers.agents.int8 import Int8Evaluator
 from gobblers.agents.mcts.evaluator import Answer, Evaluator, as_evaluator
 from gobblers.agents.mcts.inspection import Node, tree_of
 from gobblers.agents.mcts.search import SearchResult, gumbel_noise, search
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
-from gobblers.agents.models import evaluator_of
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, plies_played, two_ply_values
 from gobblers.env.checks import Actions, States, as_state, as_states
@@ -168,6 +168,15 @@ class SearchPlayer:
             weights = Checkpoint.untrained(self.checkpoint.shape, seed).weights
             net = dataclasses.replace(self.checkpoint, weights=weights, training={})
         return NetPlayer(net, **self.manner())
+
+
+def evaluator_of(checkpoint: Checkpoint) -> Evaluator:
+    """A checkpoint as the search asks it: our net in int8, and a user's model in torch."""
+    if checkpoint.shape:
+        return Int8Evaluator(checkpoint)
+    from gobblers.agents.modules import ModuleEvaluator  # noqa: PLC0415 - loads torch
+
+    return ModuleEvaluator(checkpoint)
 
 
 class NetPlayer(SearchPlayer):

@@ -7,10 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gobblers.agents.baselines import CasualPlayer, LookaheadPlayer, PerfectPlayer
-from gobblers.agents.checkpoint import LATEST, Model
+from gobblers.agents.checkpoint import (
+    LATEST,
+    Model,
+    as_model,
+    checked_device,
+    load_playable,
+    on_device,
+)
 from gobblers.agents.ladder import SHIPPED, Ladder
 from gobblers.agents.mcts.evaluator import is_module
-from gobblers.agents.models import as_model, checked_device, load_playable, on_device
 from gobblers.agents.onnx import OnnxEvaluator
 from gobblers.agents.players import NetPlayer, SearchPlayer
 from gobblers.env.player import Player, RandomPlayer
@@ -110,8 +116,3 @@ def load_player(
     with contextlib.suppress(AttributeError):  # for `name_of`; a user's player may be frozen
         player._gobblers_spec = os.fspath(spec).strip()  # type: ignore[attr-defined]
     return player
-
-
-def as_player(player: "AnyPath | Player | Module", model: Model | str | None = None) -> Player:
-    """A player, given itself, its SPEC or a torch module."""
-    return load_player(player, model=model)

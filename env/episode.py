@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from gobblers.agents.checkpoint import Model
-from gobblers.agents.specs import as_player
+from gobblers.agents.specs import load_player
 from gobblers.env import rules
 from gobblers.env.batch import OBSERVATION_SIZE, write_mask, write_observation
 from gobblers.env.notation import COLOURS, format_position, parse_undecided
@@ -47,7 +47,7 @@ class WithOpponent:
 
     def set_opponent(self, spec: Player | str) -> None:
         """Meet this player, or the player of this SPEC, from each game's next reset on."""
-        self._next_opponent = as_player(spec, self._model)
+        self._next_opponent = load_player(spec, model=self._model)
 
     opponent = property(
         lambda env: env._next_opponent,

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from gobblers.agents.checkpoint import Checkpoint
-from gobblers.agents.models import evaluator_of
+from gobblers.agents.players import evaluator_of
 from gobblers.env import legal_masks, parse_move, parse_position, play_moves
 from gobblers.env.batch import outcomes, pick
 from gobblers.training import SearchSettings, SelfPlaySettings

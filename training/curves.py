@@ -11,9 +11,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from gobblers.agents.checkpoint import Checkpoint
-from gobblers.agents.models import evaluator_of, on_device
-from gobblers.agents.players import SearchPlayer
+from gobblers.agents.checkpoint import Checkpoint, on_device
+from gobblers.agents.players import SearchPlayer, evaluator_of
 from gobblers.agents.specs import load_player
 from gobblers.env.checks import States
 from gobblers.files import AnyPath, writing

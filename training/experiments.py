@@ -15,9 +15,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from gobblers.agents.checkpoint import Checkpoint, Model
+from gobblers.agents.checkpoint import Checkpoint, Model, as_model, load_playable
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
-from gobblers.agents.models import as_model, load_playable
 from gobblers.agents.players import NetPlayer, SearchPlayer
 from gobblers.agents.solver import Solver
 from gobblers.agents.specs import load_player

@@ -17,8 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from gobblers import files, migrations
-from gobblers.agents.checkpoint import LATEST, SNAPSHOTS, Checkpoint, snapshots
-from gobblers.agents.models import NEEDS_MODEL
+from gobblers.agents.checkpoint import LATEST, NEEDS_MODEL, SNAPSHOTS, Checkpoint, snapshots
 from gobblers.display import log
 from gobblers.errors import GobblersError, expecting, prefixed, quote
 from gobblers.files import AnyPath, Tensors

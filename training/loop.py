@@ -10,9 +10,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from gobblers.agents.checkpoint import Checkpoint, Model
+from gobblers.agents.checkpoint import Checkpoint, Model, on_device
 from gobblers.agents.mcts.evaluator import is_module
-from gobblers.agents.models import on_device
 from gobblers.agents.players import NetPlayer
 from gobblers.agents.specs import load_player
 from gobblers.display import log

@@ -13,8 +13,7 @@ from typing import Any, Literal
 import torch
 
 from gobblers import devices, migrations
-from gobblers.agents.checkpoint import Checkpoint, Model, snapshots
-from gobblers.agents.models import NEEDS_MODEL, checked_device
+from gobblers.agents.checkpoint import NEEDS_MODEL, Checkpoint, Model, checked_device, snapshots
 from gobblers.agents.modules import checkpoint_of
 from gobblers.agents.players import NetPlayer
 from gobblers.agents.specs import load_player

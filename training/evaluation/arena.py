@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from gobblers.agents.specs import as_player
+from gobblers.agents.specs import load_player
 from gobblers.display import Table, Tabular
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves
@@ -93,7 +93,7 @@ def match(
     recorder, rng = None if record is None else Recorder(record), np.random.default_rng(seed)
     games = validated("games", games, Games)
     plies = validated("opening_plies", opening_plies, OpeningPlies)
-    a, b, states = as_player(player), as_player(opponent), np.full(4 * games, rules.start())
+    a, b, states = load_player(player), load_player(opponent), np.full(4 * games, rules.start())
     for _ in range(plies):
         states = play_moves(states, pick(legal_masks(states), rng))
     states = np.resize(rng.permutation(np.unique(states)), games // 2)  # distinct, if enough are
@@ -152,7 +152,7 @@ def round_robin(
     if len(players) < 2:
         raise GobblersError("a round robin needs a dict of at least two players, by name")
     names, seeds = list(players), np.random.default_rng(seed)
-    loaded = [Named(as_player(players[name]), str(name)) for name in names]
+    loaded = [Named(load_player(players[name]), str(name)) for name in names]
     matches: dict[str, dict[str, Match]] = {name: {} for name in names}
     points = np.zeros((len(names), len(names)))
     for b, a in itertools.combinations(range(len(names)), 2):

@@ -11,7 +11,7 @@ import numpy as np
 from gobblers.agents.checkpoint import LATEST, Model, snapshots
 from gobblers.agents.ladder import USUAL_HUMAN, Chance, Ladder, Tier
 from gobblers.agents.players import NetPlayer, SearchPlayer
-from gobblers.agents.specs import as_player, load_player
+from gobblers.agents.specs import load_player
 from gobblers.display import log, progress_bar
 from gobblers.env.player import Player, name_of
 from gobblers.errors import GobblersError, quote
@@ -88,7 +88,7 @@ def calibrate(
     load = functools.partial(load_player, simulations=0, model=model, device=device)
     if not isinstance(final := load(spec), NetPlayer):
         raise GobblersError(f"tiers need a run folder, a checkpoint or champion, not {quote(spec)}")
-    human, tiers = as_player(human, final.checkpoint.model), list[Tier]()
+    human, tiers = load_player(human, model=final.checkpoint.model), list[Tier]()
     earlier = map(load, [] if name_of(final).lower() == "champion" else snapshots(spec)[:-1])
     usable = [*itertools.dropwhile(lambda n: match(n, USUAL_HUMAN).score < _BASICS, earlier), final]
     nets: list[Any] = [usable[round(n)] for n in np.linspace(0, len(usable) - 1, _NETS)]
@@ -98,7 +98,7 @@ def calibrate(
         for streak, chance in enumerate(wanted):
             is_last = streak == len(wanted) - 1
             if chance is None:
-                player = _bisect(nets[-1:], as_player("perfect"), [False], _TOP_SHARE, games, rng)
+                player = _bisect(nets[-1:], load_player("perfect"), [False], _TOP_SHARE, games, rng)
             elif chance == 0:
                 player = final.with_manner(look_ahead=True, attention=None, temperature=0)
             else:

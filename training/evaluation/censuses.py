@@ -14,7 +14,7 @@ import numpy as np
 
 from gobblers.agents.players import SearchPlayer, identity_of
 from gobblers.agents.solver import Solver, boards_worth, table_path
-from gobblers.agents.specs import as_player
+from gobblers.agents.specs import load_player
 from gobblers.display import log, progress_bar
 from gobblers.env.checks import States
 from gobblers.env.player import Player, moves_of
@@ -130,7 +130,7 @@ def census(
     started again. Its baseline with random weights is taken on a sample of 20,000.
     """
     which: dict[str, Any] = {"deep": deep, "drawn": drawn, "split": split}
-    player, states = as_player(player), census_positions(size, seed, **which)
+    player, states = load_player(player), census_positions(size, seed, **which)
     untrained = None
     if baseline and isinstance(player, SearchPlayer):
         few, novice = min(len(states), CENSUS_SIZE), player.untrained(seed)

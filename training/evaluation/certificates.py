@@ -7,7 +7,7 @@ import numpy as np
 from gobblers.agents.baselines import PerfectPlayer
 from gobblers.agents.players import SearchPlayer, samples
 from gobblers.agents.solver import Solver
-from gobblers.agents.specs import as_player
+from gobblers.agents.specs import load_player
 from gobblers.display import Table, Tabular
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, outcomes, play_moves
@@ -65,7 +65,7 @@ def certificate(
     Each position is asked once. For a player that samples its moves, the result is therefore
     about one draw of its strategy, and proves nothing about the next.
     """
-    player, solver, rng = as_player(player), Solver(), np.random.default_rng(seed)
+    player, solver, rng = load_player(player), Solver(), np.random.default_rng(seed)
     states, asked = as_states(parse_undecided(position)), 0
     position, last_ply = format_position(states[0]), rules.plies(states[0])
     trail: list[tuple[np.ndarray, Actions]] = []
@@ -99,7 +99,7 @@ def certificate(
 def opening_certificates(player: Player | str, seed: int = 0) -> dict[str, Certificate]:
     """A certificate after each of the 27 first moves, for the side that then has the win:
     the starter after a small or a large piece, the second player after a medium one."""
-    player, values = as_player(player), Solver().move_values(rules.start())[0]
+    player, values = load_player(player), Solver().move_values(rules.start())[0]
     return {
         format_move(action): certificate(
             player,

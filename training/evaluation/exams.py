@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gobblers.agents.players import SearchPlayer
-from gobblers.agents.specs import as_player
+from gobblers.agents.specs import load_player
 from gobblers.display import Table, Tabular
 from gobblers.env.batch import plies_played
 from gobblers.env.checks import States
@@ -151,7 +151,7 @@ def exam(
     `baseline=False` leaves out the run with random weights. `split="test"` holds the exam to the
     boards that no training set from `dataset` contains.
     """
-    player = as_player(player)
+    player = load_player(player)
     asked = questions(check_count(size), seed, split)
     actions = moves_of(player, asked.states, np.random.default_rng([seed, 1]))
     untrained = None

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from gobblers.agents.attention import threatens
-from gobblers.agents.specs import as_player
+from gobblers.agents.specs import load_player
 from gobblers.display import Table
 from gobblers.env import rules
 from gobblers.env.batch import plies_played
@@ -61,9 +61,9 @@ def habit(player: Player, name: str, size: int, seed: int) -> Rate:
 def habits(player: Player | str, size: int = HABIT_SIZE, seed: int = 0) -> dict[str, Rate]:
     """`takes_wins`, `defends`, `punishes`, `takes_centre` and `wastes_large`, on `size` positions
     each, and `covers_own` and `moves_early`, in `size` rounds against `casual` in either seat."""
-    player, size, covers, early = as_player(player), check_count(size), [], []
+    player, size, covers, early = load_player(player), check_count(size), [], []
     for seat in (0, 1):
-        rounds = seated(player, as_player("casual"), seat == 0, (size + 1) // 2, [seed, 3, seat])
+        rounds = seated(player, load_player("casual"), seat == 0, (size + 1) // 2, [seed, 3, seat])
         sources, targets = np.divmod(rounds.moves[:, seat::2], rules.CELLS)
         covers += list(((_tops(rounds.states[:, seat::2], rules.MOVER) >> targets) & 1).any(axis=1))
         early += list(np.isin(sources[:, :3], range(rules.CELLS)).sum(axis=1) > 0)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from gobblers.agents.ladder import Ladder
-from gobblers.agents.specs import as_player
+from gobblers.agents.specs import load_player
 from gobblers.display import Table, Tabular
 from gobblers.env.player import Player, name_of
 from gobblers.errors import GobblersError, quote
@@ -150,11 +150,11 @@ def ladder_report(
     `human` joins the simulated players. If the ladder's chances are for none of those, it stands
     for that player. It must be given if that one is code, which no file can have run.
     """
-    ladder, below, tiers = ladder or Ladder.load(), as_player("random"), []
+    ladder, below, tiers = ladder or Ladder.load(), load_player("random"), []
     if human is None and is_code(spec := ladder.human):
         raise GobblersError(f"the ladder was made for {quote(spec)}; name that player with --for")
-    human = as_player(human or ladder.human, ladder.tiers[0].player.checkpoint.model)
-    players = {n: as_player(n) for n in SIMULATED} | {(name := Path(name_of(human)).name): human}
+    human = load_player(human or ladder.human, model=ladder.tiers[0].player.checkpoint.model)
+    players = {n: load_player(n) for n in SIMULATED} | {(name := Path(name_of(human)).name): human}
     for number, tier in enumerate(ladder.tiers, 1):
         player, examined = tier.player, exam(tier.player, positions, seed)
         strength = player.attention, rate(player, games, seed), match(player, below, games, seed, 0)
@@ -189,7 +189,7 @@ def ladder_rating(
 
     It plays `games` against each of four players that never change. It needs no solver.
     """
-    player, ladder = as_player(player), ladder or Ladder.load()
+    player, ladder = load_player(player), ladder or Ladder.load()
     rating = rate(player, games, seed)
     elos = (rate(t.player, games, 0).elo if t.rating is None else t.rating for t in ladder.tiers)
     nearest = min((abs(elo - rating.elo), number) for number, elo in enumerate(elos, 1))[1]

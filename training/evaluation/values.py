@@ -6,7 +6,7 @@ import numpy as np
 
 from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import Solver
-from gobblers.agents.specs import as_player
+from gobblers.agents.specs import load_player
 from gobblers.display import Table, Tabular
 from gobblers.env.player import Player, name_of
 from gobblers.env.rules import PLY_LIMIT
@@ -44,7 +44,7 @@ def value_errors(
 
     They are drawn evenly from the boards whose result is more than two plies off.
     """
-    player, size = as_player(player), check_count(size)
+    player, size = load_player(player), check_count(size)
     if not isinstance(player, SearchPlayer):
         raise GobblersError(f"the player {quote(name_of(player))} has no net, and so no value")
     results, rng = {}, np.random.default_rng([seed, 4])

@@ -10,7 +10,7 @@ from typing import Any
 from unittest import mock
 
 from gobblers.agents.checkpoint import Checkpoint, Model
-from gobblers.agents.models import evaluator_of
+from gobblers.agents.players import evaluator_of
 from gobblers.display import log
 from gobblers.errors import GobblersError, quote
 from gobblers.training.selfplay.arrays import Request

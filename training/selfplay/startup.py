@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.mcts.settings import SearchSettings
-from gobblers.agents.models import evaluator_of
 from gobblers.agents.modules import checkpoint_of
+from gobblers.agents.players import evaluator_of
 from gobblers.devices import GPU_ADVICE, compiler_trouble, falling_back
 from gobblers.display import log
 from gobblers.env import rules

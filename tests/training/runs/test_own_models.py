@@ -14,8 +14,8 @@ import torch
 from helpers import OWN, random_states, weights
 
 from gobblers.agents import Checkpoint, NetPlayer, load_player
-from gobblers.agents.models import evaluator_of
 from gobblers.agents.modules import ModuleEvaluator, checkpoint_of
+from gobblers.agents.players import evaluator_of
 from gobblers.env import ACTION_IMAGE, GobblersError, images, observe
 from gobblers.training import PRESETS, UnfinishedRunWarning, snapshots, train
 from gobblers.training.folder import RunFolder

@@ -14,10 +14,10 @@ from helpers import OWN, ROOT, random_states, weights
 from torch import nn
 
 from gobblers.agents import Checkpoint, NetPlayer, load_player
-from gobblers.agents.models import evaluator_of
 from gobblers.agents.modules import checkpoint_of
 from gobblers.agents.network import Net
 from gobblers.agents.onnx import export_onnx
+from gobblers.agents.players import evaluator_of
 from gobblers.env import GobblersError, observe
 from gobblers.training import PRESETS, train
 
