@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import os
 import re
 from collections.abc import Callable
@@ -13,11 +12,12 @@ import tomli_w
 from pydantic import Field, FiniteFloat
 
 from gobblers import files
-from gobblers.agents.checkpoint import Model, as_model, load_playable
-from gobblers.agents.players import NetPlayer, Style, identity_of
+from gobblers.agents.checkpoint import Model, as_model, load_playable, symmetry_of
+from gobblers.agents.players import NetPlayer, Style
 from gobblers.errors import GobblersError, prefixed, quote
 from gobblers.files import AnyPath
 from gobblers.settings import fields_of, tidy_keys, unknown, validated
+from gobblers.user_code import digest_of
 
 VERSION = 4
 SHIPPED = Path(__file__).resolve().parents[1] / "checkpoints"
@@ -91,10 +91,6 @@ def ladder_file(path: Path) -> Path:
     return path if path.suffix.lower() == ".toml" else path / "ladder.toml"
 
 
-def _net_name(content: bytes, suffix: str = ".safetensors") -> str:
-    return f"net-{hashlib.sha256(content).hexdigest()[:12]}{suffix}"
-
-
 @dataclasses.dataclass(frozen=True)
 class Ladder:
     """Tiers, numbered from 1, that cover every streak once."""
@@ -153,10 +149,11 @@ class Ladder:
             file.parent.mkdir(parents=True, exist_ok=True)
             if os.path.isabs(human) and os.path.isfile(human):
                 content = Path(human).read_bytes()
-                human = _net_name(content, Path(human).suffix or ".safetensors")
+                human = f"net-{digest_of(content)}{Path(human).suffix or '.safetensors'}"
                 files.write_atomically(file.with_name(human), content)
         nets = {tier.player.checkpoint for tier in self.tiers}
-        names = {net: _net_name(identity_of(NetPlayer(net)).encode()) for net in nets}
+        digests = {n: digest_of(n.search, symmetry_of(n), sorted(n.weights.items())) for n in nets}
+        names = {net: f"net-{digest}.safetensors" for net, digest in digests.items()}
         for net, name in names.items():
             net.save(file.with_name(name))
         text = "# The tiers that a win streak meets. The keys are in docs/evaluation.md.\n"

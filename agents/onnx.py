@@ -139,8 +139,8 @@ class OnnxEvaluator:
             self.simulations = check_simulations(stored.get("simulations", DEFAULT_SIMULATIONS))
             checked(self(_trial_states()), _trial_states())
 
-    def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return type(self), (self._path,)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._path,), {"checksum": self.checksum}  # for `digest_of`
 
     def __call__(self, states: States) -> Answer:
         return _run(self._session, observe(states))

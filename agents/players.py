@@ -1,7 +1,6 @@
 """The players that search with a net."""
 
 import dataclasses
-import hashlib
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Annotated, Any, Self
@@ -97,6 +96,9 @@ class SearchPlayer:
     def with_simulations(self, simulations: int) -> Self:
         """The same player on another budget; 0 is its policy, with no search."""
         return self.with_manner(simulations=simulations)
+
+    def _samples(self) -> bool:
+        return self.attention is not None or self.temperature + self.style.opening_temperature > 0
 
     def _biases(self, states: States, rng: np.random.Generator) -> np.ndarray:
         biases, style = np.zeros((len(states), rules.ACTIONS), np.float32), self.style
@@ -201,20 +203,3 @@ class NetPlayer(SearchPlayer):
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # The evaluator's weights are packed for this CPU, so a copy packs its own.
         return type(self), (self.checkpoint, *self.manner().values())
-
-
-def samples(player: SearchPlayer) -> bool:
-    """Whether a player leaves any of its moves to chance."""
-    return player.attention is not None or player.temperature + player.style.opening_temperature > 0
-
-
-def identity_of(player: SearchPlayer) -> str:
-    """A player's settings and a digest of its net's weights, as text."""
-    digest = hashlib.sha256(getattr(player._evaluator, "checksum", b""))
-    if isinstance(player, NetPlayer):
-        net = player.checkpoint
-        digest.update(bytes([net.canonical, net.average_symmetries]))
-        for name in sorted(net.weights):
-            digest.update(net.weights[name].tobytes())
-    manner = (value for value in player.manner().values() if value is not None)
-    return repr((*manner, player.search, digest.digest()))

@@ -14,7 +14,7 @@ from gobblers.env import episode, rules
 from gobblers.env.batch import OBSERVATION_SIZE, illegal_action, legal_masks, play_moves
 from gobblers.env.notation import COLOURS
 from gobblers.env.player import Player, moves_of
-from gobblers.env.streak import Opponents, Streak
+from gobblers.env.streak import Streak
 from gobblers.files import AnyPath
 
 Observation = NDArray[np.float32]
@@ -158,7 +158,7 @@ class StreakEnv(_BoardEnv):
 
     def __init__(
         self,
-        ladder: Opponents | AnyPath | None = None,
+        ladder: Ladder | AnyPath | None = None,
         render_mode: str | None = None,
         illegal: str = "forfeit",
         text_info: bool = True,
@@ -168,11 +168,11 @@ class StreakEnv(_BoardEnv):
         super().__init__(render_mode, illegal, text_info)
         if isinstance(ladder, str | os.PathLike | None):
             ladder = Ladder.load(ladder, model=model)
-        self._streak = Streak(ladder)
+        self._streak = Streak(ladder.opponent)
         self._just_won = False
 
     def _begin(self, requested: int | None) -> int:
-        self._streak = Streak(self._streak.opponents, requested)
+        self._streak = Streak(self._streak.opponent, requested)
         self._streak.reply(self.np_random)
         self._just_won = False
         return self._streak.state

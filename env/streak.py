@@ -1,6 +1,6 @@
 """A streak of rounds against a ladder: the one place that counts wins."""
 
-from typing import Protocol
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,44 +10,22 @@ from gobblers.env.player import Player, moves_of
 from gobblers.env.rules import DARK, LIGHT, colour, start
 
 
-class Opponents(Protocol):
-    """A ladder as a streak sees it."""
-
-    def opponent(self, streak: int) -> Player:
-        """The player that a human with this streak faces."""
-
-
-class OneOpponent:
-    """`Opponents` with the same player at every streak."""
-
-    def __init__(self, player: Player) -> None:
-        self._player = player
-
-    def opponent(self, streak: int) -> Player:
-        return self._player
-
-
-def starter(round_number: int) -> int:
-    """Who starts a round, counted from 0: first the human, who is dark, then each in turn."""
-    return LIGHT if round_number % 2 else DARK
-
-
 class Streak:
     """A won round adds 1 to the streak; a lost or drawn one ends it.
 
+    `opponent(streak)` is the player to meet. The human is dark and starts, and then each in turn.
     Everything follows from the list of the round's states, so taking moves back is safe.
     """
 
-    def __init__(self, opponents: Opponents, first: int | None = None) -> None:
-        self.opponents = opponents
+    def __init__(self, opponent: Callable[[int], Player], first: int | None = None) -> None:
+        self.opponent = opponent
         self.round_number = 0
         self.earlier_wins = 0
-        self.states = [start(starter(0)) if first is None else first]
+        self.states = [start(DARK) if first is None else first]
         self.actions: list[int] = []
 
     @property
     def state(self) -> int:
-        """The position now."""
         return self.states[-1]
 
     @property
@@ -73,7 +51,7 @@ class Streak:
     def reply(self, rng: np.random.Generator) -> None:
         """Have the opponent move, if it is its turn."""
         if not self.winner and colour(self.state) == LIGHT:
-            player = self.opponents.opponent(self.earlier_wins)
+            player = self.opponent(self.earlier_wins)
             self.play(moves_of(player, np.array([self.state], np.int64), rng)[0])
 
     def take_back(self) -> bool:
@@ -88,4 +66,4 @@ class Streak:
         """Start the next round, with the other side to move. After a loss the streak is 0."""
         self.earlier_wins = 0 if self.over else self.wins
         self.round_number += 1
-        self.states, self.actions = [start(starter(self.round_number))], []
+        self.states, self.actions = [start(LIGHT if self.round_number % 2 else DARK)], []

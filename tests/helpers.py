@@ -1,5 +1,6 @@
 """What several test files share."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -104,6 +105,16 @@ def python_with(*arguments, path, stdin="", **variables):
     variables["PYTHONPATH"] = os.pathsep.join([str(path), sysconfig.get_path("purelib")])
     command, env = [sys.executable, "-S", "-B", *map(str, arguments)], os.environ | variables
     return subprocess.check_output(command, input=stdin, text=True, env=env, cwd=path.parent)
+
+
+def identity_of(player):
+    """A net player's settings and a digest of its weights, in the text that 0.1.0 gave."""
+    net = player.checkpoint
+    digest = hashlib.sha256(bytes([net.canonical, net.average_symmetries]))
+    for name in sorted(net.weights):
+        digest.update(net.weights[name].tobytes())
+    manner = (value for value in player.manner().values() if value is not None)
+    return repr((*manner, player.search, digest.digest())).replace("limit_factor=1, ", "")
 
 
 def self_play(evaluator, games, search=None, seed=0, iteration=0, **settings):

@@ -279,8 +279,8 @@ def advance(
 
 
 _MAX_NODES = 1 << 19  # in all the trees together: long searches run fewer games at a time
-LONGEST_WIN = 25  # plies that a winning move can take; with as many left, none is too slow
 _ROWS_SHOWN = 20
+LONGEST_WIN = 25  # plies that a winning move can take; with as many left, none is too slow
 
 
 @dataclasses.dataclass(frozen=True)

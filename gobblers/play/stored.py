@@ -5,7 +5,7 @@ import dataclasses
 import hashlib
 import itertools
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import filelock
@@ -15,7 +15,6 @@ from pydantic import NonNegativeInt
 from gobblers.agents.ladder import SHIPPED_LADDERS, Ladder
 from gobblers.env.player import Player, name_of
 from gobblers.env.record import Recorder, Round
-from gobblers.env.streak import OneOpponent, Opponents
 from gobblers.errors import GobblersError, expecting
 from gobblers.files import home, read_text, write_atomically
 from gobblers.migrations import FORMER_LADDERS
@@ -130,14 +129,14 @@ class Setup:
         self.practice, self.seed = practice, seed
         self.recorder: Recorder | None = None
         self.notices: list[Message] = []  # trouble that the player has yet to be told of
-        self.opponents: Mapping[Any, Opponents]  # by the ladder's name, or None for one player
+        self.ladders = with_shipped(against) if isinstance(against, Ladder) else {}
+        # Who meets a streak, by the ladder's name, or under None if there is only one player.
+        self.opponents: dict[Any, Any] = {name: v.opponent for name, v in self.ladders.items()}
         self._key: object
         if isinstance(against, Ladder):
-            self.ladders, self.opponent_name = with_shipped(against), ""
-            self.opponents, self._key = self.ladders, ladder_key(against)
+            self.opponent_name, self._key = "", ladder_key(against)
         else:
-            self.ladders, self.opponent_name = {}, name_of(against)
-            self.opponents = {None: OneOpponent(against)}
+            self.opponent_name, self.opponents[None] = name_of(against), lambda _: against
             self._key = self.opponent_name, getattr(against, "simulations", None)
         self.bests = {n: BestStreak(ladder_key(v), self.notices) for n, v in self.ladders.items()}
 

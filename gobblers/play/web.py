@@ -59,7 +59,7 @@ class Answers:
         self._progress: float | None = None  # of the solver's table, while that is being built
 
     def move(self, asked: Question, states: list[int], actions: list[int]) -> Json:
-        player = self._setup.opponents[asked.ladder].opponent(asked.streak)
+        player = self._setup.opponents[asked.ladder](asked.streak)
         action = moves_of(player, np.array(states[-1:]), np.random.default_rng(asked.seed))
         return {"move": format_move(action)}
 

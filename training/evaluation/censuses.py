@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from gobblers.agents.players import SearchPlayer, identity_of
+from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import Solver, boards_worth, table_path
 from gobblers.agents.specs import load_player
 from gobblers.display import log, progress_bar
@@ -74,10 +74,9 @@ def census_positions(
 
 def _progress_file(player: Player, states: States, seed: int) -> Path:
     """It is named after the player's code and net, and how it answers a spread of the positions."""
-    code = digest_of(player, isinstance(player, SearchPlayer) and identity_of(player))
     some = states[:: len(states) // 1024]
     shown = moves_of(player, some, np.random.default_rng(seed))
-    key = digest_of(code, seed, len(states), some.tobytes(), shown.tobytes())
+    key = digest_of(player, seed, len(states), some.tobytes(), shown.tobytes())
     return table_path().with_name(f"census-{key}.safetensors")
 
 

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from gobblers.agents.baselines import PerfectPlayer
-from gobblers.agents.players import SearchPlayer, samples
+from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import Solver
 from gobblers.agents.specs import load_player
 from gobblers.display import Table, Tabular
@@ -124,7 +124,7 @@ def measure(player: Player, options: MeasureOptions) -> Finding:
     found = {"start": certificate(player, seed=options.seed)}
     found |= opening_certificates(player, options.seed)
     title = "Certificates, from the start and for the winning side after each opening"
-    if not (deterministic := isinstance(player, SearchPlayer) and not samples(player)):
+    if not (deterministic := isinstance(player, SearchPlayer) and not player._samples()):
         title += "\n(This player samples its moves, so they cover one draw of its strategy.)"
     table = Table(title, ("From", "", "Proof, or escape"), [_row(*each) for each in found.items()])
     return Finding({"deterministic": deterministic, "certificates": found}, [table])

@@ -24,7 +24,7 @@ from gobblers.env.batch import OBSERVATION_SIZE, write_observations
 from gobblers.env.rules import ACTIONS
 from gobblers.files import Tensors
 from gobblers.training.selfplay.arrays import Request, Totals, allocate, map_arrays, pack
-from gobblers.training.selfplay.engine import Engine, Result, Weights
+from gobblers.training.selfplay.engine import Engine, Result
 from gobblers.training.selfplay.step import step
 
 _NODE_BYTES = 800
@@ -135,11 +135,11 @@ class DeviceEngine(Engine):
         if self._stream is not None:
             torch.cuda.current_stream(self._device).wait_stream(self._stream)
 
-    def start(self, weights: Weights, iteration: int) -> None:
+    def start(self, learner: Any, iteration: int) -> None:
         """Launch the steps that should search `games * plies` positions. The first iteration has
         only one search for each slot, so that the learner gets samples at once."""
         self._join()
-        for name, tensor in weights.playing_weights().items():
+        for name, tensor in learner.playing_weights().items():
             self._weights[name].copy_(tensor)  # which casts it
         self._owed_positions += self._quota
         positions: float = self._slots

@@ -1,10 +1,9 @@
 """What the training loop asks of an engine, which plays the games while the learner learns."""
 
 import abc
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.mcts.evaluator import FAULTS
 from gobblers.errors import GobblersError, memory_for
 from gobblers.files import Tensors
@@ -13,16 +12,6 @@ from gobblers.training.selfplay.arrays import Samples, Totals
 _PATIENCE_SECONDS = 0.1  # between two looks at whether to give an iteration up
 _SIZES = ("selfplay.batch", "selfplay.games", "selfplay.plies", "selfplay.simulations")
 self_play_memory = memory_for("self-play", *_SIZES, "learner.replay")
-
-
-class Weights(Protocol):
-    """The net that is to play."""
-
-    def playing_weights(self) -> Mapping[str, Any]:
-        """The net's tensors, on the learner's device."""
-
-    def checkpoint(self) -> Checkpoint:
-        """A copy of the net on the host."""
 
 
 class Result(NamedTuple):
@@ -42,8 +31,8 @@ class Engine(abc.ABC):
     """Where it plays, for a message."""
 
     @abc.abstractmethod
-    def start(self, weights: Weights, iteration: int) -> None:
-        """Start an iteration, which goes on in the background."""
+    def start(self, learner: Any, iteration: int) -> None:
+        """Start an iteration with the learner's newest net. It goes on in the background."""
 
     @abc.abstractmethod
     def finished(self, patience: float = 0) -> bool:

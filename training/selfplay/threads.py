@@ -17,7 +17,7 @@ from gobblers.jit import kernel
 from gobblers.training.config import SelfPlaySettings
 from gobblers.training.selfplay import arrays
 from gobblers.training.selfplay.arrays import Request, Samples, SelfPlay, Totals
-from gobblers.training.selfplay.engine import Engine, Result, Weights
+from gobblers.training.selfplay.engine import Engine, Result
 from gobblers.training.selfplay.step import step
 
 _INT8_SLOTS = 64  # int8 gains nothing from a larger batch, and this many trees stay in the cache
@@ -88,10 +88,10 @@ class WorkerEngine(Engine):
         self._running = self._submit(net, [tiny] * self._workers)
         self._results()
 
-    def start(self, weights: Weights, iteration: int) -> None:
+    def start(self, learner: Any, iteration: int) -> None:
         parts = enumerate(arrays.split_games(self._request.games, self._workers))
         requests = [self._request._replace(games=g, iteration=iteration, part=n) for n, g in parts]
-        self._running = self._submit(weights.checkpoint(), requests)
+        self._running = self._submit(learner.checkpoint(), requests)
 
     def finished(self, patience: float = 0) -> bool:
         return not wait(self._running, patience).not_done

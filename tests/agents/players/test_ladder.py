@@ -5,11 +5,10 @@ import zlib
 
 import numpy as np
 import pytest
-from helpers import ROOT, START, VECTORS, random_states, states
+from helpers import ROOT, START, VECTORS, identity_of, random_states, states
 
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, SearchPlayer, Style, Tier, load_player
 from gobblers.agents.ladder import SHIPPED, SHIPPED_LADDERS
-from gobblers.agents.players import identity_of, samples
 from gobblers.env import format_move, legal_masks
 from gobblers.env.batch import two_ply_values
 from gobblers.env.rules import best_moves
@@ -175,7 +174,7 @@ def test_an_opening_temperature_loosens_the_second_and_third_moves_alone():
     batch = states(*(f"L,.,./.,m,./s,.,S dark {plies}" for plies in (1, 2, 5, 6))).repeat(50)
     moves = player.choose(batch, np.random.default_rng(0)).reshape(4, 50)
     assert [len(set(row)) > 1 for row in moves] == [False, True, True, False]
-    assert samples(player)
+    assert player._samples()
 
 
 def test_an_edited_ladder_takes_effect(file, cli):

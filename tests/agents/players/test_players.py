@@ -2,11 +2,10 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import START, VECTORS, random_states, states, uniform
+from helpers import START, VECTORS, identity_of, random_states, states, uniform
 
 from gobblers.agents import NetPlayer, SearchPlayer, Style, load_player
 from gobblers.agents.baselines import minimax_moves
-from gobblers.agents.players import identity_of, samples
 from gobblers.env import GobblersError, format_move, legal_masks, parse_move, play_moves
 from gobblers.env.batch import two_ply_values
 from gobblers.env.rules import PREFERENCE, other_side, wins_at_once
@@ -135,7 +134,7 @@ def test_attention_stays_with_a_player_and_is_checked(untrained):
     plain, player = NetPlayer(untrained, 0), NetPlayer(untrained, 0, attention=0)
     copies = pickle.loads(pickle.dumps(player)), player.untrained(), player.with_simulations(8)
     assert [copy.attention for copy in copies] == [0, 0, 0]
-    assert (samples(plain), samples(player)) == (False, True)
+    assert (plain._samples(), player._samples()) == (False, True)
     assert identity_of(plain) != identity_of(player) == identity_of(copies[0])
     for bad in (-1, float("nan"), "much", True):
         with pytest.raises(GobblersError, match="attention must be"):

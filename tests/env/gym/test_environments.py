@@ -1,5 +1,6 @@
 import copy
 import pickle
+import types
 
 import gymnasium
 import numpy as np
@@ -20,7 +21,6 @@ from gobblers.env import (
     parse_move,
     parse_position,
 )
-from gobblers.env.streak import OneOpponent
 
 NAMES = ["Gobblers-v0", "GobblersSelfPlay-v0", "GobblersStreak-v0"]
 UNCOVERS = "s,s,mL/.,.,./S,M,. dark 6"
@@ -116,7 +116,7 @@ def test_an_illegal_action_forfeits_or_raises(name, action):
 
 def test_a_streak_alternates_the_starter_and_ends_with_a_loss():
     ai = Scripted("S@a3 S@b3  S@a3 S@b3 M@a2  S@a3 S@b3 M@c3")
-    env, steps = StreakEnv(OneOpponent(ai)), []
+    env, steps = StreakEnv(types.SimpleNamespace(opponent=lambda _: ai)), []
     env.reset()
     for move in ("L@a1", "L@b1", "M@c1") * 2 + ("L@a1", "L@b1", "M@a2"):
         _, reward, terminated, _, info = env.step(parse_move(move))
