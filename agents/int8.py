@@ -26,7 +26,7 @@ from gobblers.agents.mcts.evaluator import Answer
 from gobblers.env.checks import States
 from gobblers.env.rules import ACTIONS, BOARD
 from gobblers.env.symmetry import ACTION_IMAGE, SYMMETRIES, canonical_symmetry, transform
-from gobblers.jit import inline, kernel
+from gobblers.jit import inline, kernel, widen
 
 # A tile is as many sums as fit in the registers: ROWS positions by some vectors of outputs.
 ROWS = 4
@@ -160,7 +160,7 @@ tile: Any = intrinsic(prefer_literal=True)(_type_tile)
 
 
 _CHUNK = 32  # positions that go through all the layers together, while they fit in the L1 cache
-_REMEMBERED = int(__import__("os").environ.get("BITS", 15))  # 2 ** this many answers, in 14 MB
+_REMEMBERED = 1 << 14  # answers, in 7 MB; a power of 2
 _LEVELS = np.float32(127)
 
 
@@ -182,8 +182,10 @@ class _Scratch(NamedTuple):
     branch: np.ndarray  # [_CHUNK, size]
     symmetries: np.ndarray  # [_CHUNK], by which each row was turned
     asked: np.ndarray  # [_CHUNK], the states' rows that wait for the net
-    boards: np.ndarray  # the board that each remembered answer is about, or -1
-    answers: np.ndarray  # [boards, OUTPUTS]
+    answers: np.ndarray  # [_REMEMBERED, OUTPUTS], a ring, since writing in order is quickest
+    boards: np.ndarray  # that each is about, or -1; neither plies nor colour reach the net
+    places: np.ndarray  # in the ring, by a hash of the board
+    newest: np.ndarray  # [1], the place that was written last
 
 
 def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
@@ -261,9 +263,9 @@ def _forward(net: _Layers, rows: int, scratch: _Scratch) -> None:
 
 
 @inline
-def _place(state: int) -> int:
-    """Where the answer about a board is remembered. Neither plies nor colour reach the net."""
-    return ((state & BOARD) * 0x2545F4914F6CDD1D >> 64 - _REMEMBERED) & (1 << _REMEMBERED) - 1
+def _hash(board: int, scratch: _Scratch) -> int:
+    mixed = np.uint64(board) * np.uint64(0x2545F4914F6CDD1D)  # a signed product must not overflow
+    return widen(mixed >> np.uint64(44)) & (len(scratch.places) - 1)
 
 
 @inline
@@ -284,7 +286,10 @@ def _compute(net: _Layers, scratch: _Scratch, states: States, count: int, answer
         scratch.input_scales[row], scratch.symmetries[row] = 1, symmetry
     _forward(net, count * net.symmetries, scratch)
     for index, row in enumerate(scratch.asked[:count]):
-        result, first = scratch.answers[_place(states[row])], index * net.symmetries
+        board, place = states[row] & BOARD, (scratch.newest[0] + 1) & (len(scratch.boards) - 1)
+        scratch.boards[place] = board
+        scratch.newest[0] = scratch.places[_hash(board, scratch)] = place
+        result, first = scratch.answers[place], index * net.symmetries
         image, symmetry = scratch.branch[first], scratch.symmetries[first]
         for output in range(OUTPUTS):  # which vectorises
             result[output] = image[output]
@@ -297,8 +302,7 @@ def _compute(net: _Layers, scratch: _Scratch, states: States, count: int, answer
         for output in range(OUTPUTS):
             result[output] *= np.float32(1 / net.symmetries)
         result[ACTIONS] /= np.sqrt(np.float32(1) + result[ACTIONS] * result[ACTIONS])
-        scratch.boards[_place(states[row])] = states[row] & BOARD
-        _recall(scratch, _place(states[row]), answer, row)
+        _recall(scratch, place, answer, row)
 
 
 @kernel
@@ -306,8 +310,9 @@ def evaluate_int8(net: _Layers, scratch: _Scratch, states: States, answer: Answe
     """Write the answer about `states` into the first rows of `answer`."""
     count = 0
     for row, state in enumerate(states):
-        if scratch.boards[_place(state)] == state & BOARD:
-            _recall(scratch, _place(state), answer, row)
+        place = scratch.places[_hash(state & BOARD, scratch)]
+        if scratch.boards[place] == state & BOARD:
+            _recall(scratch, place, answer, row)
         else:
             scratch.asked[count], count = row, count + 1
         if count and (count == _CHUNK // net.symmetries or row == len(states) - 1):
@@ -324,8 +329,10 @@ class _PerThread(threading.local):
             np.zeros(_CHUNK, np.float32),
             *_aligned((2, _CHUNK, size), np.float32),
             *np.zeros((2, _CHUNK), np.int64),
-            np.full(1 << _REMEMBERED, -1, np.int64),
-            np.empty((1 << _REMEMBERED, OUTPUTS), np.float32),
+            np.empty((_REMEMBERED, OUTPUTS), np.float32),
+            np.full(_REMEMBERED, -1, np.int64),
+            np.zeros(4 * _REMEMBERED, np.uint16),
+            np.zeros(1, np.int64),
         )
 
 
