@@ -31,6 +31,9 @@ from gobblers.jit import inline, kernel, widen
 # A tile is as many sums as fit in the registers: ROWS positions by some vectors of outputs.
 ROWS = 4
 _TILES = {"avx512vnni": (16, 4), "avx2": (8, 2), "sdot": (4, 4), "plain": (4, 2)}  # lanes, vectors
+_CHUNK = 32  # positions that go through all the layers together, while they fit in the L1 cache
+_REMEMBERED = 1 << 14  # answers, in 7 MB; a power of 2
+_LEVELS = np.float32(127)
 
 
 def best_instructions(cpu: str, features: str) -> str:
@@ -157,11 +160,6 @@ def _type_tile(context: Any, arrays: Any, depth: Any, accumulate: Any, rows: Any
 
 
 tile: Any = intrinsic(prefer_literal=True)(_type_tile)
-
-
-_CHUNK = 32  # positions that go through all the layers together, while they fit in the L1 cache
-_REMEMBERED = 1 << 14  # answers, in 7 MB; a power of 2
-_LEVELS = np.float32(127)
 
 
 class _Layers(NamedTuple):

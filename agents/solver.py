@@ -50,6 +50,8 @@ _UPRIGHT = _RANK_IMAGE.argmin(axis=0).astype(np.int8)
 _CLASS_RANKS, _CLASS = np.unique(_RANK_IMAGE.min(axis=0), return_inverse=True)
 
 ENTRIES = len(_CLASS_RANKS) * WAYS * WAYS
+VERSION = 2
+_HEADER_BYTES = 4096
 
 
 @inline
@@ -214,10 +216,6 @@ def boards_worth(lowest: int, highest: int) -> States:
 
     with ThreadPoolExecutor(cpu_count()) as pool:
         return np.concatenate(list(pool.map(of_class, range(len(_CLASS_RANKS)))))
-
-
-VERSION = 2
-_HEADER_BYTES = 4096
 
 
 def table_path() -> Path:

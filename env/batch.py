@@ -11,6 +11,8 @@ from gobblers.env.notation import format_move, format_position
 from gobblers.errors import GobblersError, quote
 from gobblers.jit import inline, kernel, thread_count, thread_index
 
+OBSERVATION_SIZE = rules.BOARD_BITS + 6 + 1
+
 
 def plies_played(states: States) -> NDArray[np.int64]:
     """The plies played in each state."""
@@ -136,9 +138,6 @@ def covered_pieces(states: States) -> States:
     both = (states | states >> rules.SIDE_BITS) & rules.ONE_SIDE
     under = both >> rules.CELLS | both >> 2 * rules.CELLS
     return np.asarray(states & (under | under << rules.SIDE_BITS))
-
-
-OBSERVATION_SIZE = rules.BOARD_BITS + 6 + 1
 
 
 @inline

@@ -16,6 +16,8 @@ _TRAY = 48
 _TABLE, SQUARE = (92, 64, 44), (214, 184, 140)
 FILLS = {DARK: (38, 52, 92), LIGHT: (252, 246, 230)}
 RADII = {"S": 0.17, "M": 0.29, "L": 0.42}  # in cells
+BOARD_SIZE = 270, 370  # in pixels
+_SVG_CELL, _SVG_TRAY, _LEFT, _TOP = 78, 39, 24, 50
 
 
 def render_text(state: ArrayLike) -> str:
@@ -62,10 +64,6 @@ def render_image(state: ArrayLike) -> NDArray[np.uint8]:
         for place, letter in enumerate(tray(state, owner)):
             _draw_stack(strip[:, place * _TRAY : (place + 1) * _TRAY], letter)
     return image
-
-
-BOARD_SIZE = 270, 370  # in pixels
-_SVG_CELL, _SVG_TRAY, _LEFT, _TOP = 78, 39, 24, 50
 
 
 def svg(width: float, height: float, parts: Iterable[str]) -> str:

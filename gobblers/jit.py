@@ -28,6 +28,9 @@ from numba.core.runtime import rtsys
 from gobblers.errors import GobblersError
 from gobblers.files import write_atomically
 
+_KEPT_SECONDS = 30 * 24 * 3600  # a new entry replaces those of its kernel that are older
+Function = TypeVar("Function", bound=Callable[..., Any])
+
 
 def _names_in(code: types.CodeType) -> list[str]:
     inner = (part for part in code.co_consts if isinstance(part, types.CodeType))
@@ -70,9 +73,6 @@ def fingerprint(function: Any) -> str:
     named = _named(function.__globals__ | {function.__name__: None}, _names_in(code))
     parts = (code, function.__defaults__, named)
     return hashlib.sha256(repr(_parts(parts)).encode()).hexdigest()[:16]
-
-
-_KEPT_SECONDS = 30 * 24 * 3600  # a new entry replaces those of its kernel that are older
 
 
 def _digest(key: object) -> str:
@@ -159,9 +159,6 @@ def is_cached(kernel: Any) -> bool:
         return any(_folder().glob(f"{_stem(kernel)}-*"))
     except OSError:
         return False
-
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: bool) -> Function:

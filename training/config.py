@@ -32,6 +32,8 @@ from gobblers.settings import (
     validated,
 )
 
+Preset = Literal["smoke", "default", "long", "alphazero", "gpu"]
+
 
 class SelfPlaySettings(Group):
     """How games are played. An iteration searches `games` times `plies` positions."""
@@ -113,9 +115,6 @@ class LearnerSettings(Group):
     graph_own_code: bool = False
     """On a GPU, replay the gradient step as a CUDA graph even if it runs a model or a loss of your
     own. That is faster, but a graph repeats tensor operations only, and no Python."""
-
-
-Preset = Literal["smoke", "default", "long", "alphazero", "gpu"]
 
 
 class Settings(Group):

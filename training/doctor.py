@@ -30,6 +30,7 @@ from gobblers.training.selfplay.arrays import Request, new_games
 from gobblers.training.selfplay.startup import check_device, open_engine, trial_positions
 
 _SECONDS = 2.0
+_PACKAGES = ("gobblers", "numpy", "numba", "torch", "numba-cuda-mlir", "ray")
 
 
 def self_play_speed(
@@ -53,9 +54,6 @@ def self_play_speed(
             engine.start(learner, next(iterations))
             simulations += engine.collect().totals.simulations
     return simulations / seconds
-
-
-_PACKAGES = ("gobblers", "numpy", "numba", "torch", "numba-cuda-mlir", "ray")
 
 
 @dataclasses.dataclass

@@ -40,6 +40,11 @@ from gobblers.env.symmetry import canonical
 from gobblers.errors import GobblersError
 from gobblers.jit import internal, kernel, specialised, widen
 
+MAX_LINE = 12  # plies that a result shows of the searched line
+_MAX_NODES = 1 << 19  # in all the trees together: long searches run fewer games at a time
+_ROWS_SHOWN = 20
+LONGEST_WIN = 25  # plies that a winning move can take; with as many left, none is too slow
+
 
 @internal
 def begin(trees: Trees, slot: int, state: int, logits: np.ndarray, value: float) -> None:
@@ -133,9 +138,6 @@ def run_to_leaf(trees: Trees, slot: int) -> bool:
             return True
         tree.back_up(trees, root, node, edge)
     return False
-
-
-MAX_LINE = 12  # plies that a result shows of the searched line
 
 
 class Results(NamedTuple):
@@ -276,11 +278,6 @@ def advance(
         queue.waiting[count] = slot
         count += 1
     return count
-
-
-_MAX_NODES = 1 << 19  # in all the trees together: long searches run fewer games at a time
-_ROWS_SHOWN = 20
-LONGEST_WIN = 25  # plies that a winning move can take; with as many left, none is too slow
 
 
 @dataclasses.dataclass(frozen=True)

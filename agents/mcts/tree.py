@@ -14,6 +14,8 @@ from gobblers.env import rules
 from gobblers.env.rules import OPEN
 from gobblers.jit import internal, widen
 
+MASKED = np.float32(-1e30)  # what a logit of minus infinity counts as
+
 
 class Nodes(NamedTuple):
     """The positions in the trees."""
@@ -99,9 +101,6 @@ def root_of(trees: Trees, slot: int) -> int:
 def edges_of(nodes: Nodes, node: int) -> tuple[int, int]:
     """A node's first edge, and the one after its last."""
     return widen(nodes.first[node]), widen(nodes.last[node])
-
-
-MASKED = np.float32(-1e30)  # what a logit of minus infinity counts as
 
 
 @internal

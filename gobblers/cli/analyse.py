@@ -36,6 +36,7 @@ from gobblers.play.review import Step, review
 from gobblers.settings import Seed
 
 _QUOTED = re.compile("[\"'`\u2018\u201c](.*)[\"'`\u2019\u201d] ?[,;]?")
+_DRAWN_LINE = 8  # plies shown of a line that goes nowhere
 
 
 def unquoted(text: str) -> str:
@@ -75,9 +76,6 @@ class Move(WithPlayers):
         player, rng = self.load(self.player), np.random.default_rng(self.seed)
         for states in waiting_positions():
             print("\n".join(map(format_move, moves_of(player, states, rng).tolist())), flush=True)
-
-
-_DRAWN_LINE = 8  # plies shown of a line that goes nowhere
 
 
 class Analyse(WithPlayers, Reporting):

@@ -22,6 +22,7 @@ EXAM_SIZE, MAX_POSITIONS = 20_000, 500_000
 ExamSize = Annotated[int, Field(ge=1, le=MAX_POSITIONS)]
 _GAMES_AT_ONCE = 2048
 _IDENTITY = rules.BOARD | 1 << rules.COLOUR_BIT  # positions are distinct by board and side to move
+Split = Literal["train", "test"]
 
 
 class Positions(NamedTuple):
@@ -92,9 +93,6 @@ def draw(
             batch = batch.where(np.array(fresh, np.bool_))
         parts.append(batch)
     return _join(parts).where(slice(count))
-
-
-Split = Literal["train", "test"]
 
 
 def on_side(states: States, split: Split | None) -> np.ndarray:

@@ -12,6 +12,10 @@ from gobblers.files import Tensors
 from gobblers.settings import kernel_fields
 from gobblers.training.config import LearnerSettings, SelfPlayParams, SelfPlaySettings
 
+T = TypeVar("T")
+AT_ROOT, AT_LEAF = range(2)  # what a slot has asked the net about
+_SELF_PLAY = 1  # its stream of random numbers, beside the learner's
+
 
 class Samples(NamedTuple):
     """Positions and their learning targets, as arrays or as tensors."""
@@ -23,11 +27,6 @@ class Samples(NamedTuple):
     def first(self, count: int) -> "Samples":
         """The first `count` samples."""
         return Samples(*(column[:count] for column in self))
-
-
-T = TypeVar("T")
-AT_ROOT, AT_LEAF = range(2)  # what a slot has asked the net about
-_SELF_PLAY = 1  # its stream of random numbers, beside the learner's
 
 
 class Request(NamedTuple):

@@ -20,6 +20,10 @@ from gobblers.training.config import SelfPlaySettings
 from gobblers.training.selfplay.arrays import SelfPlay, new_games, new_streams
 
 _LOW = (1 << 32) - 1
+START = rules.start()
+_PIECES = 12
+_ALL_ANEW = 2 * _PIECES  # draws
+_TRIES = 16  # to get a board without a line
 
 
 @internal
@@ -95,12 +99,6 @@ def select_move(work: SelfPlay, slot: int, game: int, searched: int) -> int:
         if count:
             action = widen(actions[int(uniform(work.streams, game) * count)])
     return action
-
-
-START = rules.start()
-_PIECES = 12
-_ALL_ANEW = 2 * _PIECES  # draws
-_TRIES = 16  # to get a board without a line
 
 
 @internal

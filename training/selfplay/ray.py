@@ -4,10 +4,14 @@ import contextlib
 import inspect
 import logging
 import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 from unittest import mock
+
+import psutil
 
 from gobblers.agents.checkpoint import Checkpoint, Model
 from gobblers.agents.players import evaluator_of
@@ -16,10 +20,21 @@ from gobblers.errors import GobblersError, quote
 from gobblers.training.selfplay.arrays import Request
 from gobblers.training.selfplay.engine import Result
 from gobblers.training.selfplay.threads import WorkerEngine, play
-from gobblers.training.selfplay.watchdog import dying_with_us
 from gobblers.user_code import is_users
 
 _RETRIES = 4  # of one request, whose actor has died
+_watchdogs: list[subprocess.Popen[bytes]] = []  # their pipes stay open for as long as we live
+
+
+@contextlib.contextmanager
+def _dying_with_us() -> Iterator[None]:
+    """Have the processes that this block starts end with ours, however that ends. Most of a local
+    Ray does so by itself, but after a SIGKILL its agents would linger for a minute."""
+    before = set(psutil.Process().children(recursive=True))
+    yield
+    started = set(psutil.Process().children(recursive=True)) - before
+    command = [sys.executable, "-Pm", __name__, *(str(process.pid) for process in started)]
+    _watchdogs.append(subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True))
 
 
 @contextlib.contextmanager
@@ -43,7 +58,7 @@ def connected(address: str | None, cpus: int) -> Iterator[Any]:
             stack.enter_context(mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
             # Without a dashboard, Ray's API server only gathers usage data, and it asks the cloud
             # providers' metadata services for some even with reporting off. No option stops it.
-            with dying_with_us(), mock.patch("ray._private.node.Node.start_api_server"):
+            with _dying_with_us(), mock.patch("ray._private.node.Node.start_api_server"):
                 ray.init(
                     "local",
                     num_cpus=cpus,
@@ -117,3 +132,11 @@ class RayEngine(WorkerEngine):
 
     def close(self) -> None:
         self._closing.close()
+
+
+if __name__ == "__main__":  # the watchdog: it takes process numbers, and waits for its input
+    watched = [process for process in psutil.process_iter() if str(process.pid) in sys.argv]
+    sys.stdin.read()
+    for process in watched:
+        with contextlib.suppress(psutil.Error):
+            process.kill()  # psutil spares a new process that has taken the number over

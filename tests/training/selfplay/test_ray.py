@@ -93,7 +93,7 @@ def test_a_local_ray_keeps_to_loopback_and_dies_with_the_trainer(start, tmp_path
         assert address.is_loopback, socket
     # Whatever Ray calls the process that gathers usage data, it is none of these.
     needed = ("gcs_server", "raylet", "log_monitor", "monitor.py", "agent", "Agent", "ray::IDLE")
-    needed += ("ray::_Worker", "default_worker.py", "watchdog.py", "gobblers train")
+    needed += ("ray::_Worker", "default_worker.py", "selfplay.ray", "gobblers train")
     known = {process for word in needed for process in titled(processes, word)}
     assert [
         process.cmdline() for process in set(titled(processes, "")) - known if not gone([process])
