@@ -4,7 +4,7 @@ import numpy as np
 
 from gobblers.agents.solver import Solver
 from gobblers.env import rules
-from gobblers.env.batch import covered_pieces, legal_masks, pick, require_undecided, two_ply_values
+from gobblers.env.batch import legal_masks, pick, require_undecided, two_ply_values
 from gobblers.env.checks import Actions, States
 from gobblers.env.rules import ACTIONS, MAX_MOVES, OPEN, successors, terminal_value, wins_at_once
 from gobblers.errors import GobblersError
@@ -66,7 +66,9 @@ class CasualPlayer:
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
         states = require_undecided(states)
-        forgotten = covered_pieces(states) & rng.integers(1 << 62, size=len(states))
+        both = (states | states >> rules.SIDE_BITS) & rules.ONE_SIDE
+        under = both >> rules.CELLS | both >> 2 * rules.CELLS  # a larger piece
+        forgotten = (under | under << rules.SIDE_BITS) & rng.integers(1 << 62, size=len(states))
         values = np.where(legal_masks(states), two_ply_values(states & ~forgotten), rules.ILLEGAL)
         values[(values == -2) & (rng.random(values.shape) < 0.2)] = rules.OPEN
         noticed = np.where(rng.random(values.shape) < 0.2, rules.ILLEGAL, values)

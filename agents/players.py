@@ -14,7 +14,7 @@ from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, Checkpoint, NetShape
 from gobblers.agents.int8 import Int8Evaluator
 from gobblers.agents.mcts.evaluator import Answer, Evaluator, as_evaluator
 from gobblers.agents.mcts.inspection import Node, tree_of
-from gobblers.agents.mcts.search import SearchResult, gumbel_noise, search
+from gobblers.agents.mcts.search import SearchResult, search
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, plies_played, two_ply_values
@@ -105,7 +105,8 @@ class SearchPlayer:
         if self.temperature or style.opening_temperature:
             opening = np.isin(plies_played(states), range(2, 6))  # its second and third moves
             temperatures = np.maximum(opening * style.opening_temperature, self.temperature)
-            biases += temperatures[:, None].astype(np.float32) * gumbel_noise(rng, len(states))
+            draws = np.maximum(rng.standard_exponential(biases.shape, np.float32), 1e-12)
+            biases -= temperatures[:, None].astype(np.float32) * np.log(draws)  # Gumbel noise
         _apply_style(states, style.avoid_centre, style.save_large, style.avoid_threats, biases)
         attention = self.attention
         moves = legal_masks(states) if attention is None else noticed(states, attention, rng)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from gobblers.agents.baselines import CasualPlayer, LookaheadPlayer, PerfectPlayer
 from gobblers.agents.checkpoint import (
@@ -27,17 +27,11 @@ from gobblers.user_code import import_named, is_code
 if TYPE_CHECKING:
     from torch.nn import Module
 
+_PLAIN: Any = {"random": RandomPlayer, "casual": CasualPlayer, "perfect": PerfectPlayer}
 SPECS = (
     "random, casual, perfect, champion, tier:N, lookahead:N, a checkpoint, a run folder, "
     "FILE.onnx or py:MODULE:NAME"
 )
-
-
-def _tier(number: int, simulations: int | None, ladder: Ladder) -> NetPlayer:
-    if not 1 <= number <= len(ladder.tiers):
-        raise GobblersError(f"there is no tier {number}; the ladder has 1 to {len(ladder.tiers)}")
-    player = ladder.tiers[number - 1].player
-    return player if simulations is None else player.with_simulations(simulations)
 
 
 def _from_object(found: Any, simulations: int | None, device: str) -> Player:
@@ -68,16 +62,15 @@ def _load(
     spec: Any, simulations: int | None, ladder: Any, model: Model | str | None, device: str
 ) -> Player:
     name = "".join(spec.lower().split()) if isinstance(spec, str) else ""
-    if name == "random":
-        return RandomPlayer()
-    if name == "perfect":
-        return PerfectPlayer()
-    if name == "casual":
-        return CasualPlayer()
+    if name in _PLAIN:
+        return cast(Player, _PLAIN[name]())
     if match := re.fullmatch(r"(lookahead|tier):(-?[0-9]{1,9})", name):
         if match[1] == "lookahead":
             return LookaheadPlayer(int(match[2]))
-        return _tier(int(match[2]), simulations, Ladder.load(ladder, model=model, device=device))
+        tiers, number = Ladder.load(ladder, model=model, device=device).tiers, int(match[2])
+        if not 1 <= number <= len(tiers):
+            raise GobblersError(f"there is no tier {number}; the ladder has 1 to {len(tiers)}")
+        return _from_object(tiers[number - 1].player, simulations, device)
     if name == "champion":
         return NetPlayer(load_playable(SHIPPED / "champion.safetensors", None), simulations)
     if is_code(spec):

@@ -15,7 +15,6 @@ OBSERVATION_SIZE = rules.BOARD_BITS + 6 + 1
 
 
 def plies_played(states: States) -> NDArray[np.int64]:
-    """The plies played in each state."""
     return (states >> rules.BOARD_BITS) & 63
 
 
@@ -46,17 +45,14 @@ def legal_masks(states: ArrayLike) -> NDArray[np.bool_]:
 @kernel
 def _play_all(states: States, actions: Actions, after: States) -> int:
     """Play each action. Returns the row of the first illegal one, or -1."""
-    for row in range(len(states)):
-        if rules.outcome(states[row]) != rules.UNDECIDED or not rules.is_legal(
-            states[row], actions[row]
-        ):
+    for row, state in enumerate(states):
+        if rules.outcome(state) != rules.UNDECIDED or not rules.is_legal(state, actions[row]):
             return row
-        after[row] = rules.play(states[row], actions[row])
+        after[row] = rules.play(state, actions[row])
     return -1
 
 
 def illegal_action(state: int, action: Any) -> GobblersError:
-    """The error for an action that cannot be played."""
     move = f"action {quote(action)}"
     if 0 <= action < rules.ACTIONS:
         move = f"{format_move(action)} (action {action})"
@@ -131,13 +127,6 @@ def pick(masks: NDArray[np.bool_], rng: np.random.Generator) -> Actions:
     actions = np.empty(len(masks), np.int64)
     _write_picks(masks, rng.random(len(masks)), actions)
     return actions
-
-
-def covered_pieces(states: States) -> States:
-    """For each state, the bits of the pieces that lie under another."""
-    both = (states | states >> rules.SIDE_BITS) & rules.ONE_SIDE
-    under = both >> rules.CELLS | both >> 2 * rules.CELLS
-    return np.asarray(states & (under | under << rules.SIDE_BITS))
 
 
 @inline

@@ -42,13 +42,6 @@ class PolicyPlayer:
         return as_actions(self._policy(observe(states), legal_masks(states)))
 
 
-class Named:
-    """A player under the name that recorded rounds and errors are to show."""
-
-    def __init__(self, player: Player, name: str) -> None:
-        self.choose, self._gobblers_spec = player.choose, name
-
-
 def name_of(player: object) -> str:
     """The SPEC that a player was loaded by, or else its class's name."""
     return str(getattr(player, "_gobblers_spec", None) or type(player).__name__)

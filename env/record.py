@@ -40,10 +40,7 @@ def _parse(line: str) -> Round:
     check_version(stored.get("version"), VERSION)
     moves = stored.get("moves")
     moves = moves.split() if isinstance(moves, str) else validated("moves", moves, list)
-    actions, start = (
-        list(map(notation.parse_move, moves)),
-        notation.state_of(stored.get("start", "")),
-    )
+    start, actions = notation.state_of(stored.get("start", "")), [*map(notation.parse_move, moves)]
     found = Round(start, actions, *(str(stored.get(side, side)) for side in notation.COLOURS))
     result = notation.winner(found.states()[-1])
     if (claimed := str(stored.get("winner") or result).strip().lower()) != result:

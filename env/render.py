@@ -1,6 +1,5 @@
 """A position as text, as an RGB image, and as SVG. None of them needs a screen."""
 
-import functools
 import math
 from collections.abc import Iterable
 
@@ -35,15 +34,10 @@ def render_text(state: ArrayLike) -> str:
     return "\n".join(lines)
 
 
-@functools.cache
-def _distances(size: int) -> np.ndarray:
-    offsets = (np.arange(size) + 0.5) / size - 0.5
-    return np.asarray(np.hypot(offsets[:, None], offsets))
-
-
 def _draw_stack(square: np.ndarray, stack: str) -> None:
     """The top piece as a disc, and each piece that it covers as a ring inside it."""
-    distance = _distances(len(square))
+    offsets = (np.arange(len(square)) + 0.5) / len(square) - 0.5
+    distance = np.hypot(offsets[:, None], offsets)
     for depth, letter in enumerate(reversed(stack.strip("."))):
         radius, fill = RADII[letter.upper()], FILLS[letter.islower()]
         inner = radius - 0.07 if depth else -1

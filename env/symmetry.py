@@ -53,19 +53,11 @@ def canonical(state: int) -> int:
     return transform(state, canonical_symmetry(state))
 
 
-@kernel
-def _write_images(states: States, images: States) -> None:
-    for row in range(len(states)):
-        for symmetry in range(SYMMETRIES):
-            images[row, symmetry] = transform(states[row], symmetry)
-
-
 def images(states: ArrayLike) -> States:
     """All the images of each state, `[N, 8]`. Its actions move by `ACTION_IMAGE`."""
-    states = as_states(states)
-    result = np.empty((len(states), SYMMETRIES), np.int64)
-    _write_images(states, result)
-    return result
+    states, shifts = as_states(states)[:, None], np.arange(0, BOARD_BITS, CELLS)
+    sets = SET_IMAGE[:, (states >> shifts) & ALL_CELLS].astype(np.int64)
+    return np.ascontiguousarray((sets << shifts).sum(2).T | (states & ~BOARD))
 
 
 @kernel

@@ -142,13 +142,11 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         self._kernel = kernel
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """The compiled kernel for these argument types, or None."""
         rtsys.initialize(context)  # all that loading needs; a whole `refresh` takes 0.3 s
         payload = _read(_path(self._kernel, _layout(signature)))
         return payload and compiler.CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        """Keep a compiled kernel, if that is possible."""
         if not result.library.has_dynamic_globals:
             _write(_path(self._kernel, _layout(signature)), serialize.dumps(result._reduce()))
 
@@ -164,10 +162,8 @@ def is_cached(kernel: Any) -> bool:
 def _compile(function: Function, **options: bool) -> Function:
     # Without the runtime (`_nrt`) no reference is counted, which costs more than most of these
     # kernels do. The price: a kernel cannot allocate, so callers pass arrays to fill.
-    jit: Any = numba.njit
-    compiled = jit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)(
-        function
-    )
+    options |= {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+    compiled = numba.njit(error_model="numpy", **options)(function)
     compiled._cache = KernelCache(compiled)
     return cast(Function, compiled)
 

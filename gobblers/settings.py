@@ -63,7 +63,7 @@ def reporting_faults(name: str = "", group: Any = None) -> Iterator[None]:
         fault = report.errors()[0]
         name = name or ".".join(part for part in fault["loc"] if isinstance(part, str))
         if fault["type"] == "unexpected_keyword_argument":
-            raise unknown("setting", name, setting_names(group)) from None
+            raise unknown("setting", name, flat(group())) from None
         if isinstance(cause := fault.get("ctx", {}).get("error"), GobblersError):
             raise cause from None
         wanted = re.sub("^Input should", "must", re.sub(", (unable|got) .*", "", fault["msg"]))
@@ -119,11 +119,6 @@ def flat(group: Any) -> dict[str, Any]:
                 raise GobblersError(f"the key {quote(path)} is given twice")
             values[path] = each
     return values
-
-
-def setting_names(group: Any) -> list[str]:
-    """The names of all the settings of a class of groups, such as `learner.batch`."""
-    return list(flat(group()))
 
 
 def updated(base: G, table: Mapping[str, Any]) -> G:

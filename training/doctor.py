@@ -84,12 +84,11 @@ def _devices() -> dict[str, str]:
     found = {"cpu": f"{binding.get_host_cpu_name()}, {cpu_count()} cores, int8 by {INSTRUCTIONS}"}
     for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
         card = torch.cuda.get_device_properties(index)
-        found[f"cuda:{index}"] = (
-            f"{card.name}, sm_{card.major}{card.minor}, {card.total_memory / 2**30:.0f} GiB"
-        )
-    return found | (
-        {"mps": "Apple GPU, for the learner"} if torch.backends.mps.is_available() else {}
-    )
+        generation, size = f"sm_{card.major}{card.minor}", f"{card.total_memory / 2**30:.0f} GiB"
+        found[f"cuda:{index}"] = f"{card.name}, {generation}, {size}"
+    if torch.backends.mps.is_available():
+        found["mps"] = "Apple GPU, for the learner"
+    return found
 
 
 def _check_int8() -> str:
@@ -110,9 +109,7 @@ def _try(engine: str, device: torch.device) -> EngineCheck:
             if engine == "threads":
                 check = _check_int8()
             else:
-                share = check_device(
-                    device, settings.selfplay, net.search, graph=device.type == "cuda"
-                )
+                share = check_device(device, settings.selfplay, net.search, graph=preset == "gpu")
                 check = f"{share:.1%} of searches agree with the thread engine's"
             speed = self_play_speed(settings, net, games, device)
     except Exception as error:
@@ -130,7 +127,7 @@ def _on_cuda(index: int) -> EngineCheck:
 
 
 def examine_machine(device: str) -> dict[str, Any]:
-    """The versions, the devices, and a `EngineCheck` for each engine."""
+    """The versions, the devices, and an `EngineCheck` for each engine."""
     index = 0 if device.strip().lower() == "auto" else devices.pick_device(device).index or 0
     cpu, on_cuda = torch.device("cpu"), _on_cuda(index)
     findings = [_try("threads", cpu), *([] if on_cuda.works else [_try("device", cpu)]), on_cuda]

@@ -17,7 +17,7 @@ from pydantic import Field
 
 from gobblers.agents.checkpoint import Checkpoint, Model, as_model, load_playable
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
-from gobblers.agents.players import NetPlayer, SearchPlayer
+from gobblers.agents.players import NetPlayer
 from gobblers.agents.solver import Solver
 from gobblers.agents.specs import load_player
 from gobblers.display import Table, Tabular, log, progress_bar
@@ -200,12 +200,6 @@ def _swept(arms: Mapping[str, Any], grid: Mapping[str, Any], device: str | None)
         yield arm, {"arm": name, **point}, settings
 
 
-def _search_of(spec: AnyPath) -> SearchSettings:
-    if not isinstance(player := load_player(spec), SearchPlayer):
-        raise GobblersError(f"{quote(spec)} has no search to examine the arms with")
-    return player.search
-
-
 def _summed_up(runs: dict[int, list[Row]], first: dict[int, list[Row]]) -> Arm:
     """An arm, from its rows and the first arm's, each by the seed's place among the arm's seeds."""
     last = {place: rows[-1] for place, rows in runs.items()}
@@ -256,7 +250,10 @@ def compare(
     code = {name: as_recipe(recipes.get(name), models.get(name)) for name in arms}
     seeds = validated("seeds", seeds, Annotated[int, Field(ge=1, le=1000)])
     positions, simulations = check_count(positions), check_simulations(simulations)
-    common = search if isinstance(search, SearchSettings | None) else _search_of(search)
+    is_spec = not isinstance(search, SearchSettings | None)
+    common: Any = getattr(load_player(search), "search", None) if is_spec else search
+    if is_spec and common is None:
+        raise GobblersError(f"{quote(search)} has no search to examine the arms with")
     budgets = sorted({simulations, *map(check_simulations, budgets)})
     swept = list(_swept(arms, grid or {}, device))
     if not arms or len({label["arm"].lower() for _, label, _ in swept}) < len(swept):

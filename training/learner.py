@@ -66,7 +66,7 @@ class Learner:
         self._loss = default_loss if recipe.loss is None else recipe.loss
         self._loss_module = self._loss if isinstance(self._loss, nn.Module) else nn.Module()
         self._learned = nn.ModuleDict({"net": self._net, "loss": self._loss_module}).to(device)
-        self._ema = {name: tensor.clone() for name, tensor in weights_of(self._net).items()}
+        self.ema = {name: tensor.clone() for name, tensor in weights_of(self._net).items()}
         own = recipe.optimiser
         optimiser = own(self._net) if own else MuonAndAdamW(self._learned, settings, device)
         self._driver = Driver(optimiser, self._learned)
@@ -162,23 +162,19 @@ class Learner:
         """Early on the weights change too fast for an average to help, so its decay warms up."""
         decay = min(self._settings.ema_decay, 1 - 1 / (1 + self.steps / self._settings.steps / 10))
         for name, tensor in weights_of(self._net).items():
-            ema = self._ema[name]
+            ema = self.ema[name]
             if tensor.is_floating_point() and decay and not self._driver.averages:
                 ema.copy_(torch.where(ema == tensor, ema, ema.lerp(tensor, 1 - decay)))  # keeps inf
             else:
                 ema.copy_(tensor)
 
-    def playing_weights(self) -> dict[str, Tensor]:
-        """The EMA of the parameters and buffers, on the device."""
-        return self._ema
-
     def checkpoint(self) -> Checkpoint:
         """A checkpoint of the EMA, which is the net that plays."""
-        return dataclasses.replace(self._first, weights=to_arrays(self._ema))
+        return dataclasses.replace(self._first, weights=to_arrays(self.ema))
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = {f"weights/{name}": tensor for name, tensor in weights_of(self._net).items()}
-        tensors |= {f"average/{name}": ema for name, ema in self._ema.items()}
+        tensors |= {f"average/{name}": ema for name, ema in self.ema.items()}
         layout = packed([self._driver.state_dict(), self._loss_module.state_dict()], tensors)
         text = torch.frombuffer(bytearray(json.dumps(layout).encode()), dtype=torch.uint8)
         tensors |= {"layout.json": text, "steps": torch.tensor(self.steps)}
@@ -193,9 +189,8 @@ class Learner:
         self.restore(to_arrays(self._before))
 
     def restore(self, state: Tensors) -> None:
-        """Return to a saved state."""
         self.steps, taker = int(state["steps"]), "net.width and net.blocks, or the model"
-        for part, tensors in (("weights/", weights_of(self._net)), ("average/", self._ema)):
+        for part, tensors in (("weights/", weights_of(self._net)), ("average/", self.ema)):
             stored = {k.removeprefix(part): v for k, v in state.items() if k.startswith(part)}
             for name, tensor in fitted(stored, tensors, taker).items():
                 tensors[name].copy_(tensor)

@@ -155,9 +155,7 @@ class Driver:
         """Refuse a loss with a weight that has a gradient, but would never be updated."""
         for name, weight in loss.named_parameters():
             if weight.grad is not None and weight not in set(self._weights()):
-                raise GobblersError(
-                    f"give the loss's {quote(name)} to your optimiser, or freeze it"
-                )
+                raise GobblersError(f"give the loss's {quote(name)} to the optimiser, or freeze it")
 
     def _point(self) -> Tensor:
         tensors = (t for weight in self._weights() for t in (weight, weight.grad) if t is not None)

@@ -48,7 +48,6 @@ LONGEST_WIN = 25  # plies that a winning move can take; with as many left, none 
 
 @internal
 def begin(trees: Trees, slot: int, state: int, logits: np.ndarray, value: float) -> None:
-    """Start a search in a slot."""
     roots, root = trees.roots, tree.root_of(trees, slot)
     tree.expand(trees, slot, root, root * rules.MAX_MOVES, state)
     tree.set_prediction(trees, root, logits, value)
@@ -157,7 +156,6 @@ class Results(NamedTuple):
 
 
 def empty_results(count: int, *, details: bool) -> Results:
-    """Results for positions about which nothing is known yet."""
     detailed = count if details else 0
     return Results(
         actions=np.zeros(count, np.int64),
@@ -403,9 +401,3 @@ def search(
             for name, column in results._asdict().items():
                 column[late[: len(column)]] = getattr(again, name)
     return SearchResult(**results._asdict(), net_seconds=seconds)
-
-
-def gumbel_noise(rng: np.random.Generator, count: int) -> np.ndarray:
-    """Standard Gumbel noise `[count, 108]`."""
-    draws = rng.standard_exponential((count, ACTIONS), np.float32)
-    return -np.log(np.maximum(draws, np.float32(1e-12)))

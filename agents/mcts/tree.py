@@ -77,7 +77,6 @@ def _carve(count: int, *kinds: str) -> list[np.ndarray]:
 
 
 def allocate_trees(slots: int, params: Any) -> Trees:
-    """Empty trees for so many searches at a time."""
     # Indices are unsigned, which spares every access a test for counting from the end.
     nodes = slots * (params.budget + 1)
     return Trees(
@@ -93,7 +92,6 @@ def allocate_trees(slots: int, params: Any) -> Trees:
 
 @internal
 def root_of(trees: Trees, slot: int) -> int:
-    """The root node of a slot."""
     return widen(np.uint32(slot * (trees.params.budget + 1)))
 
 
@@ -140,10 +138,8 @@ def expand(trees: Trees, slot: int, node: int, first: int, state: int) -> None:
             value = rules.two_ply_value(after[move])
             if rules.preference(value) > best:
                 best, proof, count = rules.preference(value), value, 0
-            actions[np.uint32(count)] = actions[move]
-            count += (
-                1 if rules.preference(value) == best else 0
-            )  # without a branch, which would miss
+            actions[np.uint32(count)] = actions[move]  # without a branch, which would mispredict
+            count += 1 if rules.preference(value) == best else 0
     worth = params.discounted[proof & 255]
     nodes.state[node], nodes.first[node], nodes.last[node] = state, first, first + count
     nodes.proof[node], nodes.value[node] = proof, worth

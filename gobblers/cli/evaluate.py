@@ -91,14 +91,10 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
 
     def _arena(self, players: dict[str, Player]) -> Any:
         if not (solved := table_path().exists()):
-            log.info(
-                "Once the game is solved, as by any exam, perfect play's scores are shown too."
-            )
+            log.info("Once an exam has solved the game, perfect play's scores are shown too.")
         entrants = {name: load_player(name) for name in _ANCHORS} | players
-        games = self.games or 400
-        return round_robin(
-            entrants, games, self.seed, self.openings, record=self.record, beside_perfect=solved
-        )
+        terms = self.games or 400, self.seed, self.openings
+        return round_robin(entrants, *terms, record=self.record, beside_perfect=solved)
 
     def run(self) -> None:
         players = {spec.strip(): self.load(spec, self.device) for spec in self.players}

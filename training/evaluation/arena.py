@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import types
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
@@ -13,7 +14,7 @@ from gobblers.display import Table, Tabular
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves
 from gobblers.env.checks import States
-from gobblers.env.player import Named, Player, moves_of, name_of
+from gobblers.env.player import Player, moves_of, name_of
 from gobblers.env.record import Recorder, Round
 from gobblers.errors import GobblersError
 from gobblers.files import AnyPath
@@ -28,8 +29,6 @@ _HEADINGS = "Player", "Against", "Won-drawn-lost", "Distinct games", "Score", "P
 
 
 class Rounds(NamedTuple):
-    """Finished rounds."""
-
     results: np.ndarray  # +1, 0 or -1, for the side that moved first
     moves: np.ndarray  # [N, 60], then -1
     states: States  # [N, 60], before each move, and then the empty board
@@ -152,7 +151,8 @@ def round_robin(
     if len(players) < 2:
         raise GobblersError("a round robin needs a dict of at least two players, by name")
     names, seeds = list(players), np.random.default_rng(seed)
-    loaded = [Named(load_player(players[name]), str(name)) for name in names]
+    choices = {name: load_player(player).choose for name, player in players.items()}
+    loaded = [types.SimpleNamespace(choose=choices[n], _gobblers_spec=str(n)) for n in names]
     matches: dict[str, dict[str, Match]] = {name: {} for name in names}
     points = np.zeros((len(names), len(names)))
     for b, a in itertools.combinations(range(len(names)), 2):

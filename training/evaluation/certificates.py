@@ -82,10 +82,8 @@ def certificate(
         trail.append((rows[parents], actions))
         slips = np.flatnonzero(_slipped(after, solver, player_moves))
         if len(slips):
-            slip = after[slips[:1]]
-            moves = play_rounds(
-                PerfectPlayer(), player, slip[outcomes(slip) == rules.UNDECIDED], rng
-            ).moves
+            slip = after[slips[:1]][outcomes(after[slips[:1]]) == rules.UNDECIDED]
+            moves = play_rounds(PerfectPlayer(), player, slip, rng).moves
             rest = moves[moves >= 0].tolist()
             line = [format_move(action) for action in _trace(trail, slips[0]) + rest]
             return Certificate(position, False, None, asked, line)

@@ -13,6 +13,7 @@ from gobblers.settings import validated
 from gobblers.training.evaluation.censuses import census_positions
 from gobblers.training.evaluation.measure import Split, check_count, draw, on_side
 from gobblers.training.folder import RunFolder
+from gobblers.training.selfplay.arrays import Samples
 
 VERSION = 1
 MAX_DATASET = 2_000_000
@@ -56,9 +57,7 @@ def replay_samples(run: AnyPath, *, out: AnyPath | None = None) -> dict[str, np.
     if (state := RunFolder(run).read_state()) is None:
         raise GobblersError(f"{quote(run)} is no run folder with a state.safetensors")
     ring = state[1]["replay"]
-    states, policies, values = (
-        np.roll(ring[name], -ring["added"], axis=0) for name in ("states", "policies", "values")
-    )
+    states, policies, values = (np.roll(ring[name], -ring["added"], 0) for name in Samples._fields)
     targets = {"policies": policies.clip(0).astype(np.float32), "values": values}
     return _written(path, states, legal=policies >= 0, **targets)
 

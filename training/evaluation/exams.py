@@ -129,7 +129,6 @@ def _is_question(positions: Positions) -> np.ndarray:
 
 @functools.lru_cache(maxsize=2)
 def questions(size: int, seed: int, split: Split | None = None) -> Positions:
-    """An exam's positions with their exact values."""
     return draw(seed, size, lambda p: _is_question(p) & on_side(p.states, split), distinct=True)
 
 
@@ -157,12 +156,11 @@ def exam(
     untrained = None
     if baseline and isinstance(player, SearchPlayer):
         untrained = exam(player.untrained(seed), size, seed, baseline=False, split=split).mistakes
-    answers = Answers(asked.states, actions, asked.values, asked.value_of(actions))
-    return grade(answers, untrained, has_images=True)
+    played = asked.move_values[np.arange(len(actions)), actions]
+    return grade(Answers(asked.states, actions, asked.values, played), untrained, has_images=True)
 
 
 def measure(player: Player, options: MeasureOptions) -> Finding:
-    """The exam, for `gobblers evaluate`."""
     result = exam(player, options.positions, options.seed, split=options.split)
     title = f"Exam ({result.distinct:,} positions up to symmetry)"
     return Finding({"exam": result}, result._tables(title))

@@ -13,7 +13,7 @@ from gobblers.agents.solver import Solver
 from gobblers.display import Table
 from gobblers.env import rules
 from gobblers.env.batch import outcomes, pick, play_moves, two_ply_values
-from gobblers.env.checks import Actions, States
+from gobblers.env.checks import States
 from gobblers.env.rules import ONE_SIDE, SIDE_BITS
 from gobblers.env.symmetry import symmetry_classes
 from gobblers.settings import Group, Seed, validated
@@ -34,13 +34,7 @@ class Positions(NamedTuple):
     previous: States  # the state one ply earlier; the same state at the start of a game
 
     def where(self, chosen: np.ndarray | slice) -> "Positions":
-        """Some of the rows."""
         return Positions(*(column[chosen] for column in self))
-
-    def value_of(self, actions: Actions) -> np.ndarray:
-        """The exact value of one legal action in each position."""
-        values: np.ndarray = self.move_values[np.arange(len(actions)), actions]
-        return values
 
 
 def _join(parts: list[Positions]) -> Positions:
@@ -70,7 +64,6 @@ def _games(seed: int) -> Iterator[Positions]:
 
 
 def check_count(count: int, most: int = MAX_POSITIONS) -> int:
-    """Refuse to draw no positions, or too many."""
     kind = Annotated[int, Field(ge=1, le=most)]
     return int(validated("the number of positions", count, kind))
 
@@ -80,17 +73,14 @@ def draw(
 ) -> Positions:
     """The first `count` positions of a kind, or the first `count` distinct ones."""
     parts: list[Positions] = []
-    seen: set[int] = set()
-    source = _games(seed)
+    source, seen = _games(seed), np.empty(0, np.int64)
     while sum(len(part.states) for part in parts) < count:
         batch = next(source)
         batch = batch.where(wanted(batch))
         if distinct:
-            fresh = []
-            for key in (batch.states & _IDENTITY).tolist():
-                fresh.append(key not in seen)
-                seen.add(key)
-            batch = batch.where(np.array(fresh, np.bool_))
+            keys = batch.states & _IDENTITY
+            firsts = np.sort(np.unique(keys, return_index=True)[1])
+            batch, seen = batch.where(firsts[~np.isin(keys[firsts], seen)]), np.append(seen, keys)
         parts.append(batch)
     return _join(parts).where(slice(count))
 

@@ -139,7 +139,7 @@ class DeviceEngine(Engine):
         """Launch the steps that should search `games * plies` positions. The first iteration has
         only one search for each slot, so that the learner gets samples at once."""
         self._join()
-        for name, tensor in learner.playing_weights().items():
+        for name, tensor in learner.ema.items():
             self._weights[name].copy_(tensor)  # which casts it
         self._owed_positions += self._quota
         positions: float = self._slots

@@ -105,7 +105,7 @@ def test_a_resumed_run_needs_its_recipe_and_takes_no_new_one(tmp_path):
         ({"loss": own_nets.Weighted}, "or an instance"),
         (
             {"loss": own_nets.Weighted(), "optimiser": lambda n: torch.optim.SGD(n.parameters())},
-            "give the loss's 'log_variance' to your optimiser",
+            "give the loss's 'log_variance' to the optimiser",
         ),
         ({"loss": lambda outputs, batch: outputs[1].sum()}, "dict of scalar tensors"),
         ({"loss": lambda outputs, batch: {"v": outputs[1]}}, "'v' must be a scalar"),
