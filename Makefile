@@ -6,7 +6,7 @@ ARGS ?=
 
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
-RELEASE := e15a0ad
+RELEASE := b87a62a
 EVERYTHING := web-plot-pettingzoo-ray-export-sb3-notebooks-bench-test
 GPU := $(if $(shell command -v nvidia-smi),-gpu)
 TRAINING := web-plot$(GPU)
@@ -66,7 +66,7 @@ bench-threads: .venv/with-web
 	@$(BIN)/python -m benchmarks.threads $(ARGS)
 
 ablations: .venv/with-plot
-	@$(BIN)/gobblers compare benchmarks/ablations/*.toml --out runs/ablations $(ARGS)
+	@$(BIN)/gobblers compare benchmarks/ablations/*.toml --out runs/ablations --positions 50000 --last-only $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Gobblers needs Python 3.11 to 3.14, not " + sys.version.split()[0] + "; name one, as in: make PYTHON=python3.12")'

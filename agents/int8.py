@@ -322,16 +322,12 @@ class _PerThread(threading.local):
     """Working memory. `__init__` runs again in each thread that asks for it."""
 
     def __init__(self, size: int) -> None:
-        self.scratch = _Scratch(
-            _aligned((_CHUNK, size), np.uint8),
-            np.zeros(_CHUNK, np.float32),
-            *_aligned((2, _CHUNK, size), np.float32),
-            *np.zeros((2, _CHUNK), np.int64),
-            np.empty((_REMEMBERED, OUTPUTS), np.float32),
-            np.full(_REMEMBERED, -1, np.int64),
-            np.zeros(4 * _REMEMBERED, np.uint16),
-            np.zeros(1, np.int64),
-        )
+        trunk, branch = _aligned((2, _CHUNK, size), np.float32)
+        inputs, scales = _aligned((_CHUNK, size), np.uint8), np.zeros(_CHUNK, np.float32)
+        symmetries, asked = np.zeros((2, _CHUNK), np.int64)
+        ring = np.empty((_REMEMBERED, OUTPUTS), np.float32), np.full(_REMEMBERED, -1, np.int64)
+        index = np.zeros(4 * _REMEMBERED, np.uint16), np.zeros(1, np.int64)
+        self.scratch = _Scratch(inputs, scales, trunk, branch, symmetries, asked, *ring, *index)
 
 
 def empty_answer(count: int) -> Answer:

@@ -67,7 +67,7 @@ class Features(_Tables):
     def forward(self, observations: Tensor) -> Tensor:
         """The 192 features of each observation."""
         pieces, tables = observations[:, : rules.BOARD_BITS].float(), dict(self.named_buffers())
-        codes, placed = (pieces @ tables["counts"]).split([rules.CELLS, 12], 1)
+        codes, placed = torch.split(pieces @ tables["counts"], [rules.CELLS, 12], 1)
         cells = embedding(codes.long(), tables["stacks"].to(codes.dtype)).flatten(1)
         lines = embedding((cells @ tables["tallies"]).long(), tables["lines"].to(codes.dtype))
         return torch.cat([cells, lines.flatten(1), (placed < tables["owned"]).to(codes.dtype)], 1)

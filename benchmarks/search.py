@@ -40,11 +40,11 @@ Side = Callable[[States], Work]
 
 
 def ours(checkpoint: Checkpoint, simulations: int) -> Side:
-    """The search and the evaluator that players and `gobblers train` use. They have no cache."""
-    evaluator = Int8Evaluator(checkpoint)
+    """The search and the evaluator that players and `gobblers train` use. Each call has a new
+    evaluator, so that it remembers no answer from an earlier one."""
 
     def run(states: States) -> Work:
-        started = time.perf_counter()
+        evaluator, started = Int8Evaluator(checkpoint), time.perf_counter()
         found = search(evaluator, states, simulations, batch=128, settings=checkpoint.search)
         return Work(found.actions, time.perf_counter() - started, int(found.evaluations.sum()))
 

@@ -1,4 +1,4 @@
-"""The default run beside an earlier release's: how soon it is strong, and where its time goes."""
+"""The default run beside an earlier release's: how soon it is strong."""
 
 import itertools
 import json
@@ -11,12 +11,12 @@ from benchmarks.machine import GOBBLERS, print_results, run_gobblers, run_with_f
 from gobblers.agents import Checkpoint, NetPlayer
 from gobblers.display import print_table
 from gobblers.files import write_atomically
-from gobblers.training import read_curves, snapshots
+from gobblers.training import snapshots
 from gobblers.training.evaluation import census, certificate, exam, habits
 
 Figures = dict[str, float]
-RELEASED_MINUTES = 3  # what the short run is to equal
-_MEASURES = ("exam", "deep")
+RELEASED_MINUTES = 1.5  # what the short run is to equal
+_MEASURES = ("exam", "deep", "bare_exam", "bare_deep")
 
 
 def _mistakes(player: NetPlayer, seed: int) -> Figures:
@@ -44,15 +44,14 @@ def measure_run(program: Sequence[str], folder: Path, seed: int, minutes: float)
     """Train, then examine the snapshots, so that the examiner takes none of the run's time."""
     flags = ("--out", folder, "--seed", seed, "--minutes", minutes)
     cost = run_gobblers("train", *flags, program=program)
-    nets, curves = [Checkpoint.load(path) for path in snapshots(folder)], read_curves(folder)
+    nets = [Checkpoint.load(path) for path in snapshots(folder)]
     tally = nets[-1].training
-    spent = {part: curves[f"seconds/{part}"][1].sum() for part in ("tree", "net", "learner")}
     return {
         **_strength(nets, 1000 + seed),
         "seconds": tally["seconds"],
         "seconds_besides_training": cost.seconds - tally["seconds"],
         "simulations_per_second": tally["simulations"] / tally["seconds"],
-        **{f"share_{part}": float(s / sum(spent.values())) for part, s in spent.items()},
+        "steps_per_second": tally["steps"] / tally["seconds"],
         "busy_cores": cost.cpu_seconds / cost.seconds,
         "peak_mib": cost.peak_mib,
     }
@@ -79,7 +78,7 @@ def main(
     minutes: float = 5,
     keep: Path | None = None,
 ) -> None:
-    """Run in turn ours for `short` minutes, theirs for 3, and ours for `minutes`.
+    """Run in turn ours for `short` minutes, theirs for 1.5, and ours for `minutes`.
 
     Args:
         released: The earlier release's `gobblers` program.

@@ -8,7 +8,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, dataclass_transform
 
 from gobblers.errors import printable
 
@@ -97,8 +97,12 @@ def _html_row(tag: str, cells: Iterable[object]) -> str:
     return "<tr>" + "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
 
 
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 class Tabular:
-    """A dataclass of results that commands print and notebooks show as tables."""
+    """Each subclass is a frozen dataclass of results, shown as tables by commands and notebooks."""
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True)(cls)
 
     def _tables(self) -> list[Table]:
         cells = [f"{v:.3f}" if isinstance(v, float) else v for v in vars(self).values()]

@@ -101,9 +101,9 @@ class LearnerSettings(Group):
     """The samples that the replay buffer holds."""
     optimiser: Literal["muon", "adamw"] = "muon"
     """The optimiser of the weight matrices. AdamW always updates the biases."""
-    learning_rate: Annotated[float, Field(ge=0, le=10**9)] = 0.025
+    learning_rate: Annotated[float, Field(ge=0, le=10**9)] = 0.02
     """The peak learning rate. It warms up, then falls linearly to nearly 0 at the budget's end."""
-    weight_decay: Share = 0.2
+    weight_decay: Share = 0.12
     """The decoupled weight decay of the weight matrices."""
     value_weight: Annotated[float, Field(ge=0, le=100)] = 1.0
     """The weight of the value loss, where the policy loss has 1."""

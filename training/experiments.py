@@ -8,6 +8,7 @@ import io
 import itertools
 import math
 import operator
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -81,7 +82,6 @@ def _shown(figure: Mean, sign: str = "") -> str:
     return f"{mean} ({100 * figure.low:.2f} to {100 * figure.high:.2f})"
 
 
-@dataclasses.dataclass(frozen=True)
 class Comparison(Tabular):
     """The results of `compare`."""
 
@@ -250,9 +250,10 @@ def compare(
     code = {name: as_recipe(recipes.get(name), models.get(name)) for name in arms}
     seeds = validated("seeds", seeds, Annotated[int, Field(ge=1, le=1000)])
     positions, simulations = check_count(positions), check_simulations(simulations)
-    is_spec = not isinstance(search, SearchSettings | None)
-    common: Any = getattr(load_player(search), "search", None) if is_spec else search
-    if is_spec and common is None:
+    common: Any = search
+    if isinstance(search, str | os.PathLike):
+        common = getattr(load_player(search), "search", None)
+    if search is not None and common is None:
         raise GobblersError(f"{quote(search)} has no search to examine the arms with")
     budgets = sorted({simulations, *map(check_simulations, budgets)})
     swept = list(_swept(arms, grid or {}, device))

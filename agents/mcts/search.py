@@ -278,7 +278,6 @@ def advance(
     return count
 
 
-@dataclasses.dataclass(frozen=True)
 class SearchResult(Tabular):
     """What the search found, with one row for each position."""
 

@@ -204,6 +204,7 @@ def build(solver, monkeypatch):
             raise control.failures.pop()
         report(0.4)
         control.end.wait()
+        table.parent.mkdir(parents=True, exist_ok=True)  # the test may have ended
         table.symlink_to(built)
 
     monkeypatch.setattr("gobblers.play.web.build_table", build_table)

@@ -57,7 +57,6 @@ def seated(player: Player, other: Player, starts: bool, games: int, seed: Any) -
     return rounds if starts else rounds._replace(results=-rounds.results)
 
 
-@dataclasses.dataclass(frozen=True)
 class Match(Tabular):
     """The result of a match, for its first player."""
 
@@ -110,7 +109,6 @@ def match(
     return Match(wins, draws, losses, (wins + draws / 2) / games, distinct)
 
 
-@dataclasses.dataclass(frozen=True)
 class Tournament(Tabular):
     """A round robin."""
 

@@ -1,7 +1,5 @@
 """Certificates: a player against every possible reply."""
 
-import dataclasses
-
 import numpy as np
 
 from gobblers.agents.baselines import PerfectPlayer
@@ -21,7 +19,6 @@ START = ".,.,./.,.,./.,.,. dark 0"
 MAX_PROOF = 2_000_000
 
 
-@dataclasses.dataclass(frozen=True)
 class Certificate(Tabular):
     """Whether a player wins from `position` whatever the opponent does."""
 

@@ -32,7 +32,6 @@ from gobblers.training.evaluation.statistics import Rate, rate_of
 _WORST_LISTED = 5
 
 
-@dataclasses.dataclass(frozen=True)
 class Mistake(Tabular):
     """A move worth `move_value`, played in a position worth `value`."""
 
@@ -60,7 +59,6 @@ def _listed(wrong: Answers) -> Iterator[Mistake]:
         yield Mistake(format_position(state), format_move(action), int(value), int(move_value))
 
 
-@dataclasses.dataclass(frozen=True)
 class ExamResult(Tabular):
     """A player's results on the exam or on a census."""
 

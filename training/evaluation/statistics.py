@@ -1,6 +1,5 @@
 """Rates and ratings, with their 95% intervals."""
 
-import dataclasses
 import math
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +12,6 @@ _ELO = 400 / math.log(10)  # for each unit of the logarithm of the odds
 _STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}  # by degrees of freedom
 
 
-@dataclasses.dataclass(frozen=True)
 class Rate(Tabular):
     """`count` out of `total`, with Wilson's 95% interval from `low` to `high`."""
 
@@ -44,7 +42,6 @@ def rate_of(happened: np.ndarray | list[bool], independent: int | None = None) -
     return Rate(count, total, rate, low, high)
 
 
-@dataclasses.dataclass(frozen=True)
 class Mean(Tabular):
     """A mean over seeds, with Student's 95% interval from `low` to `high`; one seed gives none."""
 
@@ -66,7 +63,6 @@ def mean_of(values: Iterable[float], most: float = 1) -> Mean:
     return Mean(mean, max(mean - half, 0), min(mean + half, most), values)
 
 
-@dataclasses.dataclass(frozen=True)
 class Rating(Tabular):
     """An Elo rating, with its 95% interval. A perfect score has no `high`, and no points no `low`:
     the other bound is then all that the games tell."""

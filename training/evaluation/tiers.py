@@ -82,7 +82,6 @@ def streak_report(player: Player, ladder: Ladder, games: int, seed: int) -> Stre
     return StreakReport(chances, reached[:-1], mean)
 
 
-@dataclasses.dataclass(frozen=True)
 class LadderReport(Tabular):
     """All that `gobblers tiers` prints."""
 
@@ -167,7 +166,6 @@ def ladder_report(
     return dataclasses.replace(report, targets=list(found))
 
 
-@dataclasses.dataclass(frozen=True)
 class LadderRating(Tabular):
     """A player among a ladder's tiers. Every round starts on the empty board, as in a streak."""
 

@@ -1,7 +1,5 @@
 """How far a net's value is from the truth."""
 
-import dataclasses
-
 import numpy as np
 
 from gobblers.agents.players import SearchPlayer
@@ -20,7 +18,6 @@ VALUE_SIZE = 2000
 _KINDS = {"won": (3, PLY_LIMIT), "drawn": (0, 0), "lost": (-PLY_LIMIT, -3)}
 
 
-@dataclasses.dataclass(frozen=True)
 class ValueErrors(Tabular):
     """A player's values on boards of one kind. The truth is the exact value on the net's scale:
     the result, discounted as the player's search does it."""

@@ -12,11 +12,11 @@ import safetensors.numpy
 import torch
 from helpers import ROOT, START, TRAINED, random_states, states
 
-from gobblers.agents import Checkpoint, load_player
+from gobblers.agents import Checkpoint, int8, load_player
 from gobblers.agents.features import FEATURES, write_features
 from gobblers.agents.int8 import INSTRUCTIONS, Int8Evaluator
 from gobblers.agents.network import Features, Net
-from gobblers.env import ACTION_IMAGE, GobblersError, images, legal_masks, observe
+from gobblers.env import ACTION_IMAGE, GobblersError, images, legal_masks, observe, rules
 from gobblers.files import read_tensors, write_tensors
 
 CANONICAL = ROOT / "benchmarks/default.safetensors"
@@ -177,3 +177,17 @@ def test_onnx_runtime_matches_torch_at_any_batch_size(checkpoint, cli, tmp_path)
         outputs = session.run(["logits", "values"], {"observations": observe(batch)})
         for got, wanted in zip(outputs, torch_outputs(checkpoint, batch), strict=True):
             np.testing.assert_allclose(got, wanted, atol=1e-3)
+
+
+def test_remembered_answers_are_the_computed_ones(checkpoint, monkeypatch):
+    """Boards repeat within a batch, with other plies, and after the ring has gone round."""
+    monkeypatch.setattr(int8, "_REMEMBERED", 64)
+    boards, evaluator = random_states(300), Int8Evaluator(checkpoint)
+    batch = np.concatenate([boards.repeat(2), boards[::-1], boards & rules.BOARD])
+    alone = [Int8Evaluator(checkpoint)(board[None]) for board in boards]
+    rows = np.r_[np.arange(300).repeat(2), 299:-1:-1, :300]
+    for found, wanted in zip(evaluator(batch), zip(*alone, strict=True), strict=True):
+        assert found.tobytes() == np.concatenate(wanted)[rows].tobytes()
+    evaluator.arrays()[0].biases[:] += 1  # which only a new evaluation notices
+    assert evaluator(boards[-1:])[1] == alone[-1][1]
+    assert evaluator(boards[100:101])[1] != alone[100][1]

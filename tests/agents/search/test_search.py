@@ -1,11 +1,15 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from helpers import START, VECTORS, after, random_states, states, uniform
 
-from gobblers.agents import load_player, search
+from gobblers.agents import NetPlayer, load_player, search
 from gobblers.agents.int8 import Int8Evaluator
+from gobblers.agents.mcts.search import LONGEST_WIN
 from gobblers.agents.solver import boards_worth
 from gobblers.env import GobblersError, format_move, legal_masks, parse_move, parse_position, winner
+from gobblers.env.rules import BOARD
 from gobblers.training import SearchSettings
 
 
@@ -198,3 +202,17 @@ def test_a_large_budget_finds_short_wins_against_a_net_that_is_sure_and_wrong(
     boards = np.random.default_rng(0).choice(boards_worth(distance, distance), 20)
     assert found().all()
     assert distance == 3 or not found(flatten=0).all()
+
+
+def test_near_the_move_limit_the_champion_searches_on_for_a_proof(solver):
+    late = states(".,Sm,./.,sm,SM/l,L,. dark 49")
+    batch, net = np.append(late & BOARD, late), load_player("champion").checkpoint
+    once = dataclasses.replace(net, search=dataclasses.replace(net.search, limit_factor=1))
+    before, found = (NetPlayer(each).think(batch, None) for each in (once, net))
+    assert solver.move_values(late)[0, [before.actions[1], found.actions[1]]].tolist() == [0, 11]
+    assert (before.proven[1], found.proven[1], found.lines[1, 0]) == (False, True, found.actions[1])
+    assert found.visits[0].tolist() == before.visits[0].tolist()  # with plies to spare
+
+
+def test_no_winning_move_takes_longer_than_the_search_assumes(solver):
+    assert 1 - solver._table.min() == LONGEST_WIN

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import VECTORS, states
 
-from gobblers.agents import NetShape, load_player
+from gobblers.agents import Checkpoint, NetShape, load_player
 from gobblers.env import GobblersError
 from gobblers.settings import updated
 from gobblers.training import (
@@ -179,3 +179,28 @@ def test_the_alphazero_preset_has_none_of_our_additions_and_learns_results(tmp_p
     assert visits == pytest.approx(np.rint(visits), abs=0.02)
     found = player.think(states(*(v["position"] for v in VECTORS)), None)
     assert (found.proven.any(), set(found.simulations)) == (False, {1})
+
+
+@pytest.mark.parametrize(
+    ("cores", "given", "sizes"),
+    [
+        (2, {}, (1024, 6, 2048, 200_000)),
+        (8, {}, (4096, 12, 4096, 400_000)),
+        (16, {"preset": "default"}, (8192, 16, 6144, 600_000)),
+        (16, {"selfplay.games": 1024}, (1024, 6, 2048, 200_000)),
+        (16, {"preset": "smoke"}, (128, 4, 256, 2000)),
+    ],
+)
+def test_the_default_iteration_grows_with_the_cores(cores, given, sizes, tmp_path, monkeypatch):
+    def stored():
+        found = RunFolder(tmp_path).read_record().settings
+        return found.selfplay.games, found.learner.steps, found.learner.batch, found.learner.replay
+
+    monkeypatch.setattr("gobblers.devices.cpu_count", lambda: cores)
+    small = {"iterations": 2, "selfplay.simulations": 1, "net.width": 8, "device": "cpu"}
+    history = Checkpoint.load(train(tmp_path, given | small)).training
+    assert stored() == sizes
+    assert f"--selfplay.games {sizes[0]}" in history["command"] or given == {"preset": "smoke"}
+    monkeypatch.setattr("gobblers.devices.cpu_count", lambda: 4)
+    train(tmp_path, given | small, resume="auto")  # as a job that is requeued on another machine
+    assert stored() == sizes
