@@ -28,7 +28,8 @@ class Replay:
         self.generator = torch.Generator() if device.type == "cpu" else None
         table = functools.partial(torch.tensor, device=device)
         self._shifts = table(range(0, BOARD_BITS, CELLS))  # of each kind of piece's set of cells
-        self._set_image, self._action_source = table(SET_IMAGE).long(), table(ACTION_SOURCE)
+        self._set_image = table(SET_IMAGE.reshape(-1, 1)).long()
+        self._action_source = table(ACTION_SOURCE)
         self._pieces_and_trays = table(MEMBERS).float(), table(1 - COUNT[:, None] / 2).float()
 
     def __len__(self) -> int:
@@ -54,7 +55,7 @@ class Replay:
         sets, plies = (states[:, None] >> self._shifts) & ALL_CELLS, states >> BOARD_BITS
         if augment:
             symmetries = draw(SYMMETRIES, (count,))
-            sets = self._set_image[symmetries[:, None], sets]
+            sets = embedding(sets + (symmetries[:, None] << CELLS), self._set_image).flatten(1)
             states = (sets << self._shifts).sum(1) | (plies << BOARD_BITS)
             policies = policies.gather(1, self._action_source.index_select(0, symmetries))
         pieces, trays = (embedding(sets, table).flatten(1) for table in self._pieces_and_trays)
