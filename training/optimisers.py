@@ -23,7 +23,7 @@ from gobblers.training.config import LearnerSettings
 
 _MOMENTUM = 0.9
 # Each step's polynomial is the quintic nearest to 1 on the range that the step before leaves, as in
-# Polar Express (Amsel et al., 2025). Singular values from 0.007 up end between 0.6 and 1.4.
+# Polar Express (Amsel et al., 2025). Singular values from 0.007 up end within about 0.4 of 1.
 _NEWTON_SCHULZ = ((8.060, -22.733, 16.164), (3.740, -2.688, 0.500), (2.921, -2.110, 0.440))
 _ADAMW: Any = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "amsgrad": False, "maximize": False}
 

@@ -110,7 +110,7 @@ def test_the_lines_before_a_bad_one_are_answered(cli):
         ("train --out run --learner.batch 2.000", "without a point"),
         ("compare --grid net.width=64 --budgets 1,000 --out run", "comma inside a number"),
         ("evaluate random --positions 20.000", "without a point"),
-        ("dataset --out d.npz --replay missing", "holds no saved run"),
+        ("dataset --out d.npz --replay missing", "is no run folder"),
         ("dataset --out d.npz --replay run --split test", "takes only --out"),
         ("train --out run --ray-address auto", "--actors"),
         ("evaluate random --games 3", "multiple of 2"),

@@ -47,9 +47,7 @@ def test_the_reference_is_what_make_docs_writes_and_has_every_public_name():
     page = (ROOT / "docs/reference.md").read_text()
     assert page == reference.page(), "run make docs"
     for module in map(importlib.import_module, reference.MODULES):
-        assert [
-            name for name in reference.public_names(module) if f"### {name}\n" not in page
-        ] == []
+        assert all(f"### {name}\n" in page for name in reference.public_names(module))
 
 
 def test_the_tutorials_commands_run(solver, cli, tmp_path, monkeypatch):

@@ -300,7 +300,10 @@ def test_a_common_search_and_the_differences_between_arms(two_arms, tmp_path):
 def test_the_third_releases_comparison_opens_and_keeps_its_rows(solver, cli, tmp_path):
     stored = shutil.copytree(ROOT / "tests/formats/v3/comparison", tmp_path / "old")
     before, flags = table(stored / "results.csv"), ("--seeds", 1, "--positions", 100)
-    done = cli("compare", ROOT / "tests/formats/v3/arm.toml", "--out", stored, *flags)
+    defaults_then = "learning_rate = 0.012\nweight_decay = 0.08\n"
+    text = (ROOT / "tests/formats/v3/arm.toml").read_text()
+    (arm := tmp_path / "arm.toml").write_text(text + defaults_then)
+    done = cli("compare", arm, "--out", stored, *flags)
     assert (done.code, "trained already" in done.err) == (0, True)
     for old, new in zip(before, table(stored / "results.csv"), strict=True):
         assert old.items() <= new.items()

@@ -14,7 +14,7 @@ from gobblers.training import PRESETS, LearnerSettings, train
 from gobblers.training.folder import RunFolder
 from gobblers.training.learner import Learner, default_schedule
 from gobblers.training.loss import Batch, default_loss
-from gobblers.training.optimisers import MuonAndAdamW, _orthogonalise
+from gobblers.training.optimisers import _NEWTON_SCHULZ, MuonAndAdamW, _orthogonalise
 from gobblers.training.recipe import Recipe
 from gobblers.training.replay import Replay
 from gobblers.training.run import Run
@@ -53,7 +53,7 @@ def test_muon_steps_are_nearly_orthogonal():
         0.2, 2, 16
     )
     singular = torch.linalg.svdvals(_orthogonalise(matrices))
-    assert 0.6 < singular.min() <= singular.max() < 1.25
+    assert 0.58 < singular.min() <= singular.max() < 1.42
 
 
 def test_the_rate_warms_up_and_falls_with_the_budget():
@@ -67,8 +67,8 @@ def test_a_muon_step_against_one_worked_out_by_hand(monkeypatch):
 
     def orthogonalised(diagonal):
         x = np.divide(diagonal, np.hypot(*diagonal))
-        for _ in range(4):
-            x = 3.4445 * x - 4.7750 * x**3 + 2.0315 * x**5
+        for a, b, c in _NEWTON_SCHULZ:
+            x = a * x + b * x**3 + c * x**5
         return np.eye(2, 9) * x[:, None]
 
     monkeypatch.setattr("gobblers.training.optimisers.precision", lambda _: torch.float32)

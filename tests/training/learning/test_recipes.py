@@ -76,7 +76,7 @@ def test_a_loss_can_search_its_batch_again_and_knows_the_progress(canonical, tmp
 
 
 def test_a_module_in_memory_is_a_start_and_its_own_model(tmp_path):
-    module = own_nets.Conv()
+    (module := own_nets.Conv())(torch.zeros(2, 61))
     before = {name: weight.clone() for name, weight in module.state_dict().items()}
     train(tmp_path, SHORT, init=module, schedule=lambda _: 0)
     stored = Checkpoint.load(tmp_path / "latest.safetensors").weights
