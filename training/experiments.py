@@ -28,8 +28,8 @@ from gobblers.settings import flat, tidy_keys, unknown, validated
 from gobblers.training.config import Settings, changes_of, differences, merged
 from gobblers.training.evaluation.censuses import census
 from gobblers.training.evaluation.exams import exam
-from gobblers.training.evaluation.measure import EXAM_SIZE, check_count
 from gobblers.training.evaluation.move_habits import HABIT_SIZE, habit
+from gobblers.training.evaluation.positions import EXAM_SIZE, check_count
 from gobblers.training.evaluation.statistics import Mean, Rate, mean_of
 from gobblers.training.folder import Record, RunFolder
 from gobblers.training.loop import train

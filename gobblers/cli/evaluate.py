@@ -21,28 +21,25 @@ from gobblers.env.record import Recorder
 from gobblers.errors import GobblersError, command_line, printable, quote, require_extra
 from gobblers.files import check_output, check_writable, replacing, user_path
 from gobblers.settings import Group, Seed
-from gobblers.training.evaluation import censuses, certificates, exams, move_habits, values
 from gobblers.training.evaluation.arena import Games, OpeningPlies, round_robin
 from gobblers.training.evaluation.calibration import calibrate
+from gobblers.training.evaluation.censuses import census
+from gobblers.training.evaluation.certificates import certificate, opening_certificates
 from gobblers.training.evaluation.datasets import Source, dataset, replay_samples
-from gobblers.training.evaluation.exams import ExamResult
-from gobblers.training.evaluation.measure import EXAM_SIZE, ExamSize, Finding, MeasureOptions, Split
+from gobblers.training.evaluation.exams import ExamResult, exam
+from gobblers.training.evaluation.move_habits import habits
+from gobblers.training.evaluation.positions import EXAM_SIZE, ExamSize, Split
 from gobblers.training.evaluation.tiers import ladder_rating, ladder_report
+from gobblers.training.evaluation.values import VALUE_SIZE, value_errors
 
-# What is measured of each player, by the name that `--only` takes.
-MEASURES = {
-    "exam": exams.measure,
-    "census": censuses.measure,
-    "values": values.measure,
-    "certificate": certificates.measure,
-    "habits": move_habits.measure,
-}
+Json = dict[str, Any]
 _ANCHORS = ("random", "lookahead:2")
-_USUAL = (*MEASURES, "arena")
+# The names that `--only` takes. Each but the arena is a method of `Evaluate`.
+_USUAL = ("exam", "census", "values", "certificate", "habits", "arena")
 _ALL = (*_USUAL, "rating")
 
 
-class Evaluate(MeasureOptions, WithPlayers, Reporting):
+class Evaluate(WithPlayers, Reporting):
     """Examine players against perfect play, and play them against each other."""
 
     players: Annotated[tuple[str, ...], Parameter(metavar="SPEC")] = flags.positional()
@@ -50,6 +47,16 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
     only: Annotated[tuple[Literal[_ALL], ...], flags.SEVERAL] = _USUAL  # type: ignore[valid-type]
     """The measures to take; by default all but rating, which places a player on --ladder. That and
     the arena need no solver."""
+    positions: ExamSize = EXAM_SIZE
+    """The size of the exam and of a census sample. A smaller exam is harder, so compare equal
+    sizes only."""
+    census: Literal["sample", "whole", "deep-sample", "deep", "drawn-sample", "drawn"] = "sample"
+    """Which census to take: a sample or the whole of all won boards, of the deep ones, or of the
+    drawn ones. A long census that is stopped goes on where it was."""
+    split: Split | None = None
+    """Hold the exam, the census and the values to one side of the split that dataset uses."""
+    seed: Seed = 0
+    """The seed of the positions, the openings and the players' draws."""
     mistakes: File | None = None
     """Write every mistake of the exam and the census, as positions that analyse and move read."""
     record: File | None = None
@@ -84,10 +91,47 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
                 for table in tables:
                     print_table(*table)
 
-    def _rating(self, player: Player, _: MeasureOptions) -> Finding:
+    def _exam(self, player: Player, results: Json) -> list[Table]:
+        results["exam"] = found = exam(player, self.positions, self.seed, split=self.split)
+        return found._tables(f"Exam ({found.distinct:,} positions up to symmetry)")
+
+    def _census(self, player: Player, results: Json) -> list[Table]:
+        size = self.positions if self.census.endswith("sample") else None
+        deep, drawn = (self.census.startswith(kind) for kind in ("deep", "drawn"))
+        found = census(player, size, self.seed, deep=deep, drawn=drawn, split=self.split)
+        results["census"] = found
+        return found._tables(f"Census ({self.census.replace('-', ' ')})")
+
+    def _values(self, player: Player, results: Json) -> list[Table]:
+        size, rows = min(self.positions, VALUE_SIZE), []
+        if isinstance(player, SearchPlayer):
+            results["values"] = value_errors(player, size, self.seed, split=self.split)
+        for kind, r in results.get("values", {}).items():
+            errors = f"{r.error:.3f}", f"{r.searched_error:.3f}"
+            rows.append((kind, f"{r.truth:+.2f}", f"{r.mean:+.2f}", *errors, r.wrong_side or ""))
+        headings = ("Boards", "Truth", "Net's mean", "Its error", "Search's error", "Wrong side")
+        title = "Values, from -1 to +1, and their mean absolute errors"
+        return [Table(title, headings, rows)] if rows else []
+
+    def _certificate(self, player: Player, results: Json) -> list[Table]:
+        found = {"start": certificate(player, seed=self.seed)}
+        found |= opening_certificates(player, self.seed)
+        title = "Certificates, from the start and for the winning side after each opening"
+        if not (deterministic := isinstance(player, SearchPlayer) and not player._samples()):
+            title += "\n(This player samples its moves, so they cover one draw of its strategy.)"
+        results |= {"deterministic": deterministic, "certificates": found}
+        rows = [(name, *proof._verdict()) for name, proof in found.items()]
+        return [Table(title, ("From", "", "Proof, or escape"), rows)]
+
+    def _habits(self, player: Player, results: Json) -> list[Table]:
+        results["habits"] = found = habits(player, seed=self.seed)
+        rows = [(name.replace("_", " "), rate) for name, rate in found.items()]
+        return [Table("Habits", ("Habit", "Rate (95% interval)"), rows)]
+
+    def _rating(self, player: Player, results: Json) -> list[Table]:
         ladder = Ladder.load(self.ladder, model=self.model, device=self.device)
-        found = ladder_rating(player, ladder, self.games or 1000, self.seed)
-        return Finding({"rating": found}, found._tables())
+        results["rating"] = found = ladder_rating(player, ladder, self.games or 1000, self.seed)
+        return found._tables()
 
     def _arena(self, players: dict[str, Player]) -> Any:
         if not (solved := table_path().exists()):
@@ -98,17 +142,16 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
 
     def run(self) -> None:
         players = {spec.strip(): self.load(spec, self.device) for spec in self.players}
-        report: dict[str, Any] = {"version": 1, "seed": self.seed, "players": {}}
+        report: Json = {"version": 1, "seed": self.seed, "players": {}}
         report |= {"census": self.census, "split": self.split}
-        measures, sections = MEASURES | {"rating": self._rating}, {}
+        measures, sections = [key for key in _ALL if key in self.only and key != "arena"], {}
         for name, player in players.items():
             log.info(f"Measuring {name}")
             results, tables = report["players"].setdefault(name, {}), []
             if isinstance(player, SearchPlayer):
                 results["simulations"] = player.simulations
-            for finding in (measures[key](player, self) for key in measures if key in self.only):
-                results |= finding.json
-                tables += finding.tables
+            for key in measures:
+                tables += getattr(self, f"_{key}")(player, results)
             if self.mistakes:
                 _write_mistakes(self.mistakes, report)
             sections[_title(name, results)] = tables
@@ -122,11 +165,11 @@ class Evaluate(MeasureOptions, WithPlayers, Reporting):
             print_json(report)
 
 
-def _title(name: str, results: dict[str, Any]) -> str:
+def _title(name: str, results: Json) -> str:
     return f"{name}, {results['simulations']} simulations" if "simulations" in results else name
 
 
-def _write_mistakes(path: Path, report: dict[str, Any]) -> None:
+def _write_mistakes(path: Path, report: Json) -> None:
     """Every mistake as a position, with a comment."""
     with replacing(path) as file:
         for name, results in report["players"].items():

@@ -15,7 +15,7 @@ from gobblers.errors import GobblersError, command_line, printable, quote
 from gobblers.files import replacing
 from gobblers.settings import Group, validated
 from gobblers.training.config import Settings, merged, read_config
-from gobblers.training.evaluation.measure import EXAM_SIZE
+from gobblers.training.evaluation.positions import EXAM_SIZE
 from gobblers.training.experiments import compare
 from gobblers.training.loop import NothingLearnedWarning, train
 from gobblers.training.recipe import as_recipe

@@ -22,13 +22,7 @@ from gobblers.env.rules import PLY_LIMIT
 from gobblers.errors import GobblersError
 from gobblers.files import read_tensors, write_tensors
 from gobblers.training.evaluation.exams import Answers, ExamResult, grade
-from gobblers.training.evaluation.measure import (
-    Finding,
-    MeasureOptions,
-    Split,
-    check_count,
-    on_side,
-)
+from gobblers.training.evaluation.positions import Split, check_count, on_side
 from gobblers.user_code import digest_of
 
 CENSUS_SIZE = 20_000
@@ -135,12 +129,3 @@ def census(
         few, novice = min(len(states), CENSUS_SIZE), player.untrained(seed)
         untrained = census(novice, few, seed, baseline=False, **which).mistakes
     return grade(_answer(player, states, seed), untrained, has_images=False)
-
-
-def measure(player: Player, options: MeasureOptions) -> Finding:
-    """The census that the options name, for `gobblers evaluate`."""
-    size = options.positions if options.census.endswith("sample") else None
-    deep, drawn = (options.census.startswith(kind) for kind in ("deep", "drawn"))
-    result = census(player, size, options.seed, deep=deep, drawn=drawn, split=options.split)
-    title = f"Census ({options.census.replace('-', ' ')})"
-    return Finding({"census": result}, result._tables(title))

@@ -3,17 +3,15 @@
 import numpy as np
 
 from gobblers.agents.baselines import PerfectPlayer
-from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import Solver
 from gobblers.agents.specs import load_player
-from gobblers.display import Table, Tabular
+from gobblers.display import Tabular
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, outcomes, play_moves
 from gobblers.env.checks import Actions, States, as_states
 from gobblers.env.notation import format_move, format_position, parse_undecided
 from gobblers.env.player import Player, moves_of
 from gobblers.training.evaluation.arena import play_rounds
-from gobblers.training.evaluation.measure import Finding, MeasureOptions
 
 START = ".,.,./.,.,./.,.,. dark 0"
 MAX_PROOF = 2_000_000
@@ -30,6 +28,13 @@ class Certificate(Tabular):
     """In how many positions the player was asked for a move."""
     escape: list[str]
     """If it fails, a line that the player does not win. Empty if the proof grew past its limit."""
+
+    def _verdict(self) -> tuple[str, str]:
+        if self.holds:
+            return "holds", f"by ply {self.last_ply}, {self.positions:,} positions"
+        if self.escape:
+            return "fails", " ".join(self.escape)
+        return "unknown", f"given up after {self.positions:,} positions"
 
 
 def _trace(trail: list[tuple[np.ndarray, Actions]], row: int) -> list[int]:
@@ -104,22 +109,3 @@ def opening_certificates(player: Player | str, seed: int = 0) -> dict[str, Certi
         )
         for action in np.flatnonzero(legal_masks(rules.start())).tolist()
     }
-
-
-def _row(name: str, proof: Certificate) -> tuple[str, str, str]:
-    if proof.holds:
-        return name, "holds", f"by ply {proof.last_ply}, {proof.positions:,} positions"
-    if proof.escape:
-        return name, "fails", " ".join(proof.escape)
-    return name, "unknown", f"given up after {proof.positions:,} positions"
-
-
-def measure(player: Player, options: MeasureOptions) -> Finding:
-    """All 28 certificates, for `gobblers evaluate`."""
-    found = {"start": certificate(player, seed=options.seed)}
-    found |= opening_certificates(player, options.seed)
-    title = "Certificates, from the start and for the winning side after each opening"
-    if not (deterministic := isinstance(player, SearchPlayer) and not player._samples()):
-        title += "\n(This player samples its moves, so they cover one draw of its strategy.)"
-    table = Table(title, ("From", "", "Proof, or escape"), [_row(*each) for each in found.items()])
-    return Finding({"deterministic": deterministic, "certificates": found}, [table])

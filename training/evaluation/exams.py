@@ -17,10 +17,8 @@ from gobblers.env.notation import format_move, format_position, format_value
 from gobblers.env.player import Player, moves_of
 from gobblers.env.rules import ILLEGAL, PREFERENCE
 from gobblers.env.symmetry import symmetry_classes
-from gobblers.training.evaluation.measure import (
+from gobblers.training.evaluation.positions import (
     EXAM_SIZE,
-    Finding,
-    MeasureOptions,
     Positions,
     Split,
     check_count,
@@ -156,9 +154,3 @@ def exam(
         untrained = exam(player.untrained(seed), size, seed, baseline=False, split=split).mistakes
     played = asked.move_values[np.arange(len(actions)), actions]
     return grade(Answers(asked.states, actions, asked.values, played), untrained, has_images=True)
-
-
-def measure(player: Player, options: MeasureOptions) -> Finding:
-    result = exam(player, options.positions, options.seed, split=options.split)
-    title = f"Exam ({result.distinct:,} positions up to symmetry)"
-    return Finding({"exam": result}, result._tables(title))

@@ -6,18 +6,11 @@ import numpy as np
 
 from gobblers.agents.attention import threatens
 from gobblers.agents.specs import load_player
-from gobblers.display import Table
 from gobblers.env import rules
 from gobblers.env.batch import plies_played
 from gobblers.env.player import Player, moves_of
 from gobblers.training.evaluation.arena import seated
-from gobblers.training.evaluation.measure import (
-    Finding,
-    MeasureOptions,
-    Positions,
-    check_count,
-    draw,
-)
+from gobblers.training.evaluation.positions import Positions, check_count, draw
 from gobblers.training.evaluation.statistics import Rate, rate_of
 
 HABIT_SIZE = 2000
@@ -69,10 +62,3 @@ def habits(player: Player | str, size: int = HABIT_SIZE, seed: int = 0) -> dict[
         early += list(np.isin(sources[:, :3], range(rules.CELLS)).sum(axis=1) > 0)
     found = {name: habit(player, name, size, seed) for name in HABITS}
     return found | {"covers_own": rate_of(covers), "moves_early": rate_of(early)}
-
-
-def measure(player: Player, options: MeasureOptions) -> Finding:
-    """All the habits, for `gobblers evaluate`."""
-    found = habits(player, seed=options.seed)
-    rows = [(name.replace("_", " "), rate) for name, rate in found.items()]
-    return Finding({"habits": found}, [Table("Habits", ("Habit", "Rate (95% interval)"), rows)])

@@ -5,12 +5,12 @@ import numpy as np
 from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import Solver
 from gobblers.agents.specs import load_player
-from gobblers.display import Table, Tabular
+from gobblers.display import Tabular
 from gobblers.env.player import Player, name_of
 from gobblers.env.rules import PLY_LIMIT
 from gobblers.errors import GobblersError, quote
 from gobblers.training.evaluation.censuses import all_boards, sample_of
-from gobblers.training.evaluation.measure import Finding, MeasureOptions, Split, check_count
+from gobblers.training.evaluation.positions import Split, check_count
 from gobblers.training.evaluation.statistics import Rate, rate_of
 
 VALUE_SIZE = 2000
@@ -56,18 +56,3 @@ def value_errors(
             float(truth.mean()), float(own.mean()), error, searched_error, wrong_side
         )
     return results
-
-
-def measure(player: Player, options: MeasureOptions) -> Finding:
-    """The values' errors, if the player has a net."""
-    if not isinstance(player, SearchPlayer):
-        return Finding({}, [])
-    size = min(options.positions, VALUE_SIZE)
-    found = value_errors(player, size, options.seed, split=options.split)
-    rows = []
-    for kind, r in found.items():
-        errors = f"{r.error:.3f}", f"{r.searched_error:.3f}"
-        rows.append((kind, f"{r.truth:+.2f}", f"{r.mean:+.2f}", *errors, r.wrong_side or ""))
-    headings = ("Boards", "Truth", "Net's mean", "Its error", "Search's error", "Wrong side")
-    title = "Values, from -1 to +1, and their mean absolute errors"
-    return Finding({"values": found}, [Table(title, headings, rows)])

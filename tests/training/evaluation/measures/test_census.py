@@ -27,7 +27,7 @@ from gobblers.training.evaluation import (
     round_robin,
     value_errors,
 )
-from gobblers.training.evaluation.measure import on_side
+from gobblers.training.evaluation.positions import on_side
 from gobblers.training.evaluation.statistics import mean_of, ratings
 
 

@@ -1,22 +1,18 @@
-"""What the measures share: their options, the games that they draw positions from, and the split.
-
-To `gobblers evaluate`, a measure is a function from a player and options to a `Finding`.
-"""
+"""The games that the measures draw their positions from, and the split of all boards."""
 
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from gobblers.agents.solver import Solver
-from gobblers.display import Table
 from gobblers.env import rules
 from gobblers.env.batch import outcomes, pick, play_moves, two_ply_values
 from gobblers.env.checks import States
 from gobblers.env.rules import ONE_SIDE, SIDE_BITS
 from gobblers.env.symmetry import symmetry_classes
-from gobblers.settings import Group, Seed, validated
+from gobblers.settings import validated
 
 EXAM_SIZE, MAX_POSITIONS = 20_000, 500_000
 ExamSize = Annotated[int, Field(ge=1, le=MAX_POSITIONS)]
@@ -98,25 +94,3 @@ def on_side(states: States, split: Split | None) -> np.ndarray:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
         mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
     return np.asarray(((mixed >> np.uint64(32)) % np.uint64(5) == 0) == (split == "test"))
-
-
-class MeasureOptions(Group):
-    """The options of the measures. Each is a flag of `gobblers evaluate`."""
-
-    positions: ExamSize = EXAM_SIZE
-    """The size of the exam and of a census sample. A smaller exam is harder, so compare equal
-    sizes only."""
-    census: Literal["sample", "whole", "deep-sample", "deep", "drawn-sample", "drawn"] = "sample"
-    """Which census to take: a sample or the whole of all won boards, of the deep ones, or of the
-    drawn ones. A long census that is stopped goes on where it was."""
-    split: Split | None = None
-    """Hold the exam, the census and the values to one side of the split that dataset uses."""
-    seed: Seed = 0
-    """The seed of the positions, the openings and the players' draws."""
-
-
-class Finding(NamedTuple):
-    """What a measure found, as keys for the player's JSON and as tables."""
-
-    json: dict[str, Any]
-    tables: list[Table]
