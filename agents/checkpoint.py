@@ -81,6 +81,11 @@ class Checkpoint:
         if not all(np.abs(array).max() <= _LARGEST_WEIGHT for array in self.weights.values()):
             raise GobblersError("the net's weights hold NaN, or numbers too large to store")
 
+    @property
+    def symmetry(self) -> Symmetry:
+        """How the net uses the board's symmetries: `none`, `canonical`, or their `mean`."""
+        return "canonical" if self.canonical else "mean" if self.average_symmetries else "none"
+
     @classmethod
     def untrained(cls, shape: NetShape, seed: int = 0) -> "Checkpoint":
         """A net with random weights: where training starts, and the baseline of every exam."""
@@ -136,13 +141,6 @@ class Checkpoint:
                     model=model,
                     canonical=bool(header["canonical"]),
                 )
-
-
-def symmetry_of(checkpoint: Checkpoint) -> Symmetry:
-    """How a net uses the board's symmetries when it is asked about a position."""
-    if checkpoint.canonical:
-        return "canonical"
-    return "mean" if checkpoint.average_symmetries else "none"
 
 
 def with_symmetry(checkpoint: Checkpoint, symmetry: Symmetry) -> Checkpoint:

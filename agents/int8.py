@@ -20,7 +20,7 @@ from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-from gobblers.agents.checkpoint import OUTPUTS, Checkpoint, symmetry_of
+from gobblers.agents.checkpoint import OUTPUTS, Checkpoint
 from gobblers.agents.features import FEATURES, write_features
 from gobblers.agents.mcts.evaluator import Answer
 from gobblers.env.checks import States
@@ -209,7 +209,7 @@ def _quantise_layers(checkpoint: Checkpoint) -> _Layers:
     tiles = weights.reshape(len(names), size // COLUMNS, COLUMNS, size // 4, 4).swapaxes(2, 3)
     packed = _aligned(tiles.shape, np.int8)
     packed.view(np.int32)[...] = tiles.view(np.int32)
-    symmetries = SYMMETRIES if symmetry_of(checkpoint) == "mean" else 1
+    symmetries = SYMMETRIES if checkpoint.symmetry == "mean" else 1
     return _Layers(packed, scales, biases, width, symmetries, checkpoint.canonical)
 
 

@@ -12,7 +12,7 @@ import tomli_w
 from pydantic import Field, FiniteFloat
 
 from gobblers import files
-from gobblers.agents.checkpoint import Model, as_model, load_playable, symmetry_of
+from gobblers.agents.checkpoint import Model, as_model, load_playable
 from gobblers.agents.players import NetPlayer, Style
 from gobblers.errors import GobblersError, prefixed, quote
 from gobblers.files import AnyPath
@@ -152,7 +152,7 @@ class Ladder:
                 human = f"net-{digest_of(content)}{Path(human).suffix or '.safetensors'}"
                 files.write_atomically(file.with_name(human), content)
         nets = {tier.player.checkpoint for tier in self.tiers}
-        digests = {n: digest_of(n.search, symmetry_of(n), sorted(n.weights.items())) for n in nets}
+        digests = {n: digest_of(n.search, n.symmetry, sorted(n.weights.items())) for n in nets}
         names = {net: f"net-{digest}.safetensors" for net, digest in digests.items()}
         for net, name in names.items():
             net.save(file.with_name(name))

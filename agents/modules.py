@@ -9,14 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from gobblers.agents.checkpoint import (
-    NEEDS_MODEL,
-    Checkpoint,
-    Model,
-    Placed,
-    symmetry_of,
-    with_symmetry,
-)
+from gobblers.agents.checkpoint import NEEDS_MODEL, Checkpoint, Model, Placed, with_symmetry
 from gobblers.agents.mcts.evaluator import Answer, logits_and_values
 from gobblers.agents.network import Net, Symmetries
 from gobblers.devices import GPU_TURN, pick_device, plain_modes, seeded, stream_for
@@ -141,7 +134,7 @@ class PlayingModule(nn.Module):
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
-        self.module, self.symmetries = load_module(checkpoint), Symmetries(symmetry_of(checkpoint))
+        self.module, self.symmetries = load_module(checkpoint), Symmetries(checkpoint.symmetry)
         self.eval()
 
     def _ask(self, observations: Tensor) -> tuple[Tensor, Tensor]:

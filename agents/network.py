@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, linear, pad
 
-from gobblers.agents.checkpoint import Checkpoint, Symmetry, symmetry_of
+from gobblers.agents.checkpoint import Checkpoint, Symmetry
 from gobblers.agents.features import FEATURE_TABLES
 from gobblers.env import rules
 from gobblers.env.batch import OBSERVATION_SIZE
@@ -95,7 +95,7 @@ class Net(nn.Module):
         self.stem, self.hidden, self.head = stem, nn.ModuleList(hidden), head
         weights = {name: torch.tensor(array) for name, array in checkpoint.weights.items()}
         self.load_state_dict(weights, assign=True)
-        self._features, self._symmetries = Features(), Symmetries(symmetry_of(checkpoint))
+        self._features, self._symmetries = Features(), Symmetries(checkpoint.symmetry)
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
         """The logits and values of a batch of observations."""

@@ -26,12 +26,12 @@ import platformdirs
 from loky import cpu_count
 from numpy.typing import ArrayLike, NDArray
 
-from gobblers.display import log, progress_bar
+from gobblers.display import progress_bar
 from gobblers.env import rules
 from gobblers.env.batch import require_undecided
 from gobblers.env.checks import Actions, States
 from gobblers.env.symmetry import SET_IMAGE, SYMMETRIES, transform
-from gobblers.errors import GobblersError, quote
+from gobblers.errors import GobblersError, log, quote
 from gobblers.files import home, remove_unfinished, replacing, writing
 from gobblers.jit import fingerprint, inline, kernel
 

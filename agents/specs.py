@@ -7,14 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from gobblers.agents.baselines import CasualPlayer, LookaheadPlayer, PerfectPlayer
-from gobblers.agents.checkpoint import (
-    LATEST,
-    Model,
-    as_model,
-    checked_device,
-    load_playable,
-    on_device,
-)
+from gobblers.agents.checkpoint import LATEST, Model, as_model, checked_device, load_playable
 from gobblers.agents.ladder import SHIPPED, Ladder
 from gobblers.agents.mcts.evaluator import is_module
 from gobblers.agents.onnx import OnnxEvaluator
@@ -46,7 +39,7 @@ def _from_object(found: Any, simulations: int | None, device: str) -> Player:
         raise GobblersError(f"a player or a torch module is wanted, not {quote(found)}")
     from gobblers.agents.modules import checkpoint_of  # noqa: PLC0415 - loads torch
 
-    return NetPlayer(on_device(checkpoint_of(found), device), simulations)
+    return NetPlayer(checkpoint_of(cast(Model, as_model(found, device))), simulations)
 
 
 def _checkpoint_path(spec: str) -> Path:

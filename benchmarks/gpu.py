@@ -23,7 +23,8 @@ from loky import cpu_count
 from benchmarks.machine import GOBBLERS, print_results, run_with_flags
 from gobblers.agents import Checkpoint, NetPlayer, Solver
 from gobblers.devices import compiler_trouble, cuda_trouble, using_torch
-from gobblers.display import log, print_table
+from gobblers.display import print_table
+from gobblers.errors import log
 from gobblers.training import read_curves, snapshots
 from gobblers.training.doctor import self_play_speed
 from gobblers.training.evaluation import census, census_positions, exam

@@ -14,8 +14,7 @@ from typing import Any
 import torch
 from loky import cpu_count
 
-from gobblers.display import log
-from gobblers.errors import GobblersError, is_out_of_memory, one_line, quote
+from gobblers.errors import GobblersError, is_out_of_memory, log, one_line, quote
 
 GPU_ADVICE = 'see "What a GPU needs" in docs/gpu.md'
 _VOLTA = (7, 0)  # the oldest cards that the CUDA compiler serves

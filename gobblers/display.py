@@ -1,31 +1,18 @@
-"""What people see: notices and progress on standard error, and results as tables."""
+"""What people see: progress on standard error, and results as tables."""
 
 import contextlib
 import dataclasses
 import html
 import json
-import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, dataclass_transform
 
-from gobblers.errors import printable
+from gobblers.errors import log, printable
 
 _SECONDS_BETWEEN_LINES = 15
 Update = Callable[..., None]  # moves a progress bar: `update(share_done, note="")`
-
-
-class _ToStandardError(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        with contextlib.suppress(OSError, AttributeError):  # work goes on if nobody listens
-            sys.stderr.write(printable(record.getMessage()) + "\n")
-
-
-log = logging.getLogger("gobblers")
-log.addHandler(_ToStandardError())
-log.setLevel(logging.INFO)
-log.propagate = False
 
 
 @contextlib.contextmanager

@@ -1,8 +1,10 @@
-"""The error type for bad input, and the helpers that word its messages."""
+"""The error type for bad input, the logger for notices, and the helpers that word both."""
 
 import contextlib
+import logging
 import re
 import reprlib
+import sys
 import textwrap
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -16,6 +18,18 @@ _OUT_OF_MEMORY = re.compile("allocate memory|out.of.memory|alloc_failed", re.IGN
 
 class GobblersError(ValueError):
     """Bad input, which the user can fix. The message is one line that names the cause."""
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError, AttributeError):  # work goes on if nobody listens
+            sys.stderr.write(printable(record.getMessage()) + "\n")
+
+
+log = logging.getLogger("gobblers")
+log.addHandler(_ToStandardError())
+log.setLevel(logging.INFO)
+log.propagate = False
 
 
 @contextlib.contextmanager

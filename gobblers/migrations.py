@@ -9,8 +9,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from gobblers.display import log
-from gobblers.errors import GobblersError, expecting
+from gobblers.errors import GobblersError, expecting, log
 from gobblers.settings import flat, tidy_keys
 
 Content = dict[str, Any]

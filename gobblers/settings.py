@@ -6,7 +6,6 @@
 Its flag, its key in files and its field in a kernel's tuple all follow from that.
 """
 
-import collections
 import contextlib
 import dataclasses
 import difflib
@@ -161,11 +160,3 @@ def kernel_fields(group: Group, real: Callable[[float], Any] = float) -> dict[st
         else:
             values[name] = real(value) if kind is float else value
     return values
-
-
-def kernel_tuple(name: str, group: type[Group], *extras: str) -> Any:
-    """A named tuple type for a group's `kernel_fields` and some `extras`.
-
-    Assign it to `name` in the group's module, where the kernel cache looks it up.
-    """
-    return collections.namedtuple(name, [*kernel_fields(group()), *extras], module=group.__module__)

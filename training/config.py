@@ -19,18 +19,7 @@ from gobblers.agents.mcts.settings import MAX_SIMULATIONS, Budget, SearchSetting
 from gobblers.env.rules import PLY_LIMIT
 from gobblers.errors import GobblersError, prefixed, quote
 from gobblers.files import AnyPath, check_version, read_toml, user_path
-from gobblers.settings import (
-    Group,
-    Seed,
-    Share,
-    fields_of,
-    flag_of,
-    flat,
-    kernel_tuple,
-    tidy_keys,
-    updated,
-    validated,
-)
+from gobblers.settings import Group, Seed, Share, fields_of, flag_of, flat, updated, validated
 
 Preset = Literal["smoke", "default", "long", "alphazero", "gpu"]
 
@@ -83,10 +72,6 @@ class SelfPlaySettings(Group):
     """What the value output learns: the search's value, or the game's result."""
     td_lambda: Share = 0.0
     """How far a value target leans on later plies, as in TD(lambda). With 0 it does not."""
-
-
-# `walking` is the number of walkers, and with `endless` a slot goes round its games for ever.
-SelfPlayParams = kernel_tuple("SelfPlayParams", SelfPlaySettings, "walking", "endless")
 
 
 class LearnerSettings(Group):
@@ -161,7 +146,7 @@ class Settings(Group):
 
         A budget in `minutes` replaces one in `iterations`, and a `preset` replaces everything else.
         """
-        changes = tidy_keys(changes)
+        changes = flat(changes)
         if "minutes" in changes and changes.setdefault("iterations", None) is not None:
             raise GobblersError("give the budget in minutes or in iterations, not both")
         return updated(Settings(preset=changes["preset"]) if "preset" in changes else self, changes)

@@ -21,15 +21,15 @@ from gobblers.agents.mcts.settings import SearchSettings, check_simulations
 from gobblers.agents.players import NetPlayer
 from gobblers.agents.solver import Solver
 from gobblers.agents.specs import load_player
-from gobblers.display import Table, Tabular, log, progress_bar
-from gobblers.errors import GobblersError, prefixed, quote
+from gobblers.display import Table, Tabular, progress_bar
+from gobblers.errors import GobblersError, log, prefixed, quote
 from gobblers.files import AnyPath, user_path, write_atomically, writing
 from gobblers.settings import flat, tidy_keys, unknown, validated
 from gobblers.training.config import Settings, changes_of, differences, merged
 from gobblers.training.evaluation.censuses import census
-from gobblers.training.evaluation.exams import exam
+from gobblers.training.evaluation.exams import EXAM_SIZE, exam
 from gobblers.training.evaluation.move_habits import HABIT_SIZE, habit
-from gobblers.training.evaluation.positions import EXAM_SIZE, check_count
+from gobblers.training.evaluation.positions import check_count
 from gobblers.training.evaluation.statistics import Mean, Rate, mean_of
 from gobblers.training.folder import Record, RunFolder
 from gobblers.training.loop import train

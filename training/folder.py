@@ -18,8 +18,7 @@ from typing import Any
 
 from gobblers import files, migrations
 from gobblers.agents.checkpoint import LATEST, NEEDS_MODEL, SNAPSHOTS, Checkpoint, snapshots
-from gobblers.display import log
-from gobblers.errors import GobblersError, expecting, prefixed, quote
+from gobblers.errors import GobblersError, expecting, log, prefixed, quote
 from gobblers.files import AnyPath, Tensors
 from gobblers.settings import flag_of, updated
 from gobblers.training.config import Settings, differences

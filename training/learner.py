@@ -17,8 +17,7 @@ from gobblers import migrations
 from gobblers.agents.checkpoint import Checkpoint, with_symmetry
 from gobblers.agents.modules import checked_tensors, fitted, load_module, to_arrays, weights_of
 from gobblers.devices import ReplayedStep, falling_back, precision, seeded
-from gobblers.display import log
-from gobblers.errors import GobblersError, memory_for, quote
+from gobblers.errors import GobblersError, log, memory_for, quote
 from gobblers.files import Tensors
 from gobblers.training.config import LearnerSettings
 from gobblers.training.loss import default_loss, log_policies

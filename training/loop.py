@@ -14,8 +14,7 @@ from gobblers.agents.checkpoint import Checkpoint, Model, on_device
 from gobblers.agents.mcts.evaluator import is_module
 from gobblers.agents.players import NetPlayer
 from gobblers.agents.specs import load_player
-from gobblers.display import log
-from gobblers.errors import quote
+from gobblers.errors import log, quote
 from gobblers.files import AnyPath
 from gobblers.training.config import Settings
 from gobblers.training.folder import RunFolder

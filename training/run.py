@@ -17,8 +17,8 @@ from gobblers.agents.checkpoint import NEEDS_MODEL, Checkpoint, Model, checked_d
 from gobblers.agents.modules import checkpoint_of
 from gobblers.agents.players import NetPlayer
 from gobblers.agents.specs import load_player
-from gobblers.display import log, progress_bar
-from gobblers.errors import GobblersError, memory_for, prefixed, quote, require_extra
+from gobblers.display import progress_bar
+from gobblers.errors import GobblersError, log, memory_for, prefixed, quote, require_extra
 from gobblers.files import AnyPath, writing
 from gobblers.settings import flat, updated, validated
 from gobblers.training.config import PRESETS, Preset, Settings, changes_of, command_for

@@ -44,12 +44,6 @@ def _log_visits(trees: Trees, edge: int) -> Any:
 
 
 @internal
-def first_width(trees: Trees) -> Any:
-    """How many moves sequential halving starts with."""
-    return trees.params.budget // trees.params.per_candidate
-
-
-@internal
 def _start_phase(trees: Trees, slot: int) -> None:
     """Rank the root's unproven moves, and share the next phase's visits among the best."""
     roots, params, root = trees.roots, trees.params, root_of(trees, slot)
@@ -64,7 +58,8 @@ def _start_phase(trees: Trees, slot: int) -> None:
                 place -= 1
             order[place], scores[place] = index, score
             count += 1
-    wanted = (roots.width[slot] + 1) // 2 if roots.simulations[slot] else first_width(trees)
+    first_width = params.budget // params.per_candidate
+    wanted = (roots.width[slot] + 1) // 2 if roots.simulations[slot] else first_width
     width = min(max(wanted, 2), count)
     phases = 1
     while 1 << phases < width:

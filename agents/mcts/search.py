@@ -17,13 +17,7 @@ from numpy.typing import ArrayLike
 
 from gobblers.agents.mcts import tree
 from gobblers.agents.mcts.evaluator import Answer, Evaluator, as_evaluator, as_floats, checked
-from gobblers.agents.mcts.root import (
-    first_width,
-    improve_policy,
-    next_candidate,
-    rank,
-    write_policy,
-)
+from gobblers.agents.mcts.root import improve_policy, next_candidate, rank, write_policy
 from gobblers.agents.mcts.settings import (
     MAX_SIMULATIONS,
     SearchSettings,
@@ -71,7 +65,8 @@ def begin_shorter(trees: Trees, slot: int) -> bool:
         return False
     last_reply = (length - 4) | 1  # odd, so the opponent's; the look-ahead sees two plies more
     roots.newest[slot], roots.horizon[slot] = root, rules.plies(nodes.state[root]) + last_reply
-    roots.phase_visits[slot], roots.width[slot] = 0, 2 * first_width(trees)
+    roots.width[slot] = 2 * (trees.params.budget // trees.params.per_candidate)  # to be halved
+    roots.phase_visits[slot] = 0
     nodes.proof[root], nodes.value[root] = OPEN, nodes.prediction[root]
     first, last = tree.edges_of(nodes, root)
     for edge in range(first, last):

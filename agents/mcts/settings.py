@@ -1,5 +1,6 @@
 """The search's settings, and the same values as kernels take them."""
 
+import collections
 import functools
 from typing import Annotated, Any, Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from gobblers.env.rules import PLY_LIMIT
-from gobblers.settings import Group, Share, kernel_fields, kernel_tuple, validated
+from gobblers.settings import Group, Share, kernel_fields, validated
 
 MAX_SIMULATIONS = 100_000
 Budget = Annotated[int, Field(ge=0, le=MAX_SIMULATIONS)]
@@ -59,7 +60,8 @@ class SearchSettings(Group):
     """Sequential halving starts with one candidate move for this many simulations of the budget."""
 
 
-SearchParams = kernel_tuple("SearchParams", SearchSettings, "budget", "canonical", "discounted")
+_FIELDS = [*kernel_fields(SearchSettings()), "budget", "canonical", "discounted"]
+SearchParams: Any = collections.namedtuple("SearchParams", _FIELDS)  # type: ignore[misc]
 
 
 @functools.lru_cache(maxsize=64)

@@ -18,8 +18,7 @@ from cyclopts import App, CycloptsError, Parameter, Token, UnknownOptionError
 
 from gobblers import __version__
 from gobblers.agents.specs import SPECS
-from gobblers.display import log
-from gobblers.errors import GobblersError
+from gobblers.errors import GobblersError, log
 from gobblers.settings import reporting_faults, unknown, validated
 from gobblers.user_code import came_from_users_code, is_users
 

@@ -13,24 +13,13 @@ from gobblers.agents.mcts.inspection import tree_picture
 from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import Solver
 from gobblers.cli.flags import File, Reporting, Spec, WithPlayers, positional
-from gobblers.display import log, print_json, print_table
-from gobblers.env import rules
-from gobblers.env.batch import play_moves
+from gobblers.display import print_json, print_table
+from gobblers.env import format_move, format_position, play_moves, render_text, rules, winner
 from gobblers.env.checks import States, as_states
-from gobblers.env.notation import (
-    COLOURS,
-    format_move,
-    format_position,
-    format_value,
-    parse_undecided,
-    tidy,
-    value_in_words,
-    winner,
-)
+from gobblers.env.notation import COLOURS, format_value, parse_undecided, tidy, value_in_words
 from gobblers.env.player import Player, moves_of
 from gobblers.env.record import Round, read_rounds
-from gobblers.env.render import render_text
-from gobblers.errors import GobblersError, printable, quote
+from gobblers.errors import GobblersError, log, printable, quote
 from gobblers.files import check_output, waiting_lines, write_atomically
 from gobblers.play.review import Step, review
 from gobblers.settings import Seed

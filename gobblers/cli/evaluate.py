@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
+from pydantic import Field
 
 from gobblers.agents.checkpoint import snapshots
 from gobblers.agents.ladder import USUAL_HUMAN, Ladder, ladder_file
@@ -14,11 +15,11 @@ from gobblers.agents.solver import table_path
 from gobblers.agents.specs import load_player
 from gobblers.cli import flags
 from gobblers.cli.flags import Device, File, Folder, Reporting, Spec, WithNets, WithPlayers
-from gobblers.display import Table, log, print_json, print_table
+from gobblers.display import Table, print_json, print_table
 from gobblers.env.notation import format_value
 from gobblers.env.player import Player
 from gobblers.env.record import Recorder
-from gobblers.errors import GobblersError, command_line, printable, quote, require_extra
+from gobblers.errors import GobblersError, command_line, log, printable, quote, require_extra
 from gobblers.files import check_output, check_writable, replacing, user_path
 from gobblers.settings import Group, Seed
 from gobblers.training.evaluation.arena import Games, OpeningPlies, round_robin
@@ -26,12 +27,13 @@ from gobblers.training.evaluation.calibration import calibrate
 from gobblers.training.evaluation.censuses import census
 from gobblers.training.evaluation.certificates import certificate, opening_certificates
 from gobblers.training.evaluation.datasets import Source, dataset, replay_samples
-from gobblers.training.evaluation.exams import ExamResult, exam
+from gobblers.training.evaluation.exams import EXAM_SIZE, ExamResult, exam
 from gobblers.training.evaluation.move_habits import habits
-from gobblers.training.evaluation.positions import EXAM_SIZE, ExamSize, Split
+from gobblers.training.evaluation.positions import MAX_POSITIONS, Split
 from gobblers.training.evaluation.tiers import ladder_rating, ladder_report
 from gobblers.training.evaluation.values import VALUE_SIZE, value_errors
 
+ExamSize = Annotated[int, Field(ge=1, le=MAX_POSITIONS)]
 Json = dict[str, Any]
 _ANCHORS = ("random", "lookahead:2")
 # The names that `--only` takes. Each but the arena is a method of `Evaluate`.

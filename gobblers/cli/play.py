@@ -11,10 +11,9 @@ from gobblers.agents import Ladder, NetPlayer, Player, load_player
 from gobblers.agents.mcts.search import advance
 from gobblers.agents.onnx import export_onnx
 from gobblers.cli.flags import File, Folder, Spec, WithNets, WithPlayers, positional
-from gobblers.display import log
 from gobblers.env.record import Recorder
 from gobblers.env.rules import start
-from gobblers.errors import GobblersError, command_line, quote, require_extra
+from gobblers.errors import GobblersError, command_line, log, quote, require_extra
 from gobblers.files import check_output
 from gobblers.jit import is_cached
 from gobblers.play.site import export_site

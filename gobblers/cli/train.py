@@ -10,12 +10,12 @@ from cyclopts import Parameter
 
 from gobblers.cli import flags
 from gobblers.cli.flags import Code, Device, File, Folder, Reporting, Spec
-from gobblers.display import log, print_json, print_table
-from gobblers.errors import GobblersError, command_line, printable, quote
+from gobblers.display import print_json, print_table
+from gobblers.errors import GobblersError, command_line, log, printable, quote
 from gobblers.files import replacing
 from gobblers.settings import Group, validated
 from gobblers.training.config import Settings, merged, read_config
-from gobblers.training.evaluation.positions import EXAM_SIZE
+from gobblers.training.evaluation.exams import EXAM_SIZE
 from gobblers.training.experiments import compare
 from gobblers.training.loop import NothingLearnedWarning, train
 from gobblers.training.recipe import as_recipe

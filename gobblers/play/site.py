@@ -11,7 +11,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from gobblers.agents.checkpoint import Checkpoint, symmetry_of
+from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.int8 import Int8Evaluator
 from gobblers.agents.ladder import Ladder
 from gobblers.env.rules import ACTIONS
@@ -38,7 +38,7 @@ def _export_net(checkpoint: Checkpoint) -> tuple[dict[str, Any], bytes]:
         parts.append(weights[:kept, :inputs].T)
     content = b"".join(part.tobytes() for part in parts)
     file = f"net-{_digest(content)[:12]}.bin"  # no cache can serve an older net
-    return {"file": file, **vars(checkpoint.shape), "symmetry": symmetry_of(checkpoint)}, content
+    return {"file": file, **vars(checkpoint.shape), "symmetry": checkpoint.symmetry}, content
 
 
 def ladder_files(ladder: Ladder) -> dict[str, bytes]:

@@ -6,11 +6,10 @@ import sys
 import textwrap
 
 from gobblers.agents.solver import Solver, build_table
-from gobblers.display import log
 from gobblers.env.batch import legal_masks
 from gobblers.env.notation import CELL_NAMES, ROWS, format_move, parse_move, stacks, tray
 from gobblers.env.rules import DARK, LIGHT
-from gobblers.errors import GobblersError, quote
+from gobblers.errors import GobblersError, log, quote
 from gobblers.files import waiting_lines
 from gobblers.play.explain import hint, in_words, short_name, winning_line
 from gobblers.play.review import review

@@ -16,10 +16,9 @@ from pydantic import NonNegativeInt
 from werkzeug.exceptions import HTTPException
 
 from gobblers.agents.solver import Solver, build_table
-from gobblers.display import log
 from gobblers.env import format_move, winner
 from gobblers.env.player import moves_of
-from gobblers.errors import GobblersError, expecting, quote
+from gobblers.errors import GobblersError, expecting, log, quote
 from gobblers.play.explain import hint, replayed, short_name
 from gobblers.play.review import review
 from gobblers.play.site import site_files

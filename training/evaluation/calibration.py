@@ -12,9 +12,9 @@ from gobblers.agents.checkpoint import LATEST, Model, snapshots
 from gobblers.agents.ladder import USUAL_HUMAN, Chance, Ladder, Tier
 from gobblers.agents.players import NetPlayer, SearchPlayer
 from gobblers.agents.specs import load_player
-from gobblers.display import log, progress_bar
+from gobblers.display import progress_bar
 from gobblers.env.player import Player, name_of
-from gobblers.errors import GobblersError, quote
+from gobblers.errors import GobblersError, log, quote
 from gobblers.files import AnyPath, user_path
 from gobblers.settings import validated
 from gobblers.training.evaluation.arena import Games, match, rate, seated

@@ -15,11 +15,11 @@ import numpy as np
 from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import Solver, boards_worth, table_path
 from gobblers.agents.specs import load_player
-from gobblers.display import log, progress_bar
+from gobblers.display import progress_bar
 from gobblers.env.checks import States
 from gobblers.env.player import Player, moves_of
 from gobblers.env.rules import PLY_LIMIT
-from gobblers.errors import GobblersError
+from gobblers.errors import GobblersError, log
 from gobblers.files import read_tensors, write_tensors
 from gobblers.training.evaluation.exams import Answers, ExamResult, grade
 from gobblers.training.evaluation.positions import Split, check_count, on_side

@@ -17,16 +17,10 @@ from gobblers.env.notation import format_move, format_position, format_value
 from gobblers.env.player import Player, moves_of
 from gobblers.env.rules import ILLEGAL, PREFERENCE
 from gobblers.env.symmetry import symmetry_classes
-from gobblers.training.evaluation.positions import (
-    EXAM_SIZE,
-    Positions,
-    Split,
-    check_count,
-    draw,
-    on_side,
-)
+from gobblers.training.evaluation.positions import Positions, Split, check_count, draw, on_side
 from gobblers.training.evaluation.statistics import Rate, rate_of
 
+EXAM_SIZE = 20_000
 _WORST_LISTED = 5
 
 

@@ -14,8 +14,7 @@ from gobblers.env.rules import ONE_SIDE, SIDE_BITS
 from gobblers.env.symmetry import symmetry_classes
 from gobblers.settings import validated
 
-EXAM_SIZE, MAX_POSITIONS = 20_000, 500_000
-ExamSize = Annotated[int, Field(ge=1, le=MAX_POSITIONS)]
+MAX_POSITIONS = 500_000
 _GAMES_AT_ONCE = 2048
 _IDENTITY = rules.BOARD | 1 << rules.COLOUR_BIT  # positions are distinct by board and side to move
 Split = Literal["train", "test"]

@@ -14,9 +14,8 @@ from gobblers.display import Table, Tabular
 from gobblers.env.player import Player, name_of
 from gobblers.errors import GobblersError, quote
 from gobblers.training.evaluation.arena import SCALE, Match, match, rate, seated
-from gobblers.training.evaluation.exams import exam
+from gobblers.training.evaluation.exams import EXAM_SIZE, exam
 from gobblers.training.evaluation.move_habits import habits
-from gobblers.training.evaluation.positions import EXAM_SIZE
 from gobblers.training.evaluation.statistics import Rate, Rating, sampling_error
 from gobblers.user_code import is_code
 

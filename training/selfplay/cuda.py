@@ -12,7 +12,7 @@ import torch
 from cuda.bindings import driver
 from torch import Tensor
 
-from gobblers.display import log
+from gobblers.errors import log
 from gobblers.jit import cached
 from gobblers.training.selfplay.arrays import map_arrays
 

@@ -15,8 +15,7 @@ import psutil
 
 from gobblers.agents.checkpoint import Checkpoint, Model
 from gobblers.agents.players import evaluator_of
-from gobblers.display import log
-from gobblers.errors import GobblersError, quote
+from gobblers.errors import GobblersError, log, quote
 from gobblers.training.selfplay.arrays import Request
 from gobblers.training.selfplay.engine import Result
 from gobblers.training.selfplay.threads import WorkerEngine, play

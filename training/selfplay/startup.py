@@ -11,11 +11,10 @@ from gobblers.agents.mcts.settings import SearchSettings
 from gobblers.agents.modules import checkpoint_of
 from gobblers.agents.players import evaluator_of
 from gobblers.devices import GPU_ADVICE, compiler_trouble, falling_back
-from gobblers.display import log
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves, plies_played
 from gobblers.env.checks import States
-from gobblers.errors import GobblersError
+from gobblers.errors import GobblersError, log
 from gobblers.jit import is_cached
 from gobblers.settings import updated
 from gobblers.training.config import SelfPlaySettings, Settings
