@@ -45,7 +45,6 @@ def _salience(state: int, action: int, threatened: bool, attention: float) -> fl
 
 @kernel
 def write_saliences(states: States, attention: float, out: np.ndarray) -> None:
-    """Write each legal move's salience into `out[N, 108]`."""
     for row, state in enumerate(states):
         threatened = threatens(state)
         for action in range(rules.ACTIONS):

@@ -23,6 +23,7 @@ DEFAULT_SIMULATIONS = 256
 LATEST = "latest.safetensors"
 SNAPSHOTS = "snapshots"
 NEEDS_MODEL = "holds only the weights of a user's own model; give model= or --model py:MODULE:NAME"
+_STORED = ("training", "simulations", "average_symmetries", "search", "canonical")
 _LARGEST_WEIGHT = float(np.finfo(np.float16).max)
 
 Model = Callable[[], Any]
@@ -66,7 +67,7 @@ class Checkpoint:
     the symmetries of a position then get one answer, so none are averaged."""
 
     def __post_init__(self) -> None:
-        check_simulations(self.simulations)
+        vars(self)["simulations"] = check_simulations(self.simulations)
         if self.shape is None:
             if self.canonical:
                 raise GobblersError("only our own net can be canonical")
@@ -100,15 +101,8 @@ class Checkpoint:
 
     def save(self, path: AnyPath) -> None:
         """Replace `path` atomically. Our own net is stored as float16, to halve the file."""
-        header: dict[str, Any] = {
-            "shape": None,
-            "simulations": int(self.simulations),
-            "average_symmetries": self.average_symmetries,
-            "canonical": self.canonical,
-            "search": dataclasses.asdict(self.search),
-            "training": self.training,
-        }
-        weights = self.weights
+        header, weights = {name: getattr(self, name) for name in _STORED}, self.weights
+        header |= {"shape": None, "search": dataclasses.asdict(self.search)}
         if self.shape:
             header |= {"shape": dataclasses.asdict(self.shape), "features": FEATURE_SET}
             weights = {name: array.astype(np.float16) for name, array in weights.items()}
@@ -123,28 +117,17 @@ class Checkpoint:
         with prefixed(f"cannot load the checkpoint {quote(path)}: "):
             header, weights = read_tensors(user_path(path), "checkpoint", VERSION)
             if (features := header.get("features", FEATURE_SET)) != FEATURE_SET:
-                raise GobblersError(
-                    f"its net reads the features {quote(features)}; upgrade Gobblers"
-                )
+                raise GobblersError(f"its features {quote(features)} are unknown; upgrade Gobblers")
             with expecting("its description is damaged"):
                 header, shape = migrations.checkpoint_header(header), None
                 if header["shape"] is not None:
                     shape, model = NetShape(**header["shape"]), None
                     weights = {name: array.astype(np.float32) for name, array in weights.items()}
-                return cls(
-                    shape,
-                    weights,
-                    training=header["training"],
-                    simulations=header["simulations"],
-                    average_symmetries=bool(header["average_symmetries"]),
-                    search=SearchSettings(**header["search"]),
-                    model=model,
-                    canonical=bool(header["canonical"]),
-                )
+                header["search"] = SearchSettings(**header["search"])
+                return cls(shape, weights, model=model, **{name: header[name] for name in _STORED})
 
 
 def with_symmetry(checkpoint: Checkpoint, symmetry: Symmetry) -> Checkpoint:
-    """The same net, with another way of using the board's symmetries."""
     canonical, mean = symmetry == "canonical", symmetry == "mean"
     return dataclasses.replace(checkpoint, canonical=canonical, average_symmetries=mean)
 
@@ -191,7 +174,6 @@ def on_device(checkpoint: Checkpoint, device: str) -> Checkpoint:
 
 
 def load_playable(path: AnyPath, model: Model | None) -> Checkpoint:
-    """Load a checkpoint, and refuse the weights of a user's model if that model is not given."""
     checkpoint = Checkpoint.load(path, model)
     if checkpoint.shape is None and model is None:
         raise GobblersError(f"{quote(path)} {NEEDS_MODEL}")

@@ -59,7 +59,6 @@ FEATURE_TABLES = {
 
 @inline
 def write_features(state: int, features: np.ndarray) -> None:
-    """Fill the first 192 entries of `features`."""
     for cell in range(CELLS):
         code = 0
         for kind in range(6):

@@ -75,9 +75,8 @@ def _add_dot_products(builder: Any, instructions: str, sums: Any, inputs: Any, w
     lanes = sums.type.count
     inputs, weights = (builder.bitcast(v, ir.VectorType(_I8, 4 * lanes)) for v in (inputs, weights))
     if instructions == "sdot":  # which takes signed inputs: 7 bits are the same either way
-        return _call(
-            builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, inputs, weights
-        )
+        sdot = "llvm.aarch64.neon.sdot.v4i32.v16i8"
+        return _call(builder, sdot, sums.type, sums, inputs, weights)
     shorts = ir.VectorType(_I16, 2 * lanes)
     if instructions == "avx2":
         pairs = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, inputs, weights)
@@ -122,10 +121,8 @@ def emit_tile(
         for row in range(rows):
             four = _broadcast(builder, load(inputs, _I32, at, row), lanes)
             for total, column in zip(sums[row], columns, strict=True):
-                builder.store(
-                    _add_dot_products(builder, instructions, builder.load(total), four, column),
-                    total,
-                )
+                more = _add_dot_products(builder, instructions, builder.load(total), four, column)
+                builder.store(more, total)
     for row in range(rows):
         row_scale = _broadcast(builder, load(input_scales, ir.FloatType(), _I64(row)), lanes)
         for vector, total in enumerate(sums[row]):

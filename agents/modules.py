@@ -38,7 +38,6 @@ def _own_copy(module: nn.Module) -> nn.Module:
 
 
 def checked_tensors(outputs: Any, count: int) -> tuple[Tensor, Tensor]:
-    """A module's logits and values, in float32."""
     logits, values = logits_and_values(outputs, count)
     for part in (logits, values):
         if not isinstance(part, Tensor) or part.is_complex():
@@ -98,7 +97,6 @@ def fitted(stored: Mapping[str, Any], wanted: Mapping[str, Any], taker: str) -> 
 
 
 def checkpoint_of(model: Model, seed: int = 0) -> Checkpoint:
-    """A checkpoint of a model, with the weights that it starts with under a seed."""
     state = weights_of(_build(model, seed))
     if strange := [name for name, value in state.items() if not isinstance(value, Tensor)]:
         raise GobblersError(
@@ -141,7 +139,6 @@ class PlayingModule(nn.Module):
         return checked_tensors(self.module(observations), observations.shape[0])
 
     def forward(self, observations: Tensor) -> Any:
-        """The logits and values."""
         return self.symmetries(self._ask, observations)
 
 

@@ -15,7 +15,6 @@ from gobblers.env.batch import OBSERVATION_SIZE
 from gobblers.env.symmetry import ACTION_IMAGE, ORDER_SHIFTS, PIECE_SOURCE, SYMMETRIES
 from gobblers.errors import GobblersError
 
-__all__ = ["Net"]
 _SPARE = 3  # outputs that bring the head's 109 to a multiple of 16, for the fastest products
 
 
@@ -43,7 +42,6 @@ class Symmetries(_Tables):
         self._symmetry = symmetry
 
     def forward(self, net: Callable[[Tensor], Any], observations: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits and values that `net` gives."""
         if self._symmetry == "none":
             logits, values = net(observations)[:2]
             return logits, values
@@ -65,7 +63,6 @@ class Features(_Tables):
         super().__init__(**{name: table.astype("f4") for name, table in FEATURE_TABLES.items()})
 
     def forward(self, observations: Tensor) -> Tensor:
-        """The 192 features of each observation."""
         pieces, tables = observations[:, : rules.BOARD_BITS].float(), dict(self.named_buffers())
         codes, placed = torch.split(pieces @ tables["counts"], [rules.CELLS, 12], 1)
         cells = embedding(codes.long(), tables["stacks"].to(codes.dtype)).flatten(1)
@@ -124,6 +121,5 @@ class NetOnFeatures(Net):
         return torch._addmm_activation(layer.bias, inputs, layer.weight.T)
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits and values of a batch of features."""
         logits, values = self._layers(features.to(self.stem.weight.dtype))
         return logits, squash(values)

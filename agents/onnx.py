@@ -61,9 +61,8 @@ def export_onnx(checkpoint: Checkpoint, path: Path) -> None:
     import torch  # noqa: PLC0415 - evaluating needs none
 
     from gobblers.agents.modules import PlayingModule  # noqa: PLC0415
-    from gobblers.agents.network import Net  # noqa: PLC0415
 
-    module = Net(checkpoint).eval() if checkpoint.shape else PlayingModule(checkpoint)
+    module = PlayingModule(checkpoint)
     trial = observe(_trial_states())
     with torch.no_grad():
         wanted = [part.detach().numpy() for part in module(torch.from_numpy(trial))]
@@ -125,7 +124,6 @@ class OnnxEvaluator:
     """Evaluates positions on ONNX Runtime. A file without our metadata gets the default search."""
 
     def __init__(self, path: Path) -> None:
-        """Read a file, or raise a `GobblersError` that says what is wrong with it."""
         self._path = path.resolve()
         with prefixed(f"cannot load the ONNX net {quote(path)}: "):
             with reading(path) as file:

@@ -16,8 +16,6 @@ require_extra("pettingzoo", "pettingzoo")
 from pettingzoo import AECEnv  # noqa: E402
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper  # noqa: E402
 
-__all__ = ["env", "raw_env"]
-
 
 class raw_env(episode.CommonOptions, AECEnv):  # type: ignore[misc]  # noqa: N801 - PettingZoo's name for it
     """One round between the agents `dark`, who starts, and `light`.

@@ -85,7 +85,6 @@ def outcomes(states: ArrayLike) -> NDArray[np.int8]:
 
 
 def require_undecided(states: ArrayLike) -> States:
-    """Valid states as a flat array. A state whose round is over is refused."""
     states = as_states(states)
     if (results := outcomes(states)).any():
         position = format_position(states[(results != rules.UNDECIDED).argmax()])
@@ -131,7 +130,6 @@ def pick(masks: NDArray[np.bool_], rng: np.random.Generator) -> Actions:
 
 @inline
 def write_observation(state: int, observation: np.ndarray) -> None:
-    """Fill `observation[61]`; `observe` has the layout."""
     for bit in range(rules.BOARD_BITS):
         observation[bit] = (state >> bit) & 1
     for side in range(2):

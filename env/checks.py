@@ -45,7 +45,6 @@ def _first_invalid(states: States) -> int:
 
 
 def as_states(states: ArrayLike) -> States:
-    """One valid state or several, as a flat array."""
     array = _whole_numbers(states, "a state")
     if (row := _first_invalid(array)) >= 0:
         raise GobblersError(f"{array[row]} is no position's state; parse_position gives those")
@@ -58,7 +57,6 @@ def as_actions(actions: ArrayLike) -> Actions:
 
 
 def only_one(numbers: np.ndarray, kind: str) -> int:
-    """The number in an array that must hold exactly one."""
     if len(numbers) != 1:
         raise GobblersError(f"one {kind} is wanted, not {len(numbers)}")
     return int(numbers[0])

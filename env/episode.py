@@ -27,8 +27,6 @@ VERDICTS = (*COLOURS, "draw", "")
 
 
 class CommonOptions:
-    """The arguments that every environment takes."""
-
     metadata: dict[str, Any]
     render_mode: str | None
 
@@ -57,7 +55,6 @@ class WithOpponent:
 
 
 def observation_space() -> "spaces.Space[Any]":
-    """The space of one observation. `observe` describes its layout."""
     return spaces.Box(0, 1, (OBSERVATION_SIZE,), np.float32)
 
 
@@ -67,7 +64,6 @@ def texts(state: int, verdict: int, wanted: bool) -> dict[str, Any]:
 
 
 def starters(starter: str) -> list[int]:
-    """The empty boards that the `starter` argument allows."""
     starter = validated("starter", starter, Literal["random", "dark", "light"])
     return [rules.start(side) for side, name in enumerate(COLOURS) if starter in {name, "random"}]
 
@@ -82,7 +78,6 @@ def as_action(action: Any) -> int:
 
 
 def reset_arguments(options: dict[str, Any] | None, seed: Any) -> tuple[int | None, int | None]:
-    """The state and the seed that `reset` was given."""
     for name in (options or {}).keys() - {*_OPTIONS, "options"}:  # PettingZoo's checker sends that
         raise unknown("option", str(name), _OPTIONS)
     position = (options or {}).get("position")
@@ -93,7 +88,6 @@ def reset_arguments(options: dict[str, Any] | None, seed: Any) -> tuple[int | No
 
 
 def render(state: int, mode: str | None) -> Any:
-    """A state in a render mode: as text, as an image, or None."""
     return None if mode is None else (render_text if mode == "ansi" else render_image)(state)
 
 
@@ -108,7 +102,6 @@ def verdict_of(state: int) -> int:
 
 @inline
 def reward_of(verdict: int, side: int) -> float:
-    """+1 if `side` has won, -1 if it has lost, else 0."""
     return 0.0 if verdict > rules.LIGHT else 1.0 if verdict == side else -1.0
 
 

@@ -105,14 +105,12 @@ def _parse_position(text: str) -> int:
 
 
 def state_of(text: str) -> int:
-    """The state of a position in notation, as a plain integer."""
     text = tidy(text)
     with prefixed(f"bad position {quote(text)}: "):
         return _parse_position(text)
 
 
 def parse_undecided(text: str) -> int:
-    """The state of a position in notation. A position whose round is over is refused."""
     state = state_of(text)
     if result := winner(state):
         ending = "it is drawn by the move limit" if result == "draw" else f"{result} has won"
@@ -150,12 +148,10 @@ def parse_move(text: str) -> int:
 
 
 def format_value(value: int) -> str:
-    """An exact value in notation: `+13`, `-2` or `0`."""
     return f"{value:+}" if value else "0"
 
 
 def value_in_words(value: int) -> str:
-    """What an exact value means for the side that it belongs to."""
     if value == 0:
         return "draws"
     when = "on the spot" if abs(value) == 1 else f"in {abs(value)} plies"

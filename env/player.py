@@ -22,8 +22,6 @@ class Player(Protocol):
 
 
 class RandomPlayer:
-    """Plays any legal move, uniformly."""
-
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
         return pick(legal_masks(require_undecided(states)), rng)
 

@@ -17,8 +17,6 @@ _MAX_LINE = 20_000
 
 
 class Round(NamedTuple):
-    """A round and who played it."""
-
     start: int
     actions: list[int]
     dark: str

@@ -61,7 +61,6 @@ def render_image(state: ArrayLike) -> NDArray[np.uint8]:
 
 
 def svg(width: float, height: float, parts: Iterable[str]) -> str:
-    """A whole picture, on white."""
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
         f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="13">'

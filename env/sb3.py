@@ -12,8 +12,6 @@ require_extra("sb3", "stable_baselines3")
 
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor  # noqa: E402
 
-__all__ = ["make_vec_env"]
-
 
 class _Adapter(VecEnv):
     """One native vector environment as a `VecEnv`. Attributes and methods apply to all games."""

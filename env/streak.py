@@ -35,21 +35,17 @@ class Streak:
 
     @property
     def wins(self) -> int:
-        """The rounds won in a row, this one included."""
         return self.earlier_wins + (self.winner == "dark")
 
     @property
     def over(self) -> bool:
-        """Whether this round has ended the streak."""
         return self.winner in {"light", "draw"}
 
     def play(self, action: int) -> None:
-        """Play a legal action for the side to move."""
         self.states.append(int(play_moves(self.state, action)[0]))
         self.actions.append(int(action))
 
     def reply(self, rng: np.random.Generator) -> None:
-        """Have the opponent move, if it is its turn."""
         if not self.winner and colour(self.state) == LIGHT:
             player = self.opponent(self.earlier_wins)
             self.play(moves_of(player, np.array([self.state], np.int64), rng)[0])

@@ -26,7 +26,6 @@ ORDER_SHIFTS = np.array([CELLS, 3 * CELLS, 5 * CELLS, 0, 2 * CELLS, 4 * CELLS])
 
 @inline
 def transform(state: int, symmetry: int) -> int:
-    """The state's image under a symmetry."""
     image = state & ~BOARD
     for shift in range(0, BOARD_BITS, CELLS):
         image |= int(SET_IMAGE[symmetry, (state >> shift) & ALL_CELLS]) << shift

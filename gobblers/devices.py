@@ -53,7 +53,6 @@ def driver_version() -> str | None:
 
 
 def trial_failure(device: torch.device) -> RuntimeError | None:
-    """The error of one small operation on a device, or None if that works."""
     try:
         with GPU_TURN:
             torch.ones(1, device=device).add(1).item()

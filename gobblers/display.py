@@ -60,7 +60,6 @@ class Table(NamedTuple):
 
 
 def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """Print a table on standard output, unless it has no rows."""
     from rich import box, console, table  # noqa: PLC0415 - slow to import
 
     drawn = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -76,7 +75,6 @@ def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[obj
 
 
 def print_json(results: object) -> None:
-    """Print one line of JSON, in which dataclasses are objects."""
     print(json.dumps(results, default=dataclasses.asdict))
 
 

@@ -54,7 +54,6 @@ def expecting(complaint: str) -> Iterator[None]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether an error says that the memory of the host or of a device ran out."""
     from_torch = isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(repr(error))
     return isinstance(error, MemoryError) or bool(from_torch)
 
@@ -72,7 +71,6 @@ def memory_for(purpose: str, *settings: str) -> Iterator[None]:
 
 
 def require_extra(extra: str, *modules: str) -> None:
-    """Say how to install an optional extra, if one of its modules is missing."""
     for module in modules:
         if find_spec(module) is None:
             raise GobblersError(
@@ -97,5 +95,4 @@ def one_line(error: BaseException) -> str:
 
 
 def command_line(*words: object) -> str:
-    """A command, quoted for this system's shell."""
     return oslex.join([printable(word) for word in words])

@@ -38,12 +38,10 @@ _Version = Annotated[int, Field(ge=1, lt=10**6)]
 
 
 def user_path(path: AnyPath) -> Path:
-    """A path as a user gave it, with `~` expanded."""
     return Path(os.path.expanduser(path))
 
 
 def home(default: Path) -> Path:
-    """The folder `GOBBLERS_HOME` if that is set, and else `default`."""
     return user_path(os.environ.get("GOBBLERS_HOME", "").strip() or default)
 
 
@@ -136,7 +134,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace `path` with `content`, or leave it as it was."""
     with replacing(path) as file:
         file.write(content)
 
@@ -163,13 +160,10 @@ def claimed(folder: Path, rival: str) -> Iterator[None]:
 
 
 def check_version(version: Any, newest: int) -> int:
-    """A stored format's version as a number, unless this release cannot read it."""
     number: int = validated("its format version", version, _Version)
     if number > newest:
-        raise GobblersError(
-            f"it has format version {number}, newer than the {newest} that this "
-            "release reads; upgrade Gobblers"
-        )
+        newer = f"it has format version {number}, newer than the {newest} that this release reads"
+        raise GobblersError(f"{newer}; upgrade Gobblers")
     return number
 
 

@@ -204,13 +204,11 @@ def widen(number: Any) -> int:
 
 @internal
 def thread_index() -> int:
-    """The number of this thread within its launch."""
     return 0
 
 
 @internal
 def thread_count() -> int:
-    """The number of threads in this launch."""
     return 1
 
 

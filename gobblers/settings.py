@@ -101,7 +101,6 @@ G = TypeVar("G", bound=Group)
 
 
 def fields_of(group: Any) -> dict[str, pydantic.fields.FieldInfo]:
-    """The type, range, default and help of each field of a group."""
     return dict(group.__pydantic_fields__)
 
 

@@ -27,7 +27,6 @@ _sources: dict[Path, bytes] = {}  # of the files that were imported by their pat
 
 
 def is_users(module: str, file: str | None) -> bool:
-    """Whether the module of that name and file is the user's own: neither ours nor installed."""
     ours = module.partition(".")[0] == "gobblers"
     return file is not None and file.endswith(".py") and not (ours or _INSTALLED.search(file))
 
@@ -50,7 +49,6 @@ def came_from_users_code(error: BaseException | None) -> bool:
 
 
 def is_code(spec: object) -> bool:
-    """Whether a SPEC is of the form `py:MODULE:NAME`."""
     return isinstance(spec, str) and spec.strip().lower().startswith("py:")
 
 
@@ -91,7 +89,6 @@ def import_users(where: str) -> types.ModuleType:
 
 
 def import_named(spec: str) -> Any:
-    """The object that `py:MODULE:NAME` or `py:FILE.py:NAME` names."""
     where, _, name = (part.strip() for part in spec.strip()[3:].rpartition(":"))
     if not (is_code(spec) and where and name):
         raise GobblersError(f"name code as py:MODULE:NAME or py:FILE.py:NAME, not {quote(spec)}")

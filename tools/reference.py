@@ -13,16 +13,16 @@ from docstring_parser import attrdoc
 from gobblers.settings import Group, fields_of
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/reference.md"
-MODULES = (
-    "gobblers.env",
-    "gobblers.env.aec",
-    "gobblers.env.sb3",
-    "gobblers.agents",
-    "gobblers.agents.network",
-    "gobblers.training",
-    "gobblers.training.evaluation",
-    "gobblers.training.evaluation.plots",
-)
+MODULES = {  # with their public names; a package's are those that it passes on
+    "gobblers.env": (),
+    "gobblers.env.aec": ("env", "raw_env"),
+    "gobblers.env.sb3": ("make_vec_env",),
+    "gobblers.agents": (),
+    "gobblers.agents.network": ("Net",),
+    "gobblers.training": (),
+    "gobblers.training.evaluation": (),
+    "gobblers.training.evaluation.plots": ("plot_ladder",),
+}
 _CONSTANTS = {  # which can have no docstring
     "ACTION_IMAGE": "`[symmetry, action]`: where an action goes under each of the 8 symmetries.",
     "Evaluator": "The type of a function from states `[N]` to logits `[N, 108]` and values `[N]`.",
@@ -104,9 +104,10 @@ def _entry(name: str, value: Any) -> Iterator[str]:
 
 
 def public_names(module: ModuleType) -> list[str]:
-    """A module's `__all__`, or else the names that a package passes on."""
+    """The names that the reference shows under a module."""
     passed_on = (k for k, v in vars(module).items() if k[0] != "_" and not inspect.ismodule(v))
-    return getattr(module, "__all__", None) or sorted(passed_on, key=lambda k: (not k.isupper(), k))
+    names = MODULES[module.__name__] or getattr(module, "__all__", passed_on)
+    return sorted(names, key=lambda name: (not name.isupper(), name))
 
 
 def page() -> str:

@@ -17,7 +17,7 @@ from gobblers.agents.specs import load_player
 from gobblers.env.checks import States
 from gobblers.files import AnyPath, writing
 from gobblers.training.evaluation.arena import match
-from gobblers.training.evaluation.exams import exam
+from gobblers.training.evaluation.mistakes import exam
 from gobblers.training.folder import RunFolder
 from gobblers.training.selfplay.engine import Result
 from gobblers.training.stop import StopRequest
@@ -36,9 +36,8 @@ def read_curves(run: AnyPath) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         return {}
     events = event_accumulator.EventAccumulator(str(folder), {"scalars": 0}).Reload()
     # A snapshot's scores come late, and after a kill they may come twice.
-    curves = {
-        tag: {p.step: p.value for p in events.Scalars(tag)} for tag in events.Tags()["scalars"]
-    }
+    tags = events.Tags()["scalars"]
+    curves = {tag: {point.step: point.value for point in events.Scalars(tag)} for tag in tags}
     return {tag: (np.array([*c]), np.array([*c.values()])) for tag, c in curves.items() if c}
 
 
@@ -109,7 +108,6 @@ class Curves:
         return points[iteration]
 
     def close(self) -> None:
-        """Give up the snapshots that still wait."""
         self._ended.set()
         self._pool.shutdown(cancel_futures=True)
         self._writer.close()

@@ -58,8 +58,6 @@ def self_play_speed(
 
 @dataclasses.dataclass
 class EngineCheck:
-    """Whether one engine works on one device, and how fast."""
-
     engine: str
     device: str
     works: bool
@@ -127,7 +125,6 @@ def _on_cuda(index: int) -> EngineCheck:
 
 
 def examine_machine(device: str) -> dict[str, Any]:
-    """The versions, the devices, and an `EngineCheck` for each engine."""
     index = 0 if device.strip().lower() == "auto" else devices.pick_device(device).index or 0
     cpu, on_cuda = torch.device("cpu"), _on_cuda(index)
     findings = [_try("threads", cpu), *([] if on_cuda.works else [_try("device", cpu)]), on_cuda]

@@ -26,8 +26,7 @@ from gobblers.errors import GobblersError, log, prefixed, quote
 from gobblers.files import AnyPath, user_path, write_atomically, writing
 from gobblers.settings import flat, tidy_keys, unknown, validated
 from gobblers.training.config import Settings, changes_of, differences, merged
-from gobblers.training.evaluation.censuses import census
-from gobblers.training.evaluation.exams import EXAM_SIZE, exam
+from gobblers.training.evaluation.mistakes import EXAM_SIZE, census, exam
 from gobblers.training.evaluation.move_habits import HABIT_SIZE, habit
 from gobblers.training.evaluation.positions import check_count
 from gobblers.training.evaluation.statistics import Mean, Rate, mean_of
@@ -53,8 +52,6 @@ _HEADINGS = ("Exam", "Deep census", "Drawn census", "Exam, no search", "Takes wi
 
 @dataclasses.dataclass(frozen=True)
 class Point:
-    """A snapshot: what it cost to train, and its exam."""
-
     iteration: int
     seconds: float
     simulations: int
@@ -127,7 +124,6 @@ def _key(row: Row) -> tuple[str, ...]:
 
 
 def _check_unchanged(arm: Path, now: Record) -> None:
-    """Refuse an arm whose folder holds any run that was trained in another way."""
     for run in filter(RunFolder.has_results, map(RunFolder, arm.glob("seed-*/"))):
         before, where = run.read_record(), quote(run.path)
         changed = [name for name in before.changes(now) if name not in _MAY_DIFFER]

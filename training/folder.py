@@ -43,8 +43,6 @@ class Record:
 
 
 class RunFolder:
-    """The files of one run."""
-
     def __init__(self, path: AnyPath) -> None:
         self.path = files.user_path(path)
         self.latest = self.path / LATEST
@@ -90,12 +88,10 @@ class RunFolder:
             yield
 
     def write_record(self, record: Record) -> None:
-        """Write `settings.json`."""
         content = {"version": SETTINGS_VERSION, **dataclasses.asdict(record)}
         files.write_atomically(self._record, json.dumps(content, indent=2).encode() + b"\n")
 
     def read_record(self) -> Record:
-        """Read `settings.json`."""
         if not os.path.exists(self._record):
             raise GobblersError(f"there is no run in {quote(self.path)}{self._way_out()}")
         damaged = "it is not valid JSON with a `version` and `settings`"

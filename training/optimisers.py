@@ -95,7 +95,6 @@ class MuonAndAdamW:
         return {"state": {n: self.state[w] for n, w in enumerate(self._weights) if w in self.state}}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        """Return to a `state_dict`."""
         self.state.clear()
         for place, stored in saved["state"].items():
             slots = self._slots(self._weights[place])
@@ -221,7 +220,6 @@ def packed(value: Any, tensors: dict[str, Tensor]) -> Any:
 
 
 def unpacked(value: Any, arrays: Tensors) -> Any:
-    """The state that `packed` was given."""
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()

@@ -30,7 +30,6 @@ class Recipe(NamedTuple):
     schedule: Callable[[float], float] | None = None
 
     def digests(self) -> dict[str, str]:
-        """A digest of each of the user's own parts, by its name."""
         found = {name: digest_of(part) for name, part in self._asdict().items() if part is not None}
         return {name: _before_running.get(digest, digest) for name, digest in found.items()}
 

@@ -15,8 +15,6 @@ from gobblers.training.selfplay.arrays import Samples
 
 
 class Replay:
-    """A ring buffer of the newest `capacity` samples."""
-
     def __init__(self, capacity: int, device: torch.device) -> None:
         self._device, self._capacity, self._added = device, capacity, 0
         self._columns = {
@@ -64,12 +62,10 @@ class Replay:
         return Batch(observations, legal, policies.float().relu_(), values, states=states)
 
     def state(self) -> Tensors:
-        """The samples and their count, for `restore`."""
         filled = {name: c[: len(self)].cpu().numpy() for name, c in self._columns.items()}
         return {**filled, "added": np.array(self._added)}
 
     def restore(self, state: Tensors) -> None:
-        """Return to a saved state."""
         self._added = int(state["added"])
         if len(self) != (held := len(state["states"])):
             raise GobblersError(f"its {held:,} samples do not fit learner.replay")

@@ -23,7 +23,7 @@ from gobblers.files import AnyPath, writing
 from gobblers.settings import flat, updated, validated
 from gobblers.training.config import PRESETS, Preset, Settings, changes_of, command_for
 from gobblers.training.curves import Curves, self_play_scalars
-from gobblers.training.evaluation.exams import exam_positions
+from gobblers.training.evaluation.mistakes import exam_positions
 from gobblers.training.folder import Record, RunFolder
 from gobblers.training.learner import Learner, as_numbers
 from gobblers.training.loop import OnIteration, Report
@@ -190,15 +190,12 @@ class Run:
 
     @property
     def iteration(self) -> int:
-        """The number of iterations that are complete."""
         return int(self._tally["iteration"])
 
     def seed(self) -> tuple[int, int]:
-        """The seed of this iteration."""
         return self._settings.seed, self.iteration
 
     def progress(self) -> float:
-        """The share of the budget that is spent."""
         return self._settings.share_spent(self.iteration, self._tally["seconds"])
 
     def finished(self) -> bool:

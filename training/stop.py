@@ -28,7 +28,6 @@ class StopRequest:
             raise KeyboardInterrupt(signal.Signals(number))
 
     def check(self) -> None:
-        """Raise `Stopped` if a signal has come."""
         if self.heard:
             raise Stopped
 

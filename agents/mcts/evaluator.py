@@ -48,7 +48,6 @@ def as_floats(numbers: Any) -> np.ndarray:
 
 
 def logits_and_values(outputs: Any, count: int) -> tuple[Any, Any]:
-    """A net's first two outputs about `count` positions, if they have the right shapes."""
     parts = outputs[:2] if isinstance(outputs, tuple | list) else [outputs]
     shapes = [list(getattr(part, "shape", ())) for part in parts]
     if shapes != [[count, ACTIONS], [count]]:

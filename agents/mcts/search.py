@@ -77,7 +77,6 @@ def begin_shorter(trees: Trees, slot: int) -> bool:
 
 @internal
 def leaf_of(trees: Trees, slot: int) -> int:
-    """The state that a slot waits for the net's answer about."""
     return int(trees.nodes.state[trees.roots.newest[slot]])
 
 

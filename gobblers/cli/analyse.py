@@ -140,10 +140,8 @@ def _opinions(player: Player, states: States, rng: np.random.Generator) -> list[
     opinions = []
     for row, action in enumerate(found.actions.tolist()):
         policy, visits, values = net.policies[row], found.visits[row], found.move_values[row]
-        opinion: dict[str, Any] = {
-            "move": format_move(action),
-            "value": round(float(net.values[row]), 4),
-        }
+        opinion: dict[str, Any] = {"move": format_move(action)}
+        opinion["value"] = round(float(net.values[row]), 4)
         opinion["policy"] = _by_move(policy, policy > 0)
         if player.simulations:
             opinion["searched_value"] = round(float(found.values[row]), 4)
@@ -163,10 +161,8 @@ def _print_analysis(solver: Solver, state: int, analysis: dict[str, Any]) -> Non
     if opinion:
         result = value_in_words(moves[opinion["move"]])
         print(f"The player moves {opinion['move']}, which {result}.")
-    rows = [
-        [move, format_value(moves[move]), value_in_words(moves[move])]
-        for move in sorted(moves, key=lambda move: -rules.PREFERENCE[moves[move]])
-    ]
+    ranked = sorted(moves.items(), key=lambda each: -rules.PREFERENCE[each[1]])
+    rows = [[move, format_value(worth), value_in_words(worth)] for move, worth in ranked]
     headings = ["Move", "Value", "Result"]
     if "policy" in opinion:
         print(f"Its net values the position at {opinion['value']:+.2f}, on a scale of -1 to +1.")
@@ -256,8 +252,6 @@ def _step_through(steps: list[Step], afterwards: list[int]) -> bool:
         if answer[:1] in {"n", "q"}:
             return answer[0] == "n"
         line = "Ply {}: {} played {}, which {words} ({}); {}."
-        print(
-            f"\n{render_text(after)}\n"
-            + line.format(*_row(step), words=value_in_words(step.values[1]))
-        )
+        print(f"\n{render_text(after)}")
+        print(line.format(*_row(step), words=value_in_words(step.values[1])))
     return not input("Enter for the next round, q to quit> ").strip().lower().startswith("q")

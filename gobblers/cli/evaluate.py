@@ -23,14 +23,12 @@ from gobblers.errors import GobblersError, command_line, log, printable, quote, 
 from gobblers.files import check_output, check_writable, replacing, user_path
 from gobblers.settings import Group, Seed
 from gobblers.training.evaluation.arena import Games, OpeningPlies, round_robin
-from gobblers.training.evaluation.calibration import calibrate
-from gobblers.training.evaluation.censuses import census
 from gobblers.training.evaluation.certificates import certificate, opening_certificates
 from gobblers.training.evaluation.datasets import Source, dataset, replay_samples
-from gobblers.training.evaluation.exams import EXAM_SIZE, ExamResult, exam
+from gobblers.training.evaluation.mistakes import EXAM_SIZE, ExamResult, census, exam
 from gobblers.training.evaluation.move_habits import habits
 from gobblers.training.evaluation.positions import MAX_POSITIONS, Split
-from gobblers.training.evaluation.tiers import ladder_rating, ladder_report
+from gobblers.training.evaluation.tiers import calibrate, ladder_rating, ladder_report
 from gobblers.training.evaluation.values import VALUE_SIZE, value_errors
 
 ExamSize = Annotated[int, Field(ge=1, le=MAX_POSITIONS)]

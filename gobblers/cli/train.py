@@ -15,7 +15,7 @@ from gobblers.errors import GobblersError, command_line, log, printable, quote
 from gobblers.files import replacing
 from gobblers.settings import Group, validated
 from gobblers.training.config import Settings, merged, read_config
-from gobblers.training.evaluation.exams import EXAM_SIZE
+from gobblers.training.evaluation.mistakes import EXAM_SIZE
 from gobblers.training.experiments import compare
 from gobblers.training.loop import NothingLearnedWarning, train
 from gobblers.training.recipe import as_recipe
@@ -169,13 +169,10 @@ class Doctor(Reporting):
         versions = [(package, version or "none") for package, version in found["versions"].items()]
         print_table("Versions", ("Package", "Version"), versions)
         print_table("Devices", ("Device", "Is"), found["devices"].items())
-        rows = [
-            (
-                *(f.engine, f.device, "works" if f.works else "UNAVAILABLE", f.check),
-                f"{f.simulations_per_second:,.0f} (preset {f.preset})" if f.works else "",
-            )
-            for f in found["engines"]
-        ]
+        rows = []
+        for f in found["engines"]:
+            speed = f"{f.simulations_per_second:,.0f} (preset {f.preset})" if f.works else ""
+            rows.append((f.engine, f.device, "works" if f.works else "UNAVAILABLE", f.check, speed))
         print_table("Engines", ("Engine", "On", "", "Check", "Simulations/s"), rows)
         for finding in found["engines"]:
             if finding.log:

@@ -17,7 +17,6 @@ Played = tuple[list[int], list[int]]  # a round's states and actions
 
 
 def replayed(start: str, moves: Iterable[str]) -> Played:
-    """A round that is written in notation."""
     actions = list(map(notation.parse_move, moves))
     return Round(notation.state_of(start), actions, "", "").states(), actions
 
@@ -48,19 +47,16 @@ def check_move(state: int, action: int) -> None:
 
 
 def winning_line(state: int) -> tuple[int, ...]:
-    """The cells of the line that decided a round, or none."""
     owns = {"dark": str.isupper, "light": str.islower}.get(winner(state))
     tops = _pieces(state)
     return next((line for line in rules.LINES if owns and all(owns(tops[c]) for c in line)), ())
 
 
 def line_name(line: tuple[int, ...]) -> str:
-    """Such as `a1-b2-c3`."""
     return "-".join(CELL_NAMES[cell] for cell in line)
 
 
 def ending(state: int) -> Message:
-    """How a finished round ended."""
     key = {"dark": "won", "light": "lost", "draw": "drawn"}[winner(state)]
     uncovered = rules.outcome(state) == rules.WON  # by the side that did not move
     line = line_name(winning_line(state))
@@ -76,7 +72,6 @@ def in_words(state: int, action: int) -> Message:
 
 
 def hint(state: int) -> int:
-    """The champion's move."""
     return int(load_player("champion").choose(np.array([state]), np.random.default_rng(0))[0])
 
 

@@ -32,7 +32,6 @@ class Session:
         self._earlier_results: collections.Counter[str] = collections.Counter()
 
     def stored(self) -> dict[str, Any]:
-        """All that `restore` needs, for JSON."""
         return {
             "ladder": self.ladder,
             "practice": self.setup.practice,
@@ -74,7 +73,6 @@ class Session:
         return not self.is_over and bool(self.streak.round_number or self.streak.actions)
 
     def move(self, action: int) -> None:
-        """Play the human's move and the AI's answer."""
         explain.check_move(self.streak.state, action)
         self.streak.play(action)
         self.streak.reply(self._rng)

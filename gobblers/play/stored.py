@@ -37,7 +37,6 @@ class StoredFile:
 
     @contextlib.contextmanager
     def noting_failure(self) -> Iterator[None]:
-        """Wrap each use of the file in this."""
         try:
             yield
         except (OSError, GobblersError) as error:
@@ -68,7 +67,6 @@ class StoredFile:
 
 
 def count_in(stored: dict[str, Any], key: str) -> int:
-    """A stored whole number from 0 up."""
     return int(validated(key, stored[key], NonNegativeInt))
 
 

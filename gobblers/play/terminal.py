@@ -61,8 +61,6 @@ def _board(state: int, beside: list[str]) -> str:
 
 
 class Terminal:
-    """Shows a session and reads the player's lines."""
-
     def __init__(self, setup: Setup, language: str) -> None:
         self._setup, self._session, self._language = setup, Session(setup), language
         self._lines = itertools.chain.from_iterable(waiting_lines())

@@ -20,7 +20,6 @@ class Message:
         self.key, self.fields = key, fields
 
     def say(self, language: str, on_page: bool = False) -> str:
-        """The message in a language, for a terminal or for the page."""
         inner = {name: field for name, field in self.fields.items() if isinstance(field, Message)}
         said = {name: field.say(language, on_page) for name, field in inner.items()}
         return str(catalogue(language, on_page)[self.key].format_map(self.fields | said))

@@ -156,7 +156,6 @@ def create_app(setup: Setup, language: str | None, host: str) -> Flask:
 
 
 def serve(app: Flask, host: str, port: int, language: str) -> None:
-    """Serve until Ctrl-C or SIGTERM."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)

@@ -99,13 +99,8 @@ def certificate(
 def opening_certificates(player: Player | str, seed: int = 0) -> dict[str, Certificate]:
     """A certificate after each of the 27 first moves, for the side that then has the win:
     the starter after a small or a large piece, the second player after a medium one."""
-    player, values = load_player(player), Solver().move_values(rules.start())[0]
-    return {
-        format_move(action): certificate(
-            player,
-            format_position(play_moves(rules.start(), action)[0]),
-            player_moves=bool(values[action] < 0),
-            seed=seed,
-        )
-        for action in np.flatnonzero(legal_masks(rules.start())).tolist()
-    }
+    player, values, found = load_player(player), Solver().move_values(rules.start())[0], {}
+    for action in np.flatnonzero(legal_masks(rules.start())).tolist():
+        after, is_lost = format_position(play_moves(rules.start(), action)), values[action] < 0
+        found[format_move(action)] = certificate(player, after, player_moves=is_lost, seed=seed)
+    return found

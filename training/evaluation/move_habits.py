@@ -45,7 +45,6 @@ def occasions(name: str, size: int, seed: int) -> tuple[Positions, np.ndarray]:
 
 
 def habit(player: Player, name: str, size: int, seed: int) -> Rate:
-    """How often a player shows one habit."""
     positions, moves = occasions(name, size, seed)
     actions = moves_of(player, positions.states, np.random.default_rng([seed, 2]))
     return rate_of(moves[np.arange(size), actions])

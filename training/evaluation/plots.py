@@ -13,8 +13,6 @@ require_extra("plot", "matplotlib")
 from matplotlib import artist, ticker  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
 
-__all__ = ["plot_ladder"]
-
 
 def plot_ladder(report: LadderReport) -> Figure:
     """The tiers' ratings and habits, and the streaks that simulated players reach."""

@@ -29,7 +29,6 @@ class Samples(NamedTuple):
     values: Any  # float32 [N]
 
     def first(self, count: int) -> "Samples":
-        """The first `count` samples."""
         return Samples(*(column[:count] for column in self))
 
 
@@ -106,7 +105,6 @@ class SelfPlay(NamedTuple):
 
 
 def new_streams(count: int, seed: tuple[int, ...]) -> np.ndarray:
-    """A stream of random numbers for each of so many games."""
     return np.random.default_rng(seed).integers(1 << 62, size=count)
 
 
@@ -144,7 +142,6 @@ def _unpack(stored: Tensors, plies: int) -> Games:
 
 
 def split_games(stored: Tensors, parts: int) -> list[Tensors]:
-    """Stored games in nearly equal shares."""
     count = len(stored["states"])
     cuts = np.arange(1, parts) * count // parts
     trail_cuts = np.cumsum(stored["lengths"])[cuts - 1] if "lengths" in stored else cuts
@@ -156,7 +153,6 @@ def split_games(stored: Tensors, parts: int) -> list[Tensors]:
 
 
 def join_games(shares: list[Tensors]) -> Tensors:
-    """The inverse of `split_games`."""
     return {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}
 
 

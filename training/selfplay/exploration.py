@@ -44,7 +44,6 @@ def uniform(streams: np.ndarray, game: int) -> Any:
 
 @internal
 def gumbel(streams: np.ndarray, game: int) -> Any:
-    """Standard Gumbel noise."""
     return np.float32(-math.log(-math.log(uniform(streams, game))))
 
 
