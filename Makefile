@@ -11,7 +11,7 @@ EVERYTHING := web-plot-pettingzoo-ray-export-sb3-notebooks-bench-test
 GPU := $(if $(shell command -v nvidia-smi),-gpu)
 TRAINING := web-plot$(GPU)
 
-.PHONY: play train doctor test test-all lint docs notebooks bench-gpu bench-search bench-train bench-scaling bench-env bench-waits bench-kills bench-threads ablations
+.PHONY: play train doctor test test-all lint docs notebooks bench-gpu bench-search bench-train bench-step bench-cores bench-limit bench-scaling bench-env bench-waits bench-kills bench-threads ablations
 
 play: .venv/with-light-web
 	@$(BIN)/gobblers play $(ARGS)
@@ -49,6 +49,9 @@ bench-search: .venv/with-bench
 
 bench-train: .venv/with-web .venv-$(RELEASE)/ready
 	@$(BIN)/python -m benchmarks.train --released .venv-$(RELEASE)/bin/gobblers $(ARGS)
+
+bench-step bench-cores bench-limit: bench-%: .venv/with-web
+	@$(BIN)/python -m benchmarks.$* $(ARGS)
 
 bench-scaling: .venv/with-web
 	@$(BIN)/python -m benchmarks.scaling

@@ -6,6 +6,7 @@
 Its flag, its key in files and its field in a kernel's tuple all follow from that.
 """
 
+import collections
 import contextlib
 import dataclasses
 import difflib
@@ -159,3 +160,8 @@ def kernel_fields(group: Group, real: Callable[[float], Any] = float) -> dict[st
         else:
             values[name] = real(value) if kind is float else value
     return values
+
+
+def kernel_tuple(module: str, name: str, group: Group, *extras: str) -> Any:
+    """A named tuple type for `kernel_fields` and `extras`. The kernel cache finds it by name."""
+    return collections.namedtuple(name, [*kernel_fields(group), *extras], module=module)

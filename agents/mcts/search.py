@@ -5,12 +5,11 @@ net's answer about it. For as long as `run_to_leaf` is true, `answer_leaf` takes
 `leaf_of`. Then `improve_policy` gives the result. Self-play runs these same kernels, on any device.
 """
 
-import collections
 import dataclasses
 import functools
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -134,49 +133,20 @@ def run_to_leaf(trees: Trees, slot: int) -> bool:
     return False
 
 
-class SearchResult(Tabular):
-    """What the search found, with one row for each position."""
+class Results(NamedTuple):
+    """One row for each position; see `SearchResult`."""
 
-    actions: Actions
-    """The move to play."""
+    actions: np.ndarray
     policies: np.ndarray
-    """`[N, 108]`: the search's policy, without the biases."""
     values: np.ndarray
-    """For the side to move, discounted for each ply: +1 is a win on the spot. Unless proven, it
-    is the mean over the simulations, which include poor moves."""
     proven: np.ndarray
-    """Whether the value is certain by the rules. A faster win may exist."""
     surprises: np.ndarray
-    """How far the search moved from the net: the policy mass shifted plus half the value change."""
     simulations: np.ndarray
-    """How many were run. A search stops at a proof."""
     evaluations: np.ndarray
-    """How many positions the net saw, the root included."""
-    net_seconds: float
-    """The time spent waiting for the evaluator."""
     visits: np.ndarray
-    """`[N, 108]`: the simulations that began with each move. Like the next three, it has no rows
-    unless details were asked for."""
     move_values: np.ndarray
-    """`[N, 108]`: each move's searched value, on the scale of `values`; NaN if it has none."""
     move_proofs: np.ndarray
-    """`[N, 108]`: the plies to the win (+) or loss (-) proven for each move; 127 if none is."""
     lines: np.ndarray
-    """`[N, 12]`: the move to play and the play that the search expects after it; then -1."""
-
-    def _tables(self) -> list[Table]:
-        rows = []
-        for row, action in enumerate(self.actions[:_ROWS_SHOWN]):
-            line = (format_move(a) for a in self.lines[row : row + 1].ravel() if a >= 0)
-            facts = f"{self.values[row]:+.2f}", self.proven[row], self.simulations[row]
-            rows.append((format_move(action), *facts, " ".join(line)))
-        title = f"{len(rows)} of {len(self.actions):,} searches"
-        return [Table(title, ("Move", "Value", "Proven", "Simulations", "Line"), rows)]
-
-
-# Its arrays, as kernels take them.
-_ARRAYS = [field.name for field in dataclasses.fields(SearchResult) if field.type is not float]
-Results: Any = collections.namedtuple("Results", _ARRAYS)  # type: ignore[misc]
 
 
 def empty_results(count: int, *, details: bool) -> Results:
@@ -300,6 +270,46 @@ def advance(
         queue.waiting[count] = slot
         count += 1
     return count
+
+
+class SearchResult(Tabular):
+    """What the search found, with one row for each position."""
+
+    actions: Actions
+    """The move to play."""
+    policies: np.ndarray
+    """`[N, 108]`: the search's policy, without the biases."""
+    values: np.ndarray
+    """For the side to move, discounted for each ply: +1 is a win on the spot. Unless proven, it
+    is the mean over the simulations, which include poor moves."""
+    proven: np.ndarray
+    """Whether the value is certain by the rules. A faster win may exist."""
+    surprises: np.ndarray
+    """How far the search moved from the net: the policy mass shifted plus half the value change."""
+    simulations: np.ndarray
+    """How many were run. A search stops at a proof."""
+    evaluations: np.ndarray
+    """How many positions the net saw, the root included."""
+    net_seconds: float
+    """The time spent waiting for the evaluator."""
+    visits: np.ndarray
+    """`[N, 108]`: the simulations that began with each move. Like the next three, it has no rows
+    unless details were asked for."""
+    move_values: np.ndarray
+    """`[N, 108]`: each move's searched value, on the scale of `values`; NaN if it has none."""
+    move_proofs: np.ndarray
+    """`[N, 108]`: the plies to the win (+) or loss (-) proven for each move; 127 if none is."""
+    lines: np.ndarray
+    """`[N, 12]`: the move to play and the play that the search expects after it; then -1."""
+
+    def _tables(self) -> list[Table]:
+        rows = []
+        for row, action in enumerate(self.actions[:_ROWS_SHOWN]):
+            line = (format_move(a) for a in self.lines[row : row + 1].ravel() if a >= 0)
+            facts = f"{self.values[row]:+.2f}", self.proven[row], self.simulations[row]
+            rows.append((format_move(action), *facts, " ".join(line)))
+        title = f"{len(rows)} of {len(self.actions):,} searches"
+        return [Table(title, ("Move", "Value", "Proven", "Simulations", "Line"), rows)]
 
 
 def _policy_only(answer: Answer, states: States, biases: np.ndarray, results: Results) -> None:

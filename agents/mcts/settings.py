@@ -1,6 +1,5 @@
 """The search's settings, and the same values as kernels take them."""
 
-import collections
 import functools
 from typing import Annotated, Any, Literal
 
@@ -8,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from gobblers.env.rules import PLY_LIMIT
-from gobblers.settings import Group, Share, kernel_fields, validated
+from gobblers.settings import Group, Share, kernel_fields, kernel_tuple, validated
 
 MAX_SIMULATIONS = 100_000
 Budget = Annotated[int, Field(ge=0, le=MAX_SIMULATIONS)]
@@ -60,8 +59,8 @@ class SearchSettings(Group):
     """Sequential halving starts with one candidate move for this many simulations of the budget."""
 
 
-_FIELDS = [*kernel_fields(SearchSettings()), "budget", "canonical", "discounted"]
-SearchParams: Any = collections.namedtuple("SearchParams", _FIELDS)  # type: ignore[misc]
+_EXTRAS = "budget", "canonical", "discounted"
+SearchParams = kernel_tuple(__name__, "SearchParams", SearchSettings(), *_EXTRAS)
 
 
 @functools.lru_cache(maxsize=64)

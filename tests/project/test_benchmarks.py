@@ -10,7 +10,7 @@ import pytest
 import torch
 from helpers import ROOT, VECTORS, random_states, states
 
-from benchmarks import jax_rules
+from benchmarks import cores, jax_rules, step
 from benchmarks.mctx_search import Tuning, _moves, make_net, safe_moves
 from benchmarks.search import DEFAULT_NET, equal_budget, mistake_rate, ours, theirs
 from gobblers.agents import Checkpoint
@@ -86,3 +86,15 @@ def test_the_gpu_benchmark_runs_small_without_a_gpu_and_says_so(solver):
     )
     assert min(found["ratios"].values()) > 0
     assert "with self-play in the device engine" in done.stderr
+
+
+def test_the_steps_products_and_operations_are_found():
+    found = step.measure(2)
+    assert min(found["share_of_muon_products"], found["share_of_net_products"]) > 0
+    assert 12 < found["operations_in_a_forward_pass"] < found["operations_in_a_step"]
+
+
+def test_the_serial_part_of_an_iteration_is_timed():
+    found = cores.measure(4, 2)
+    assert found["threads"] == 2
+    assert 0 < found["serial"] < found["seconds"]

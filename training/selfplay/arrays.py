@@ -1,6 +1,5 @@
 """The arrays that self-play's kernel works on, for either engine. Needs no torch."""
 
-import collections
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -10,15 +9,14 @@ from gobblers.agents.mcts.settings import SearchSettings, search_params
 from gobblers.agents.mcts.tree import Trees, allocate_trees
 from gobblers.env.rules import ACTIONS, PLY_LIMIT, start
 from gobblers.files import Tensors
-from gobblers.settings import kernel_fields
+from gobblers.settings import kernel_fields, kernel_tuple
 from gobblers.training.config import LearnerSettings, SelfPlaySettings
 
 T = TypeVar("T")
 AT_ROOT, AT_LEAF = range(2)  # what a slot has asked the net about
 _SELF_PLAY = 1  # its stream of random numbers, beside the learner's
 # `walking` is the number of walkers, and with `endless` a slot goes round its games for ever.
-_FIELDS = [*kernel_fields(SelfPlaySettings()), "walking", "endless"]
-SelfPlayParams: Any = collections.namedtuple("SelfPlayParams", _FIELDS)  # type: ignore[misc]
+SelfPlayParams = kernel_tuple(__name__, "SelfPlayParams", SelfPlaySettings(), "walking", "endless")
 
 
 class Samples(NamedTuple):

@@ -1,0 +1,98 @@
+"""The default gradient step on one core: its time, its operations, and the products' share."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from benchmarks.machine import print_results, run_with_flags
+from benchmarks.search import DEFAULT_NET
+from gobblers.agents import Checkpoint
+from gobblers.agents.features import FEATURES
+from gobblers.agents.int8 import Int8Evaluator
+from gobblers.agents.network import NetOnFeatures
+from gobblers.devices import precision
+from gobblers.display import print_table
+from gobblers.training import LearnerSettings, SelfPlaySettings
+from gobblers.training.learner import Learner
+from gobblers.training.replay import Replay
+from gobblers.training.selfplay.arrays import Request
+from gobblers.training.selfplay.exploration import first_games
+from gobblers.training.selfplay.threads import play
+
+_CPU = torch.device("cpu")
+
+
+class _Counter(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    count = 0
+
+    def __torch_dispatch__(
+        self, operator: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        self.count += 1
+        return operator(*args, **kwargs or {})
+
+
+def operations(work: Callable[[], object]) -> int:
+    """How many operations torch dispatches for some work, views included."""
+    with (counter := _Counter()):  # type: ignore[no-untyped-call]
+        work()
+    return counter.count
+
+
+def measure(steps: int) -> dict[str, float]:
+    """The median time of a step, and shares of the time that torch's profiler sees."""
+    net, games = Checkpoint.load(DEFAULT_NET), SelfPlaySettings()
+    settings, width = LearnerSettings(augment=False), net.weights["head.weight"].shape[1]
+    samples = play(Request(first_games(games, 0), games, net.search), Int8Evaluator(net)).samples
+    learner, replay, seconds = Learner(net, settings, _CPU), Replay(settings.replay, _CPU), []
+    while len(replay) < settings.replay:
+        replay.add(samples)
+    torch.empty(31 << 20, dtype=torch.uint8)  # as in a run, malloc then keeps its large blocks
+    learner.learn(replay, (0,), 0, lambda taken: taken < 5)
+    for _ in range(steps):
+        started = time.perf_counter()
+        learner._gradient_step(replay)
+        seconds.append(time.perf_counter() - started)
+    with torch.profiler.profile(record_shapes=True) as profile:
+        for _ in range(steps):
+            learner._gradient_step(replay)
+    events = profile.key_averages(group_by_input_shape=True)
+    total = sum(event.self_cpu_time_total for event in events)
+
+    def share(*names: str) -> float:
+        chosen = (e for e in events if e.key in names and any(width in s for s in e.input_shapes))
+        return float(sum(event.self_cpu_time_total for event in chosen) / total)
+
+    forward = NetOnFeatures(net).to(precision(_CPU)).requires_grad_(False)
+    features = torch.zeros(8, FEATURES, dtype=torch.uint8)
+    return {
+        "milliseconds": 1000 * statistics.median(seconds),
+        "share_of_net_products": share("aten::mm", "aten::addmm"),
+        "share_of_muon_products": share("aten::bmm", "aten::baddbmm"),
+        "operations_in_a_step": operations(lambda: learner._gradient_step(replay)),
+        "operations_in_a_forward_pass": operations(lambda: forward(features)),
+    }
+
+
+def main(steps: int = 100, float32: bool = False) -> None:
+    """Measure the step.
+
+    Args:
+        steps: How many are timed.
+        float32: Do without bfloat16, as a CPU with AVX2 must.
+    """
+    torch.set_num_threads(1)
+    has = {} if float32 else torch.cpu.get_capabilities()
+    with mock.patch.object(torch.cpu, "get_capabilities", lambda: has):
+        found, kind = measure(steps), str(precision(_CPU))
+    print_table(f"A gradient step in {kind}", ("", ""), [(k, f"{v:.3g}") for k, v in found.items()])
+    print_results({**found, "precision": kind})
+
+
+if __name__ == "__main__":
+    run_with_flags(main)
