@@ -129,9 +129,9 @@ def cached(kernel: Any, key: object, build: Callable[[], bytes]) -> bytes:
 
 
 def _layout(kind: Any) -> Any:
-    """Arguments' types as a key. numba's own text for a named tuple omits its fields' names."""
+    """Arguments' types as a key. numba's text for a named tuple omits its module and fields."""
     if isinstance(kind, tuple | numba.types.BaseTuple):
-        return getattr(kind, "fields", None), getattr(kind, "name", None), [*map(_layout, kind)]
+        return [getattr(kind, key, 0) for key in ("fields", "instance_class")], *map(_layout, kind)
     return str(kind)
 
 

@@ -105,8 +105,8 @@ def _entry(name: str, value: Any) -> Iterator[str]:
 
 def public_names(module: ModuleType) -> list[str]:
     """The names that the reference shows under a module."""
-    passed_on = (k for k, v in vars(module).items() if k[0] != "_" and not inspect.ismodule(v))
-    names = MODULES[module.__name__] or getattr(module, "__all__", passed_on)
+    passed_on = [k for k, v in vars(module).items() if k[0] != "_" and not inspect.ismodule(v)]
+    names: Any = MODULES[module.__name__] or getattr(module, "__all__", passed_on)
     return sorted(names, key=lambda name: (not name.isupper(), name))
 
 

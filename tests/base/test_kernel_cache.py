@@ -89,6 +89,17 @@ def test_tuples_whose_fields_have_traded_places_are_told_apart(cache):
         assert kernel(field)(collections.namedtuple("Pair", fields)(1, 2)) == wanted
 
 
+def test_a_tuple_that_has_moved_to_another_module_is_a_miss(cache, monkeypatch):
+    def field(pair):
+        return pair.a
+
+    for home in (collections, pytest):
+        with monkeypatch.context() as patch:
+            pair = collections.namedtuple("Pair", "a b", module=home.__name__)
+            patch.setattr(home, "Pair", pair, raising=False)
+            assert kernel(field)(pair(1, 2)) == 1
+
+
 @pytest.mark.extended
 def test_an_edit_recompiles_the_kernels_that_reach_it_and_no_others(tmp_path):
     def compiled_after(file="env/__init__.py", old="", new=""):
