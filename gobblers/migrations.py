@@ -25,6 +25,7 @@ _RENAMED = {
 }
 # Settings that are gone, each with the value that the trainer now behaves as.
 _REMOVED = {"selfplay.blunder_iterations": 0, "learner.ramp_iterations": 0}
+_REMOVED |= {"selfplay.revisit": "doubt"}
 # What a file means when it lacks a setting, because it was written before there was one, if that
 # is not the default. A change of a default belongs here too.
 _FIRST_SEARCH = {"flatten": 0.0}
@@ -86,7 +87,7 @@ def settings_file(table: Content) -> Content:
 def run_settings(stored: Content) -> Content:
     """A run's settings by dotted names. Before version 3 a run did not store its preset."""
     first = flat({"search": _FIRST_SEARCH, "selfplay": _FIRST_SELF_PLAY})
-    return first | settings_file(stored["settings"])
+    return settings_file(first | flat(_renamed(stored["settings"])))
 
 
 def run_tally(tally: Content) -> Content:

@@ -44,11 +44,8 @@ class SelfPlaySettings(Group):
     blunders: Share = 0.02
     """The share of moves that are drawn at random from all legal ones."""
     restarts: Share = 0.987
-    """The share of games that restart near an earlier position instead of on the empty board.
-    Walkers always do."""
-    revisit: Literal["doubt", "surprise"] = "doubt"
-    """Which earlier positions restarts favour: those that the search found nearly even (doubt), or
-    those where it disagreed with the net (surprise)."""
+    """The share of games that restart near an earlier position that looked even, instead of on the
+    empty board. Walkers always do."""
     scatter: Annotated[int, Field(ge=0, le=1000)] = 2
     """How many pieces a restart moves to random places, so that the game is a new one."""
     random_boards: Share = 0.15

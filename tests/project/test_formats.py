@@ -100,6 +100,11 @@ def test_a_run_with_settings_that_are_gone_resumes_with_a_notice(stored, tmp_pat
     assert Checkpoint.load(folder / "latest.safetensors").training["iteration"] == 3
 
 
+def test_a_first_run_is_told_that_its_way_of_restarting_is_gone(stored):
+    done = run("train", "--out", stored / "run", "--resume", "--iterations", 4)
+    assert (done.returncode, done.stderr.count("selfplay.revisit no longer exists")) == (0, 1)
+
+
 def test_the_third_releases_settings_and_export_open():
     settings = load_settings(FORMATS / "v3/arm.toml")
     assert (settings.search.c_puct, settings.selfplay.td_lambda) == (1.5, 0.5)

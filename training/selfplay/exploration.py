@@ -101,12 +101,10 @@ def select_move(work: SelfPlay, slot: int, game: int, searched: int) -> int:
 
 
 @internal
-def offer_revisit(work: SelfPlay, game: int, value: Any, surprise: Any, proven: bool) -> None:
-    """Reservoir sampling: the position just searched may become the one to restart from."""
-    games, weight = work.games, surprise * surprise + np.float32(1e-9)
-    if not work.params.revisit_is_surprise:
-        doubt = np.float32(0) if proven else np.float32(1) - abs(value)
-        weight = doubt * doubt
+def offer_revisit(work: SelfPlay, game: int, value: Any, proven: bool) -> None:
+    """Reservoir sampling: the more even a position looks, the likelier a restart is from there."""
+    games, doubt = work.games, np.float32(0) if proven else np.float32(1) - abs(value)
+    weight = doubt * doubt
     games.revisit_weights[game] += weight
     if uniform(work.streams, game) * games.revisit_weights[game] < weight:
         games.revisits[game] = games.states[game]

@@ -99,7 +99,7 @@ def _move(work: SelfPlay, slot: int, game: int, last_ply: bool) -> None:
     action = searched if walker else exploration.select_move(work, slot, game, searched)
     # After a random move, what follows says nothing about the position; after a proof, no more.
     extend_trajectory(work, slot, game, surprise, action == searched and not proven)
-    exploration.offer_revisit(work, game, value, surprise, proven)
+    exploration.offer_revisit(work, game, value, proven)
     if params.inner_visits:
         sample_inner_nodes(work, slot, game)
 

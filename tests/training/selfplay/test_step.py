@@ -169,23 +169,6 @@ def test_dirichlet_noise_has_its_mean_and_variance(alpha):
     assert noise.var() == pytest.approx(26 / 27**2 / (27 * alpha + 1), rel=0.05)
 
 
-def test_a_share_of_new_games_restart_where_the_search_was_surprised():
-    evaluator, (first, surprising, last) = following(
-        ".,.,./.,.,./S,.,. dark 2", "S@b1 S@a3 M@c1", 0
-    )
-
-    def wrong_about_one(batch):
-        return evaluator(batch)[0], np.select([batch == surprising, batch == last], [1, 1], 0)
-
-    search = dataclasses.replace(PLAIN, dirichlet_weight=0)
-    settings = QUIET | {"plies": 3, "simulations": 1, "sampling_plies": 0, "restarts": 0.25}
-    settings["revisit"] = "surprise"
-    games = self_play(wrong_about_one, np.full(4000, first), search, **settings).games["states"]
-    # The search moves the three values by 0.5, 1 and 0, and the weights are the squares.
-    shares = [(games == state).mean() for state in (parse_position(START), first, surprising, last)]
-    assert shares == pytest.approx([0.75, 0.25 * 0.2, 0.25 * 0.8, 0], abs=0.02)
-
-
 def test_doubt_draws_the_positions_that_look_even_and_never_a_proven_one():
     evaluator, line = following(".,.,./.,.,./S,.,. dark 2", "S@b1 S@a3 M@c1", 0)
 
@@ -193,10 +176,11 @@ def test_doubt_draws_the_positions_that_look_even_and_never_a_proven_one():
         return evaluator(batch)[0], np.where(batch == line[0], 1, 0)
 
     search = dataclasses.replace(PLAIN, dirichlet_weight=0, proofs=True)
-    settings = QUIET | {"plies": 3, "simulations": 1, "sampling_plies": 0, "restarts": 1}
+    settings = QUIET | {"plies": 3, "simulations": 1, "sampling_plies": 0, "restarts": 0.5}
     games = self_play(sure_of_one, np.full(4000, line[0]), search, **settings).games["states"]
     # The searched values are 0.5, 0 and a proven 1, and the weights are the squares of 1 - |value|.
-    assert [(games == state).mean() for state in line] == pytest.approx([0.2, 0.8, 0], abs=0.02)
+    assert [(games == state).mean() for state in line] == pytest.approx([0.1, 0.4, 0], abs=0.02)
+    assert (games == parse_position(START)).mean() == pytest.approx(0.5, abs=0.03)
 
 
 def restarted(**settings):
