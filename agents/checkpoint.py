@@ -140,8 +140,6 @@ def snapshots(run: AnyPath) -> list[Path]:
 
 @dataclasses.dataclass(frozen=True)
 class Placed:
-    """A model together with the device that its players are to run on."""
-
     func: Model  # named as in `functools.partial`
     device: str
 

@@ -78,6 +78,5 @@ def write_features(state: int, features: np.ndarray) -> None:
 
 @kernel
 def write_all_features(states: States, features: np.ndarray) -> None:
-    """Fill `features[N, 192]`, on any device."""
     for row in range(thread_index(), len(states), thread_count()):
         write_features(states[row], features[row])

@@ -339,7 +339,6 @@ class Int8Evaluator:
         self._memory = _PerThread(self._layers.scales.shape[1])
 
     def arrays(self) -> tuple[_Layers, _Scratch]:
-        """What `evaluate_int8` needs in the calling thread."""
         return self._layers, self._memory.scratch
 
     def __call__(self, states: States) -> Answer:

@@ -89,19 +89,15 @@ def fitted(stored: Mapping[str, Any], wanted: Mapping[str, Any], taker: str) -> 
     for name in sorted({*have, *need}):
         has, needs = (list(side[name].shape) if name in side else "absent" for side in (have, need))
         if has != needs:
-            raise GobblersError(
-                f"the stored weights do not fit {taker}: {quote(name)} is "
-                f"{has} there and {needs} here"
-            )
+            misfit = f"{quote(name)} is {has} there and {needs} here"
+            raise GobblersError(f"the stored weights do not fit {taker}: {misfit}")
     return {name: torch.asarray(have[plain_name(name)], device="cpu", copy=True) for name in wanted}
 
 
 def checkpoint_of(model: Model, seed: int = 0) -> Checkpoint:
     state = weights_of(_build(model, seed))
     if strange := [name for name, value in state.items() if not isinstance(value, Tensor)]:
-        raise GobblersError(
-            f"the model's state {quote(strange[0])} is no tensor, so it cannot be saved"
-        )
+        raise GobblersError(f"the model's state {quote(strange[0])} is no tensor to save")
     return Checkpoint(None, to_arrays(state), model=model)
 
 
@@ -135,11 +131,8 @@ class PlayingModule(nn.Module):
         self.module, self.symmetries = load_module(checkpoint), Symmetries(checkpoint.symmetry)
         self.eval()
 
-    def _ask(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        return checked_tensors(self.module(observations), observations.shape[0])
-
     def forward(self, observations: Tensor) -> Any:
-        return self.symmetries(self._ask, observations)
+        return self.symmetries(lambda o: checked_tensors(self.module(o), o.shape[0]), observations)
 
 
 class ModuleEvaluator:

@@ -39,7 +39,6 @@ _LAYOUT = {
 
 
 def _trial_states() -> States:
-    """The empty board, and each board after it."""
     moves = np.flatnonzero(legal_masks(start()))
     return np.append(play_moves(np.full(len(moves), start()), moves), start())
 
@@ -111,10 +110,8 @@ def _open(source: Path | bytes) -> Any:
         raise GobblersError(f"ONNX Runtime cannot read it: {quote(error)}") from None
     inputs, outputs = ([p.name for p in ps] for ps in (session.get_inputs(), session.get_outputs()))
     if inputs != ["observations"] or not set(_OUTPUTS) <= set(outputs):
-        raise GobblersError(
-            "it must map `observations` to `logits` and `values`, "
-            f"not {quote(', '.join(inputs))} to {quote(', '.join(outputs))}"
-        )
+        found = f"{quote(', '.join(inputs))} to {quote(', '.join(outputs))}"
+        raise GobblersError(f"it must map `observations` to `logits` and `values`, not {found}")
     if any(isinstance(size, int) for size in session.get_inputs()[0].shape[:1]):
         raise GobblersError("its batch dimension must be free")
     return session

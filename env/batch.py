@@ -140,7 +140,6 @@ def write_observation(state: int, observation: np.ndarray) -> None:
 
 @kernel
 def write_observations(states: States, observations: np.ndarray) -> None:
-    """Fill `observations[N, 61]`, on any device."""
     for row in range(thread_index(), len(states), thread_count()):
         write_observation(states[row], observations[row])
 

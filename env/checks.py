@@ -63,7 +63,6 @@ def only_one(numbers: np.ndarray, kind: str) -> int:
 
 
 def as_state(state: ArrayLike) -> int:
-    """One valid state, which may be the only one in an array."""
     if type(state) is int and 0 <= state <= _LARGEST and is_valid(state):  # the quick way
         return state
     return only_one(as_states(state), "state")

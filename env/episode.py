@@ -39,8 +39,6 @@ class CommonOptions:
 
 
 class WithOpponent:
-    """An environment in which the agent meets a player."""
-
     _model: Model | str | None
 
     def set_opponent(self, spec: Player | str) -> None:

@@ -47,7 +47,6 @@ def _stack_text(bits: int, mover: int) -> str:
 
 
 def stacks(state: int) -> list[str]:
-    """Each cell's stack in notation, by cell number."""
     mover = state >> rules.COLOUR_BIT
     return [_stack_text((state >> cell) & _ONE_CELL, mover) for cell in range(rules.CELLS)]
 

@@ -41,10 +41,8 @@ def _parse(line: str) -> Round:
     start, actions = notation.state_of(stored.get("start", "")), [*map(notation.parse_move, moves)]
     found = Round(start, actions, *(str(stored.get(side, side)) for side in notation.COLOURS))
     result = notation.winner(found.states()[-1])
-    if (claimed := str(stored.get("winner") or result).strip().lower()) != result:
-        raise GobblersError(
-            f"its winner is {quote(claimed)}, but its moves give {result or 'none'}"
-        )
+    if (told := str(stored.get("winner") or result).strip().lower()) != result:
+        raise GobblersError(f"its winner is {quote(told)}, but its moves give {result or 'none'}")
     return found
 
 

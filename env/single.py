@@ -36,7 +36,6 @@ class _BoardEnv(episode.CommonOptions, gymnasium.Env[Observation, Any]):
         self._state, self._verdict = rules.start(), episode.DRAW  # no round is under way yet
 
     def _begin(self, requested: int | None) -> int:
-        """The first state that the agent is to move in."""
         return rules.start() if requested is None else requested
 
     def _answer(self, action: int, mover: int) -> float:

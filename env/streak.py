@@ -59,7 +59,6 @@ class Streak:
         return False
 
     def next_round(self) -> None:
-        """Start the next round, with the other side to move. After a loss the streak is 0."""
         self.earlier_wins = 0 if self.over else self.wins
         self.round_number += 1
         self.states, self.actions = [start(LIGHT if self.round_number % 2 else DARK)], []

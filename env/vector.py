@@ -21,7 +21,7 @@ from gobblers.jit import kernel
 from gobblers.settings import validated
 
 Info = dict[str, Any]
-
+_MODES = {mode.value.lower(): mode for mode in AutoresetMode}
 _GameCount = Annotated[int, Field(ge=1, le=1 << 26)]
 
 
@@ -54,12 +54,6 @@ def _view_all(
             games.verdicts[row] = verdict = episode.verdict_of(state)
         episode.write_view(state, verdict, as_dark, observations[row], masks[row])
         rewards[row] = episode.reward_of(verdict, games.movers[row])
-
-
-def _autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
-    name = re.sub(r"[-_ ]", "", str(getattr(mode, "value", mode)))
-    name = validated("autoreset_mode", name, Literal["nextstep", "samestep", "disabled"])
-    return next(known for known in AutoresetMode if known.value.lower() == name)
 
 
 def _one_each(given: Any, count: int, kinds: str, wanted: str) -> np.ndarray:
@@ -100,7 +94,8 @@ class SelfPlayVectorEnv(episode.CommonOptions, VectorEnv[np.ndarray, np.ndarray,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     ) -> None:
         self.num_envs = num_envs = validated("num_envs", num_envs, _GameCount)
-        self.autoreset_mode = _autoreset_mode(autoreset_mode)
+        name = re.sub(r"[-_ ]", "", str(getattr(autoreset_mode, "value", autoreset_mode)))
+        self.autoreset_mode = _MODES[validated("autoreset_mode", name, Literal[tuple(_MODES)])]
         self._set_options(render_mode, illegal, text_info)
         self.metadata["autoreset_mode"] = self.autoreset_mode
         if max_episode_steps == -1:  # which means no limit to `gymnasium.make`

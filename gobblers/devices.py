@@ -77,7 +77,6 @@ def cuda_trouble(index: int = 0) -> str | None:
 
 
 def compiler_trouble(device: torch.device) -> str | None:
-    """Why self-play cannot be compiled for a usable card, or None if it can."""
     if torch.cuda.get_device_capability(device) < _VOLTA:
         return "the card is older than Volta (sm_70), so only the learner can use it"
     return None if find_spec("numba_cuda_mlir") else "the CUDA compiler is not installed"

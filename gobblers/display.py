@@ -6,18 +6,17 @@ import html
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, dataclass_transform
 
 from gobblers.errors import log, printable
 
 _SECONDS_BETWEEN_LINES = 15
-Update = Callable[..., None]  # moves a progress bar: `update(share_done, note="")`
 
 
 @contextlib.contextmanager
-def progress_bar(title: str, done: float = 0, *, quiet: bool = False) -> Iterator[Update]:
-    """Show the share done and the time left: as a bar on a terminal, else in occasional lines."""
+def progress_bar(title: str, done: float = 0, *, quiet: bool = False) -> Iterator[Any]:
+    """Gives `update(share_done, note="")`: a bar on a terminal, and else an occasional line."""
     from rich import console, progress  # noqa: PLC0415 - slow to import, and play needs no bar
 
     bar = progress.Progress(

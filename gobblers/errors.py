@@ -73,9 +73,8 @@ def memory_for(purpose: str, *settings: str) -> Iterator[None]:
 def require_extra(extra: str, *modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
-            raise GobblersError(
-                f'{module} is not installed; in a Gobblers checkout, run: pip install ".[{extra}]"'
-            )
+            advice = f'in a Gobblers checkout, run: pip install ".[{extra}]"'
+            raise GobblersError(f"{module} is not installed; {advice}")
 
 
 def quote(value: object) -> str:

@@ -152,9 +152,8 @@ def claimed(folder: Path, rival: str) -> Iterator[None]:
         try:
             lock = filelock.FileLock(folder / LOCK, timeout=0).acquire()
         except filelock.Timeout:
-            raise GobblersError(
-                f"{rival} is using {quote(folder)}; if none is, delete {quote(folder / LOCK)}"
-            ) from None
+            advice = f"if none is, delete {quote(folder / LOCK)}"
+            raise GobblersError(f"{rival} is using {quote(folder)}; {advice}") from None
     with lock:
         yield
 

@@ -8,6 +8,7 @@ cannot be read or written is a miss. It lies in the user's cache, so a read-only
 
 import contextlib
 import functools
+import glob
 import hashlib
 import os
 import pickle
@@ -136,8 +137,6 @@ def _layout(kind: Any) -> Any:
 
 
 class KernelCache(caching.NullCache):  # type: ignore[misc]
-    """The cache as a numba dispatcher uses it."""
-
     def __init__(self, kernel: Any) -> None:
         self._kernel = kernel
 
@@ -153,10 +152,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
 
 def is_cached(kernel: Any) -> bool:
     """Whether an earlier process left this kernel's machine code on disk."""
-    try:
-        return any(_folder().glob(f"{_stem(kernel)}-*"))
-    except OSError:
-        return False
+    return bool(glob.glob(f"{_stem(kernel)}-*", root_dir=_folder()))
 
 
 def _compile(function: Function, **options: bool) -> Function:

@@ -1,7 +1,4 @@
-"""Brings what earlier releases stored up to the present form, as it is read.
-
-Each function takes a file's parsed content. `tests/formats` has files of every released version.
-"""
+"""Brings what earlier releases stored up to the present form. `tests/formats` has their files."""
 
 import functools
 import json

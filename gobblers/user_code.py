@@ -1,7 +1,4 @@
-"""The user's own code: importing what a flag or an argument names, and telling when it has changed.
-
-No stored file can name code.
-"""
+"""The user's own code: importing what a flag or an argument names, and noticing an edit."""
 
 import contextlib
 import dis

@@ -1,7 +1,4 @@
-"""A run's curves in TensorBoard: self-play's figures, and the scores of the snapshots.
-
-Nothing that is measured here reaches the learner.
-"""
+"""A run's curves in TensorBoard. Nothing that is measured here reaches the learner."""
 
 import functools
 import threading

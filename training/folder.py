@@ -1,12 +1,4 @@
-"""A run's folder: its record, saved state, nets and curves, and the lock on it.
-
-settings.json          the record, written before anything compiles
-init.safetensors       the net that the run started from, if it was given one
-state.safetensors      all that a resumed run needs
-latest.safetensors     the newest net
-snapshots/NNNNNN.safetensors   the net after that iteration
-tensorboard/           the curves
-"""
+"""A run's folder: its record, saved state, nets and curves, and the lock on it."""
 
 import contextlib
 import dataclasses
@@ -29,8 +21,6 @@ _MAY_CHANGE = {"minutes", "iterations", "device", "engine", "exam", "actors", "r
 
 @dataclasses.dataclass(frozen=True)
 class Record:
-    """How a run is trained."""
-
     settings: Settings
     code: dict[str, Any]  # the digest of each of the user's own parts; None in an earlier release
     edited: bool = False  # it has gone on after an edit to that code
@@ -47,7 +37,7 @@ class RunFolder:
         self.path = files.user_path(path)
         self.latest = self.path / LATEST
         self.curves = self.path / "tensorboard"
-        self.init = self.path / "init.safetensors"
+        self.init = self.path / "init.safetensors"  # the net that the run started from, if any
         self.state = self.path / "state.safetensors"
         self._record, self._snapshots = self.path / "settings.json", self.path / SNAPSHOTS
         self._first_save = self.path / ".first-save"  # there while nets may precede any state

@@ -30,7 +30,6 @@ _STEPS_BEFORE_CAPTURE = 3  # in which torch chooses its kernels
 _WARM_UP_STEPS = 30
 _FINAL_RATE = 0.01
 _COARSE = (torch.bfloat16, torch.float16)
-_OURS = Recipe()
 
 
 def default_schedule(step: int, progress: float) -> float:
@@ -57,7 +56,7 @@ class Learner:
         first: Checkpoint,
         settings: LearnerSettings,
         device: torch.device,
-        recipe: Recipe = _OURS,
+        recipe: Recipe = Recipe(),  # noqa: B008 - a tuple
     ) -> None:
         # Samples and leaves come in the orientation that the net is to see.
         self._first, self._settings, self._device = with_symmetry(first, "none"), settings, device
@@ -168,7 +167,6 @@ class Learner:
                 ema.copy_(tensor)
 
     def checkpoint(self) -> Checkpoint:
-        """A checkpoint of the EMA, which is the net that plays."""
         return dataclasses.replace(self._first, weights=to_arrays(self.ema))
 
     def _tensors(self) -> dict[str, Tensor]:

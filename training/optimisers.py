@@ -151,7 +151,6 @@ class Driver:
         return float(self._optimiser.param_groups[0]["initial_lr"] * factor)
 
     def check_holds(self, loss: nn.Module) -> None:
-        """Refuse a loss with a weight that has a gradient, but would never be updated."""
         for name, weight in loss.named_parameters():
             if weight.grad is not None and weight not in set(self._weights()):
                 raise GobblersError(f"give the loss's {quote(name)} to the optimiser, or freeze it")

@@ -199,7 +199,6 @@ class Run:
         return self._settings.share_spent(self.iteration, self._tally["seconds"])
 
     def finished(self) -> bool:
-        """Whether the budget is spent, or a signal or the hook has asked for a stop."""
         return self.progress() >= 1 or bool(self.stop.heard) or self._hook_is_done
 
     def wants_step(self, taken: int) -> bool:

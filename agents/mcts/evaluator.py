@@ -51,10 +51,8 @@ def logits_and_values(outputs: Any, count: int) -> tuple[Any, Any]:
     parts = outputs[:2] if isinstance(outputs, tuple | list) else [outputs]
     shapes = [list(getattr(part, "shape", ())) for part in parts]
     if shapes != [[count, ACTIONS], [count]]:
-        raise GobblersError(
-            f"a net must return logits [N, {ACTIONS}] and values [N]; "
-            f"for N = {count} it returned {quote(' and '.join(map(str, shapes)))}"
-        )
+        found = f"for N = {count} it returned {quote(' and '.join(map(str, shapes)))}"
+        raise GobblersError(f"a net must return logits [N, {ACTIONS}] and values [N]; {found}")
     return parts[0], parts[1]
 
 

@@ -21,7 +21,7 @@ from gobblers.env.player import Player, moves_of
 from gobblers.env.record import Round, read_rounds
 from gobblers.errors import GobblersError, log, printable, quote
 from gobblers.files import check_output, waiting_lines, write_atomically
-from gobblers.play.review import Step, review
+from gobblers.play.explain import Step, review
 from gobblers.settings import Seed
 
 _QUOTED = re.compile("[\"'`\u2018\u201c](.*)[\"'`\u2019\u201d] ?[,;]?")

@@ -25,7 +25,6 @@ SEVERAL = Parameter(consume_multiple=1)  # a flag that takes all the words that 
 
 
 def positional(default: Any = dataclasses.MISSING) -> Any:
-    """A field that is given without a flag."""
     return dataclasses.field(default=default, kw_only=False)
 
 
@@ -78,5 +77,4 @@ class WithPlayers(WithNets):
     """Give a net this search budget instead of its own. With 0 it plays by its policy alone."""
 
     def load(self, spec: str, device: str = "cpu") -> Player:
-        """The player of a SPEC, under these flags."""
         return load_player(spec, self.simulations, self.ladder, model=self.model, device=device)

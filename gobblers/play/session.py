@@ -17,8 +17,6 @@ def _written(states: list[int], actions: list[int]) -> dict[str, Any]:
 
 
 class Session:
-    """The run under way, and the last round that ended."""
-
     def __init__(self, setup: Setup) -> None:
         self.setup, self._rng = setup, np.random.default_rng()
         self.last_round: explain.Played | None = None
@@ -64,7 +62,6 @@ class Session:
 
     @property
     def is_over(self) -> bool:
-        """Whether only a new run can follow."""
         return bool(self.ladder) and self.streak.over
 
     @property

@@ -1,7 +1,4 @@
-"""The files of the game in a browser, which `play --web` serves and `export --web` writes.
-
-They are the page, the ES module, the lists of tiers, and each net in 8 bits.
-"""
+"""The files of the game in a browser, which `play --web` serves and `export --web` writes."""
 
 import contextlib
 import functools
@@ -47,10 +44,8 @@ def ladder_files(ladder: Ladder) -> dict[str, bytes]:
     export_once = functools.cache(_export_net)
     for number, tier in enumerate(ladder.tiers, 1):
         if (manner := tier.player.manner()).pop("simulations"):
-            raise GobblersError(
-                f"tier {number} needs a search tree, which does not run outside Python; "
-                "make a ladder without one with: gobblers tiers SPEC"
-            )
+            cause = f"tier {number} needs a search tree, which does not run outside Python"
+            raise GobblersError(f"{cause}; make a ladder without one with: gobblers tiers SPEC")
         net, content = export_once(tier.player.checkpoint)
         files[net["file"]] = content
         tiers.append({"first_streak": int(tier.first_streak), "net": net} | manner)

@@ -82,7 +82,6 @@ class BestStreak:
             self.record(BestStreak(former, notices).value)
 
     def refresh(self) -> int:
-        """The best, with what other games have saved meanwhile."""
         with self._file.noting_failure():
             self.value = max(self.value, self._file.read(lambda s: count_in(s, "best")) or 0)
         return self.value

@@ -11,8 +11,7 @@ from gobblers.env.notation import CELL_NAMES, ROWS, format_move, parse_move, sta
 from gobblers.env.rules import DARK, LIGHT
 from gobblers.errors import GobblersError, log, quote
 from gobblers.files import waiting_lines
-from gobblers.play.explain import hint, in_words, short_name, winning_line
-from gobblers.play.review import review
+from gobblers.play.explain import hint, in_words, review, short_name, winning_line
 from gobblers.play.session import Session
 from gobblers.play.stored import Setup
 from gobblers.play.texts import Message, RefusedError, cause_of, meaning

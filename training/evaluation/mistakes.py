@@ -51,15 +51,12 @@ class Mistake(Tabular):
 
 
 class Answers(NamedTuple):
-    """Positions, the moves played in them, and what both are worth."""
-
     states: States
     actions: np.ndarray
     values: np.ndarray
     move_values: np.ndarray
 
     def wrong(self) -> np.ndarray:
-        """Which moves throw a win or a draw away."""
         return np.asarray(np.sign(self.move_values) < np.sign(self.values))
 
 
@@ -97,10 +94,8 @@ class ExamResult(Tabular):
         rates |= {f"win in {plies}": rate for plies, rate in self.by_distance.items() if plies}
         rates |= {"all, with random weights": self.untrained} if self.untrained else {}
         rows = [(name, rate.total, rate.count, rate) for name, rate in rates.items()]
-        worst = [
-            (m.position, format_value(m.value), m.move, format_value(m.move_value))
-            for m in self.worst
-        ]
+        worth = format_value
+        worst = [(m.position, worth(m.value), m.move, worth(m.move_value)) for m in self.worst]
         fastest = [[self.fastest]] if self.fastest else []
         return [
             Table(title, ("Positions", "Asked", "Mistakes", "Rate (95% interval)"), rows),

@@ -39,7 +39,6 @@ def _marks(name: str, p: Positions) -> tuple[np.ndarray, np.ndarray]:
 
 @functools.lru_cache(maxsize=2 * len(HABITS))
 def occasions(name: str, size: int, seed: int) -> tuple[Positions, np.ndarray]:
-    """Positions that test a habit, and the moves `[size, 108]` that show it."""
     positions = draw(seed, size, lambda p: _marks(name, p)[0], distinct=False)
     return positions, np.broadcast_to(_marks(name, positions)[1], (size, rules.ACTIONS))
 

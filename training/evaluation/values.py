@@ -52,7 +52,6 @@ def value_errors(
         own, searched = (p.think(states, rng).values for p in (player.with_simulations(0), player))
         error, searched_error = np.abs([own - truth, searched - truth]).mean(axis=1).tolist()
         wrong_side = None if kind == "drawn" else rate_of(own * truth <= 0)
-        results[kind] = ValueErrors(
-            float(truth.mean()), float(own.mean()), error, searched_error, wrong_side
-        )
+        means = float(truth.mean()), float(own.mean())
+        results[kind] = ValueErrors(*means, error, searched_error, wrong_side)
     return results

@@ -106,7 +106,6 @@ class DeviceEngine(Engine):
         self._advance()
 
     def capture(self) -> None:
-        """From now on, replay the step as a CUDA graph."""
         self._step.capture(self._launch_step)
         self.description += ", as a CUDA graph"
 
