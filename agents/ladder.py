@@ -151,11 +151,11 @@ class Ladder:
                 content = Path(human).read_bytes()
                 human = f"net-{digest_of(content)}{Path(human).suffix or '.safetensors'}"
                 files.write_atomically(file.with_name(human), content)
-        nets = {tier.player.checkpoint for tier in self.tiers}
-        digests = {n: digest_of(n.search, n.symmetry, sorted(n.weights.items())) for n in nets}
-        names = {net: f"net-{digest}.safetensors" for net, digest in digests.items()}
-        for net, name in names.items():
-            net.save(file.with_name(name))
+        names = {}
+        for net in {tier.player.checkpoint for tier in self.tiers}:
+            weights = (net.weights[name].tobytes() for name in sorted(net.weights))
+            names[net] = f"net-{digest_of(repr(net.search), net.symmetry, *weights)}.safetensors"
+            net.save(file.with_name(names[net]))
         text = "# The tiers that a win streak meets. The keys are in docs/evaluation.md.\n"
         text += tomli_w.dumps({"version": VERSION, "for": human})
         for number, tier in enumerate(self.tiers, 1):

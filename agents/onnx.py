@@ -130,7 +130,7 @@ class OnnxEvaluator:
                 metadata = self._session.get_modelmeta().custom_metadata_map
                 stored = json.loads(metadata.get(_KEY, "{}"))
                 check_version(stored.get("version", VERSION), VERSION)
-                self.search = SearchSettings(**migrations.onnx_metadata(stored).get("search", {}))
+                self.search = SearchSettings(**migrations.onnx_search(stored))
             self.simulations = check_simulations(stored.get("simulations", DEFAULT_SIMULATIONS))
             checked(self(_trial_states()), _trial_states())
 

@@ -21,13 +21,12 @@ _RENAMED = {
     "later_values": "td_lambda",
 }
 # Settings that are gone, each with the value that the trainer now behaves as.
-_REMOVED = {"selfplay.blunder_iterations": 0, "learner.ramp_iterations": 0}
+_REMOVED: Content = {"selfplay.blunder_iterations": 0, "learner.ramp_iterations": 0}
 _REMOVED |= {"selfplay.revisit": "doubt"}
 # What a file means when it lacks a setting, because it was written before there was one, if that
 # is not the default. A change of a default belongs here too.
 _FIRST_SEARCH = {"flatten": 0.0}
 _FIRST_SELF_PLAY = {
-    "revisit": "surprise",
     "scatter": 0,
     "random_boards": 0.0,
     "walkers": 0.0,
@@ -60,11 +59,9 @@ def checkpoint_header(header: Content) -> Content:
     return {"canonical": False} | header | {"search": search, "training": history}
 
 
-def onnx_metadata(stored: Content) -> Content:
+def onnx_search(stored: Content) -> Content:
     """An export's search settings are those of a checkpoint of its time."""
-    if "search" not in stored:
-        return stored
-    return stored | {"search": _FIRST_SEARCH | _renamed(stored["search"])}
+    return dict(_FIRST_SEARCH | _renamed(stored["search"])) if "search" in stored else {}
 
 
 @functools.cache  # so that it is said once
@@ -84,7 +81,9 @@ def settings_file(table: Content) -> Content:
 def run_settings(stored: Content) -> Content:
     """A run's settings by dotted names. Before version 3 a run did not store its preset."""
     first = flat({"search": _FIRST_SEARCH, "selfplay": _FIRST_SELF_PLAY})
-    return settings_file(first | flat(_renamed(stored["settings"])))
+    if stored["version"] == 1:  # which always restarted where the search had surprised the net
+        _note_removal("selfplay.revisit")
+    return first | settings_file(stored["settings"])
 
 
 def run_tally(tally: Content) -> Content:
