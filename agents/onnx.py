@@ -60,8 +60,9 @@ def export_onnx(checkpoint: Checkpoint, path: Path) -> None:
     import torch  # noqa: PLC0415 - evaluating needs none
 
     from gobblers.agents.modules import PlayingModule  # noqa: PLC0415
+    from gobblers.agents.network import Net  # noqa: PLC0415
 
-    module = PlayingModule(checkpoint)
+    module = Net(checkpoint).eval() if checkpoint.shape else PlayingModule(checkpoint)
     trial = observe(_trial_states())
     with torch.no_grad():
         wanted = [part.detach().numpy() for part in module(torch.from_numpy(trial))]

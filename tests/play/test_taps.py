@@ -13,10 +13,10 @@ PHONE = {"viewport": {"width": 360, "height": 640}, "has_touch": True}
 @pytest.fixture
 def tap():
     """Tap a spot so many seconds after the last tap, however slow the machine is."""
-    now = [time.time()]
+    now = [0.0]
 
     def at(tab, spot, seconds=1):
-        now[0] += seconds
+        now[0] = (now[0] or time.time()) + seconds  # a time before the page loaded would be 0
         session = tab.context.new_cdp_session(tab.page)
         click = {"x": spot[0], "y": spot[1], "button": "left", "clickCount": 1, "timestamp": now[0]}
         for kind in ("mousePressed", "mouseReleased"):
@@ -80,7 +80,7 @@ def test_a_question_about_the_run_closes_when_another_tab_plays_on(visit, either
     other = tab.context.new_page()
     other.goto(tab.url)
     for source in (11, 4):
-        other.locator(f"#table [data-source='{source}']").click()
+        other.locator(f"#table button[data-source='{source}']").click()
     expect(tab.dialog).to_be_hidden()
 
 
