@@ -18,9 +18,10 @@ from gobblers.env.symmetry import ACTION_IMAGE
 def _features(boards: Array) -> Array:
     tables = {name: jnp.asarray(table, jnp.float32) for name, table in FEATURE_TABLES.items()}
     pieces, count = bits(boards.reshape(-1, 6)).reshape(len(boards), -1), len(boards)
-    cells = tables["stacks"][jnp.int32(pieces @ tables["codes"])].reshape(count, -1)
+    codes, placed = jnp.split(pieces @ tables["counts"], [9], axis=1)
+    cells = tables["stacks"][jnp.int32(codes)].reshape(count, -1)
     lines = tables["lines"][jnp.int32(cells @ tables["tallies"])].reshape(count, -1)
-    trays = (tables["owned"] - pieces @ tables["placed"]).clip(0, 1)
+    trays = (tables["owned"] - placed).clip(0, 1)
     return jnp.concatenate([cells, lines, trays], 1)
 
 
