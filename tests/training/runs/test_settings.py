@@ -102,7 +102,7 @@ def test_a_fault_is_named_alike_in_a_file_and_in_a_runs_settings(
     ((key, value),) = change.items()
     (tmp_path / "a.toml").write_text(f"{key} = {json.dumps(value)}".replace('":', '" ='))
     assert message in refused("train", "--out", tmp_path / "run", "--config", tmp_path / "a.toml")
-    (tmp_path / "settings.json").write_text(json.dumps({"version": 1, "settings": change}))
+    (tmp_path / "settings.json").write_text(json.dumps({"version": 2, "settings": change}))
     assert message in refused("train", "--out", tmp_path, "--resume")
     assert not (tmp_path / "run").exists()
 
