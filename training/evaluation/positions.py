@@ -68,14 +68,16 @@ def draw(
 ) -> Positions:
     """The first `count` positions of a kind, or the first `count` distinct ones."""
     parts: list[Positions] = []
-    source, seen = _games(seed), np.empty(0, np.int64)
+    source, seen = _games(seed), set[int]()
     while sum(len(part.states) for part in parts) < count:
         batch = next(source)
         batch = batch.where(wanted(batch))
         if distinct:
-            keys = batch.states & _IDENTITY
-            firsts = np.sort(np.unique(keys, return_index=True)[1])
-            batch, seen = batch.where(firsts[~np.isin(keys[firsts], seen)]), np.append(seen, keys)
+            fresh = []
+            for key in (batch.states & _IDENTITY).tolist():
+                fresh.append(key not in seen)
+                seen.add(key)
+            batch = batch.where(np.array(fresh, np.bool_))
         parts.append(batch)
     return _join(parts).where(slice(count))
 

@@ -2,11 +2,10 @@
 
 import dataclasses
 import functools
-import itertools
 import operator
 import re
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, count
+from itertools import accumulate, count, dropwhile
 from pathlib import Path
 from typing import Any, cast
 
@@ -32,8 +31,6 @@ SIMULATED = (*SCALE, "perfect")
 _HABITS = {"takes_wins": (0.6, 1), "covers_own": (0, 0.05), "moves_early": (0, 0.25)}
 _BOTTOM = {"takes_centre": (0, 0.25), "defends": (0, 0.6)}
 _TOP = {"takes_wins": (1, 1), "defends": (1, 1), "punishes": (0.99, 1)}
-
-
 _USUAL_CHANCES = (95.0, 80.0, 60.0, 35.0, 12.0, None)
 _TOP_SHARE = 0.25  # for None: what perfect play wins of the rounds that the tier starts
 _NETS = 6  # the most that a ladder takes from a run
@@ -104,7 +101,7 @@ def calibrate(
         raise GobblersError(f"tiers need a run folder, a checkpoint or champion, not {quote(spec)}")
     human, tiers = load_player(human, model=final.checkpoint.model), list[Tier]()
     earlier = map(load, [] if name_of(final).lower() == "champion" else snapshots(spec)[:-1])
-    usable = [*itertools.dropwhile(lambda n: match(n, USUAL_HUMAN).score < _BASICS, earlier), final]
+    usable = [*dropwhile(lambda n: match(n, USUAL_HUMAN).score < _BASICS, earlier), final]
     nets: list[Any] = [usable[round(n)] for n in np.linspace(0, len(usable) - 1, _NETS)]
     # The last resort looks ahead, and its temperature keeps a memorised line from beating it.
     nets.append(final.with_manner(look_ahead=True, temperature=0.3))
