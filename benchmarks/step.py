@@ -44,23 +44,14 @@ def operations(work: Callable[[], object]) -> int:
     return counter.count
 
 
-def measure(steps: int) -> dict[str, float]:
-    """The median time of a step, and shares of the time that torch's profiler sees."""
-    net, games = Checkpoint.load(DEFAULT_NET), SelfPlaySettings()
-    settings, width = LearnerSettings(augment=False), net.weights["head.weight"].shape[1]
-    samples = play(Request(first_games(games, 0), games, net.search), Int8Evaluator(net)).samples
-    learner, replay, seconds = Learner(net, settings, _CPU), Replay(settings.replay, _CPU), []
-    while len(replay) < settings.replay:
-        replay.add(samples)
-    torch.empty(31 << 20, dtype=torch.uint8)  # as in a run, malloc then keeps its large blocks
-    learner.learn(replay, (0,), 0, lambda taken: taken < 5)
-    for _ in range(steps):
-        started = time.perf_counter()
-        learner._gradient_step(replay)
-        seconds.append(time.perf_counter() - started)
+def shares(work: Callable[[], object], width: int) -> tuple[float, float]:
+    """The shares of the net's products and of Muon's, in the time that torch's profiler sees.
+
+    It takes one step at a time. A longer profile's records break the heap up, so that every large
+    tensor lands on fresh pages, which can take longer than the step.
+    """
     with torch.profiler.profile(record_shapes=True) as profile:
-        for _ in range(steps):
-            learner._gradient_step(replay)
+        work()
     events = profile.key_averages(group_by_input_shape=True)
     total = sum(event.self_cpu_time_total for event in events)
 
@@ -68,12 +59,31 @@ def measure(steps: int) -> dict[str, float]:
         chosen = (e for e in events if e.key in names and any(width in s for s in e.input_shapes))
         return float(sum(event.self_cpu_time_total for event in chosen) / total)
 
+    return share("aten::mm", "aten::addmm"), share("aten::bmm", "aten::baddbmm")
+
+
+def measure(steps: int) -> dict[str, float]:
+    """Medians over so many steps."""
+    net, games = Checkpoint.load(DEFAULT_NET), SelfPlaySettings()
+    settings, width = LearnerSettings(augment=False), net.weights["head.weight"].shape[1]
+    samples = play(Request(first_games(games, 0), games, net.search), Int8Evaluator(net)).samples
+    learner, replay, seconds = Learner(net, settings, _CPU), Replay(settings.replay, _CPU), []
+    while len(replay) < settings.replay:
+        replay.add(samples)
+    torch.empty(31 << 20, dtype=torch.uint8)  # as in a run, glibc then keeps large blocks
+    learner.learn(replay, (0,), 0, lambda taken: taken < 5)
+    for _ in range(steps):
+        started = time.perf_counter()
+        learner._gradient_step(replay)
+        seconds.append(time.perf_counter() - started)
+    profiles = (shares(lambda: learner._gradient_step(replay), width) for _ in range(steps))
+    of_net, of_muon = map(statistics.median, zip(*profiles, strict=True))
     forward = NetOnFeatures(net).to(precision(_CPU)).requires_grad_(False)
     features = torch.zeros(8, FEATURES, dtype=torch.uint8)
     return {
         "milliseconds": 1000 * statistics.median(seconds),
-        "share_of_net_products": share("aten::mm", "aten::addmm"),
-        "share_of_muon_products": share("aten::bmm", "aten::baddbmm"),
+        "share_of_net_products": of_net,
+        "share_of_muon_products": of_muon,
         "operations_in_a_step": operations(lambda: learner._gradient_step(replay)),
         "operations_in_a_forward_pass": operations(lambda: forward(features)),
     }

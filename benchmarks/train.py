@@ -16,13 +16,16 @@ from gobblers.training.evaluation import census, certificate, exam, habits
 
 Figures = dict[str, float]
 RELEASED_MINUTES = 1.5  # what the short run is to equal
+_EXAMS, _DEEP_BOARDS = 5, 100_000
 _MEASURES = ("exam", "deep", "bare_exam", "bare_deep")
 
 
 def _mistakes(player: NetPlayer, seed: int) -> Figures:
+    """On several exams, since one has only some twenty mistakes to count."""
+    exams = (exam(player, seed=seed + 100 * each, baseline=False) for each in range(_EXAMS))
     return {
-        "exam": exam(player, seed=seed, baseline=False).mistakes.rate,
-        "deep": census(player, seed=seed, deep=True, baseline=False).mistakes.rate,
+        "exam": statistics.mean(found.mistakes.rate for found in exams),
+        "deep": census(player, _DEEP_BOARDS, seed=seed, deep=True, baseline=False).mistakes.rate,
     }
 
 

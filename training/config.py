@@ -30,7 +30,7 @@ class SelfPlaySettings(Group):
     games: Annotated[int, Field(ge=1, le=1 << 20)] = 1024
     """The number of games under way at once. If train is given neither this nor the learner's
     sizes, those of the default preset grow with the cores."""
-    plies: Annotated[int, Field(ge=1, le=1000)] = 4
+    plies: Annotated[int, Field(ge=1, le=1000)] = 8
     """The plies that each game advances in an iteration."""
     simulations: Annotated[int, Field(ge=1, le=MAX_SIMULATIONS)] = 96
     """The search budget for each move."""
@@ -48,7 +48,7 @@ class SelfPlaySettings(Group):
     empty board. Walkers always do."""
     scatter: Annotated[int, Field(ge=0, le=1000)] = 2
     """How many pieces a restart moves to random places, so that the game is a new one."""
-    random_boards: Share = 0.15
+    random_boards: Share = 0.1
     """The share of restarts that begin on a random board, where the net meets immediate wins."""
     walkers: Share = 0.6
     """The share of the games under way that are walkers. A walker plays no move and restarts after
@@ -74,12 +74,12 @@ class SelfPlaySettings(Group):
 class LearnerSettings(Group):
     """How the net learns from the games."""
 
-    steps: Annotated[int, Field(ge=1, le=100_000)] = 6
+    steps: Annotated[int, Field(ge=1, le=100_000)] = 9
     """The gradient steps in an iteration. With a budget in minutes the learner takes from a quarter
     to twice as many, so as to finish together with self-play."""
-    batch: Annotated[int, Field(ge=1, le=1 << 20)] = 2048
+    batch: Annotated[int, Field(ge=1, le=1 << 20)] = 3072
     """The samples in one gradient step."""
-    replay: Annotated[int, Field(ge=1, le=100_000_000)] = 200_000
+    replay: Annotated[int, Field(ge=1, le=100_000_000)] = 300_000
     """The samples that the replay buffer holds."""
     optimiser: Literal["muon", "adamw"] = "muon"
     """The optimiser of the weight matrices. AdamW always updates the biases."""
@@ -89,10 +89,10 @@ class LearnerSettings(Group):
     """The decoupled weight decay of the weight matrices."""
     value_weight: Annotated[float, Field(ge=0, le=100)] = 1.0
     """The weight of the value loss, where the policy loss has 1."""
-    ema_decay: Annotated[float, Field(ge=0, le=0.9999)] = 0.85
+    ema_decay: Annotated[float, Field(ge=0, le=0.9999)] = 0.75
     """The net that plays is a moving average (EMA) of the weights, with this decay an iteration."""
     augment: bool = True
-    """Show each sample in a random symmetry. On our own net this has an effect only if
+    """Show a sample in another symmetry each time. On our own net this has an effect only if
     selfplay.canonical is off."""
     graph_own_code: bool = False
     """On a GPU, replay the gradient step as a CUDA graph even if it runs a model or a loss of your

@@ -1,5 +1,6 @@
 """The learner: gradient steps on the replay buffer, all on one device."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -78,13 +79,13 @@ class Learner:
             )
         self.steps = self._launched = 0
         self._step, self._progress = ReplayedStep(device, "learner"), torch.zeros((), device=device)
-        self._sums: dict[str, Tensor] = {}  # of the curves' points, over an iteration's steps
+        self._sums = collections.defaultdict[str, Tensor](lambda: torch.zeros((), device=device))
         self._autocast: Any = contextlib.nullcontext()
         if precision(device) == torch.bfloat16:  # a cached cast would outlive the weights' update
             self._autocast = torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
 
     def _gradient_step(self, replay: Replay) -> None:
-        settings, points = self._settings, dict[str, Tensor]()
+        settings, calls = self._settings, list[dict[str, Tensor]]()
         batch = replay.sample(settings.batch, settings.augment)
         batch = batch._replace(value_weight=settings.value_weight, progress=self._progress)
 
@@ -95,22 +96,16 @@ class Learner:
                 outputs = self._net(batch.observations)
             logits, _ = checked_tensors(outputs, settings.batch)
             outputs = tuple(x.float() if getattr(x, "dtype", 0) in _COARSE else x for x in outputs)
-            terms = _checked_terms(self._loss(outputs, batch))
-            loss = functools.reduce(torch.add, terms.values())
+            calls.append(_checked_terms(self._loss(outputs, batch)))
+            loss = functools.reduce(torch.add, calls[-1].values())
             torch.autograd.backward(loss)
-            if not points:  # an optimiser may call this several times
-                some = log_policies(logits[:64].detach(), batch.legal[:64])
-                grads = [w.grad.to_dense() for w in self._net.parameters() if w.grad is not None]
-                points["loss/policy_entropy"] = -(some.softmax(1) * some).sum(1).mean()
-                points["learner/gradient_norm"] = nn.utils.get_total_norm(grads)
-                points.update(terms)
+            grads = [w.grad.to_dense() for w in self._net.parameters() if w.grad is not None]
+            self._last = logits.detach(), batch.legal, grads  # which a graph's replay writes again
             return loss
 
         self._driver.step(backward)
-        for name, point in points.items():
-            if name not in self._sums:
-                self._sums[name] = torch.zeros((), device=self._device)
-            self._sums[name] += point.detach()
+        for name, term in calls[0].items():  # an optimiser may call it several times
+            self._sums[name] += term.detach()
 
     def _set_rate(self, progress: float) -> float:
         own = self._schedule
@@ -136,10 +131,9 @@ class Learner:
         self._progress.fill_(progress)
         for total in self._sums.values():
             total.zero_()
-        for_batches, for_model = np.random.default_rng((*seed, _STREAM)).integers(2**63, size=2)
-        with seeded(int(for_model), self._device), self._driver.training():
-            if replay.generator:  # a GPU draws from torch's own, which a graph knows
-                replay.generator.manual_seed(int(for_batches))
+        replay.drawn.fill_(self.steps * self._settings.batch)
+        for_model = int(np.random.default_rng((*seed, _STREAM)).integers(2**63))
+        with seeded(for_model, self._device), self._driver.training():
             while wants_step(taken):
                 rate = self._set_rate(progress)
                 if self._wants_graph and self._launched == _STEPS_BEFORE_CAPTURE:
@@ -150,11 +144,15 @@ class Learner:
                 taken, self.steps, self._launched = taken + 1, self.steps + 1, self._launched + 1
         self._driver.check_holds(self._loss_module)
         self._update_ema()
-        return {name: total / taken for name, total in self._sums.items()} | {
+        logits, legal, grads = self._last
+        some = log_policies(logits[:512], legal[:512])
+        return {
+            "loss/policy_entropy": -(some.softmax(1) * some).sum(1).mean(),
+            "learner/gradient_norm": nn.utils.get_total_norm(grads),
             "learner/steps": taken,
             "learner/learning_rate": rate,
             "seconds/learner": time.monotonic() - started,
-        }
+        } | {name: total / taken for name, total in self._sums.items()}
 
     def _update_ema(self) -> None:
         """Early on the weights change too fast for an average to help, so its decay warms up."""

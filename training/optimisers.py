@@ -34,7 +34,7 @@ def _orthogonalise(matrices: Tensor) -> Tensor:
         return _orthogonalise(matrices.mT).mT
     x: Tensor = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-12)
     for a, b, c in _NEWTON_SCHULZ:
-        gram = x @ x.mT
+        gram = torch.bmm(x, x.mT)
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
 

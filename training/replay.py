@@ -1,6 +1,8 @@
-"""The replay buffer: a ring of samples on the learner's device, augmented as they are drawn."""
+"""The replay buffer: a ring of samples on the learner's device. The draws go round it in strides
+that spread a batch over all ages, and reach every sample once before any twice."""
 
 import functools
+import math
 
 import numpy as np
 import torch
@@ -22,8 +24,8 @@ class Replay:
             "policies": torch.empty(capacity, ACTIONS, dtype=torch.float16, device=device),
             "values": torch.empty(capacity, dtype=torch.float32, device=device),
         }
-        self._size = torch.zeros((), dtype=torch.int64, device=device)  # for a CUDA graph to read
-        self.generator = torch.Generator() if device.type == "cpu" else None
+        # These are tensors, for a CUDA graph to read. `drawn` counts the samples drawn so far.
+        self._size, self._stride, self.drawn = torch.zeros(3, dtype=torch.int64, device=device)
         table = functools.partial(torch.tensor, device=device)
         self._shifts = table(range(0, BOARD_BITS, CELLS))  # of each kind of piece's set of cells
         self._set_image = table(SET_IMAGE.reshape(-1, 1)).long()
@@ -42,17 +44,23 @@ class Replay:
             if tensor.is_cpu and column.is_cuda:  # through pinned memory, the host need not wait
                 tensor = tensor.pin_memory().to(self._device, non_blocking=True)
             column[rows] = tensor.to(self._device).to(column.dtype)
-        self._added += count
+        self._count(self._added + count)
+
+    def _count(self, added: int) -> None:
+        self._added = added
+        strides = range(int(0.618034 * len(self)), len(self) + 2)  # from the golden section on
         self._size.fill_(len(self))
+        self._stride.fill_(next(n for n in strides if math.gcd(n, len(self)) == 1))
 
     def sample(self, count: int, augment: bool) -> Batch:
-        """A batch, drawn on the device. `augment` shows each position in a random symmetry."""
-        draw = functools.partial(torch.randint, generator=self.generator, device=self._device)
-        rows = draw(1 << 62, (count,)) % self._size
+        """The next batch. With `augment`, a position comes in another symmetry each time."""
+        turns = torch.arange(count, device=self._device) + self.drawn
+        rows = turns % self._size * self._stride % self._size
+        self.drawn += count
         states, policies, values = (c.index_select(0, rows) for c in self._columns.values())
         sets, plies = (states[:, None] >> self._shifts) & ALL_CELLS, states >> BOARD_BITS
         if augment:
-            symmetries = draw(SYMMETRIES, (count,))
+            symmetries = (turns // self._size + rows) % SYMMETRIES
             sets = embedding(sets + (symmetries[:, None] << CELLS), self._set_image).flatten(1)
             states = (sets << self._shifts).sum(1) | (plies << BOARD_BITS)
             policies = policies.gather(1, self._action_source.index_select(0, symmetries))
@@ -66,9 +74,8 @@ class Replay:
         return {**filled, "added": np.array(self._added)}
 
     def restore(self, state: Tensors) -> None:
-        self._added = int(state["added"])
+        self._count(int(state["added"]))
         if len(self) != (held := len(state["states"])):
             raise GobblersError(f"its {held:,} samples do not fit learner.replay")
-        self._size.fill_(len(self))
         for name, column in self._columns.items():
             column[: len(self)] = torch.tensor(state[name], device=self._device)

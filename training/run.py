@@ -46,9 +46,9 @@ def _settings_of(changes: Mapping[str, Any], before: Record | None) -> Settings:
     if before and named in {None, before.settings.preset}:
         return before.settings.override(changes)
     asked = PRESETS[named or "default"].override(changes)
-    device = devices.pick_device(asked.device)
     is_free = not (named or asked.actors or asked.engine == "threads")
-    if is_free and device.type == "cuda" and not devices.compiler_trouble(device):
+    device = devices.pick_device(asked.device if is_free else "cpu")
+    if device.type == "cuda" and not devices.compiler_trouble(device):
         log.info("A GPU is usable, so this run takes the gpu preset; name another with --preset.")
         return PRESETS["gpu"].override(changes)
     # Each thread gets as much self-play as on two cores, and each sample is drawn as often.
@@ -125,6 +125,7 @@ class Run:
         settings, folder, self._hook = self._settings, self._folder, hook
         device = devices.pick_device(settings.device)
         learner_threads, threads = devices.share_cores(device)
+        torch.empty(31 << 20, dtype=torch.uint8)  # once it has freed this, glibc keeps large blocks
         with contextlib.ExitStack() as stack:
             stack.enter_context(devices.using_torch(device, learner_threads))
             stack.enter_context(folder.claim(new=not self._resumes))

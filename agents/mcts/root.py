@@ -58,8 +58,8 @@ def _start_phase(trees: Trees, slot: int) -> None:
                 place -= 1
             order[place], scores[place] = index, score
             count += 1
-    first_width = params.budget // params.per_candidate
-    wanted = (roots.width[slot] + 1) // 2 if roots.simulations[slot] else first_width
+    halved = (roots.width[slot] + 1) // 2
+    wanted = halved if halved else params.budget // params.per_candidate
     width = min(max(wanted, 2), count)
     phases = 1
     while 1 << phases < width:

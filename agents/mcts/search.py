@@ -49,7 +49,7 @@ def begin(trees: Trees, slot: int, state: int, logits: np.ndarray, value: float)
     for index in range(last - first):
         roots.logits[slot, index] = max(logits[trees.edges.action[first + index]], tree.MASKED)
     roots.newest[slot], roots.horizon[slot] = root, rules.PLY_LIMIT
-    roots.simulations[slot] = roots.phase_visit[slot] = roots.phase_visits[slot] = 0
+    roots.simulations[slot] = roots.width[slot] = roots.phase_visits[slot] = 0
 
 
 @internal
@@ -64,8 +64,7 @@ def begin_shorter(trees: Trees, slot: int) -> bool:
         return False
     last_reply = (length - 4) | 1  # odd, so the opponent's; the look-ahead sees two plies more
     roots.newest[slot], roots.horizon[slot] = root, rules.plies(nodes.state[root]) + last_reply
-    roots.width[slot] = 2 * (trees.params.budget // trees.params.per_candidate)  # to be halved
-    roots.phase_visits[slot] = 0
+    roots.width[slot] = roots.phase_visits[slot] = 0
     nodes.proof[root], nodes.value[root] = OPEN, nodes.prediction[root]
     first, last = tree.edges_of(nodes, root)
     for edge in range(first, last):

@@ -49,7 +49,7 @@ class Roots(NamedTuple):
     newest: np.ndarray  # the node that was added last
     simulations: np.ndarray  # run so far
     horizon: np.ndarray  # the ply at which a node counts as won unless the look-ahead decides it
-    width: np.ndarray  # candidates in this phase of sequential halving
+    width: np.ndarray  # candidates in this phase of sequential halving; 0 before the first
     phase_visit: np.ndarray  # visits handed out in this phase
     phase_visits: np.ndarray  # visits that this phase has
     order: np.ndarray  # candidates first

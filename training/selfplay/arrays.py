@@ -150,10 +150,6 @@ def split_games(stored: Tensors, parts: int) -> list[Tensors]:
     return [{name: shares[part] for name, shares in columns.items()} for part in range(parts)]
 
 
-def join_games(shares: list[Tensors]) -> Tensors:
-    return {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}
-
-
 def allocate(request: Request, slots: int, *, endless: bool = False) -> SelfPlay:
     """Arrays in which `slots` of the games are searched at a time. They hold all the samples that
     an iteration can make, up to the request's capacity."""

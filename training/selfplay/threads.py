@@ -98,12 +98,10 @@ class WorkerEngine(Engine):
 
     def _result(self) -> Result:
         samples, totals, games = zip(*self._results(), strict=True)
-        self._request = self._request._replace(games=arrays.join_games(list(games)))
-        return Result(
-            Samples(*map(np.concatenate, zip(*samples, strict=True))),
-            Totals(*np.sum(totals, axis=0).tolist()),
-            self._request.games,
-        )
+        joined = {name: np.concatenate([part[name] for part in games]) for name in games[0]}
+        self._request = self._request._replace(games=joined)
+        all_samples = Samples(*map(np.concatenate, zip(*samples, strict=True)))
+        return Result(all_samples, Totals(*np.sum(totals, axis=0).tolist()), joined)
 
     def games(self) -> Tensors:
         return self._request.games

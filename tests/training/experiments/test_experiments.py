@@ -300,8 +300,9 @@ def test_a_common_search_and_the_differences_between_arms(two_arms, tmp_path):
 def test_the_third_releases_comparison_opens_and_keeps_its_rows(solver, cli, tmp_path):
     stored = shutil.copytree(ROOT / "tests/formats/v3/comparison", tmp_path / "old")
     before, flags = table(stored / "results.csv"), ("--seeds", 1, "--positions", 100)
-    defaults_then = "learning_rate = 0.012\nweight_decay = 0.08\n"
+    defaults_then = "learning_rate = 0.012\nweight_decay = 0.08\nema_decay = 0.85\n"
     text = (ROOT / "tests/formats/v3/arm.toml").read_text()
+    text = text.replace("[selfplay]\n", "[selfplay]\nrandom_boards = 0.15\n")
     (arm := tmp_path / "arm.toml").write_text(text + defaults_then)
     done = cli("compare", arm, "--out", stored, *flags)
     assert (done.code, "trained already" in done.err) == (0, True)

@@ -39,13 +39,41 @@ def test_augmentation_turns_sources_and_targets_with_the_board():
     assert set(play_moves(turned, policies.argmax(1))) == set(images(play_moves(state, 5))[0])
 
 
+def _numbered(first, count):
+    values = np.arange(first, first + count, dtype=np.float32)
+    return Samples(random_states(count), np.zeros((count, 108), np.float16), values)
+
+
 def test_the_replay_keeps_the_newest():
     replay = Replay(5, CPU)
     for first in (0, 3, 6):
-        values = np.arange(first, first + 3, dtype=np.float32)
-        replay.add(Samples(random_states(3), np.zeros((3, 108), np.float16), values))
+        replay.add(_numbered(first, 3))
         drawn = set(replay.sample(200, False).values.tolist())
         assert drawn == set(range(max(first - 2, 0), first + 3))
+
+
+@pytest.mark.parametrize("size", [1, 2, 96, 1000, 1024])
+def test_every_sample_is_drawn_before_any_is_drawn_again(size):
+    replay = Replay(1024, CPU)
+    replay.add(_numbered(0, size))
+    drawn = torch.cat([replay.sample(100, False).values for _ in range(32)])
+    for first in (0, size, 2 * size - 1):
+        assert sorted(drawn[first : first + size].tolist()) == list(range(size))
+
+
+def test_a_batch_holds_samples_of_every_age():
+    replay = Replay(1000, CPU)
+    replay.add(_numbered(0, 1000))
+    by_tenth = torch.bincount(replay.sample(100, False).values.long() // 100)
+    assert (by_tenth - 10).abs().max() <= 3
+
+
+def test_samples_are_drawn_equally_often_while_new_ones_replace_them():
+    replay, drawn = Replay(1000, CPU), []
+    for first in range(0, 5000, 50):
+        replay.add(_numbered(first, 50))
+        drawn.append(replay.sample(100, False).values)
+    assert set(torch.bincount(torch.cat(drawn).long())[1000:4000].tolist()) == {2}
 
 
 def test_muon_steps_are_nearly_orthogonal():
@@ -83,7 +111,7 @@ def test_a_muon_step_against_one_worked_out_by_hand(monkeypatch):
         np.testing.assert_allclose(matrix.detach(), wanted, atol=1e-5)
 
 
-@pytest.mark.parametrize(("taken", "decay"), [(0, 1 / 11), (9, 0.5), (1000, 0.85)])
+@pytest.mark.parametrize(("taken", "decay"), [(0, 1 / 11), (9, 0.5), (1000, 0.75)])
 def test_the_net_that_plays_is_a_moving_average_whose_decay_warms_up(untrained, taken, decay):
     learner, replay = Learner(untrained, LearnerSettings(steps=1, batch=8), CPU), Replay(8, CPU)
     batch = random_states(8)

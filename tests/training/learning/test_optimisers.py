@@ -29,7 +29,7 @@ PACKAGES = {
     "MADGRAD": lambda w: madgrad.MADGRAD(w, lr=0.01),
     "Lookahead": lambda w: pytorch_optimizer.Lookahead(torch.optim.Adam(w, 0.01), k=3),
     "schedule-free": lambda w: schedulefree.AdamWScheduleFree(w, lr=0.01),
-    "its wrapper": lambda w: schedulefree.ScheduleFreeWrapper(torch.optim.SGD(w, 0.1)),
+    "its wrapper": lambda w: schedulefree.ScheduleFreeWrapper(torch.optim.SGD(w, 0.5)),
 }
 TORCHS = [
     name

@@ -108,7 +108,7 @@ def test_a_fault_is_named_alike_in_a_file_and_in_a_runs_settings(
 
 
 def test_python_gets_the_same_checks_and_the_same_leniency():
-    assert LearnerSettings(optimiser=" Muon", batch=256.0, steps=np.int64(6)) == LearnerSettings(
+    assert LearnerSettings(optimiser=" Muon", batch=256.0, steps=np.int64(9)) == LearnerSettings(
         batch=256
     )
     assert type(LearnerSettings(batch=256.0).batch) is int
@@ -184,10 +184,10 @@ def test_the_alphazero_preset_has_none_of_our_additions_and_learns_results(tmp_p
 @pytest.mark.parametrize(
     ("cores", "given", "sizes"),
     [
-        (2, {}, (1024, 6, 2048, 200_000)),
-        (8, {}, (4096, 12, 4096, 400_000)),
-        (16, {"preset": "default"}, (8192, 16, 6144, 600_000)),
-        (16, {"selfplay.games": 1024}, (1024, 6, 2048, 200_000)),
+        (2, {}, (1024, 9, 3072, 300_000)),
+        (8, {}, (4096, 18, 6144, 600_000)),
+        (16, {"preset": "default"}, (8192, 24, 9216, 900_000)),
+        (16, {"selfplay.games": 1024}, (1024, 9, 3072, 300_000)),
         (16, {"preset": "smoke"}, (128, 4, 256, 2000)),
     ],
 )

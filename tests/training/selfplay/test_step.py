@@ -14,7 +14,7 @@ from gobblers.env.rules import BOARD, LOST, OPEN
 from gobblers.env.symmetry import symmetry_classes
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
 from gobblers.training.curves import self_play_scalars
-from gobblers.training.selfplay.arrays import Request, allocate, join_games, new_games, split_games
+from gobblers.training.selfplay.arrays import Request, allocate, new_games, split_games
 from gobblers.training.selfplay.step import step
 from gobblers.training.selfplay.threads import play
 
@@ -86,7 +86,7 @@ def test_results_wait_for_their_game_across_iterations_and_shares():
             self_play(uniform, share, PLAIN, seed, **settings)
             for share in split_games(games, 1 + seed % 3)
         ]
-        games = join_games([each.games for each in played])
+        games = {k: np.concatenate([each.games[k] for each in played]) for k in played[0].games}
         samples += [each.samples for each in played]
         positions += sum(each.totals.positions for each in played)
         assert (games["lengths"] == plies_played(games["states"])).all()
