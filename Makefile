@@ -10,6 +10,8 @@ RELEASE := b87a62a
 EVERYTHING := web-plot-pettingzoo-ray-export-sb3-notebooks-bench-test
 GPU := $(if $(shell command -v nvidia-smi),-gpu)
 TRAINING := web-plot$(GPU)
+# The default comes first, so that the others are compared with it.
+ABLATIONS := benchmarks/ablations/default.toml $(filter-out %/default.toml,$(wildcard benchmarks/ablations/*.toml))
 
 .PHONY: play train doctor test test-all lint docs notebooks bench-gpu bench-search bench-train bench-step bench-cores bench-limit bench-scaling bench-env bench-waits bench-kills bench-threads ablations
 
@@ -69,7 +71,7 @@ bench-threads: .venv/with-web
 	@$(BIN)/python -m benchmarks.threads $(ARGS)
 
 ablations: .venv/with-plot
-	@$(BIN)/gobblers compare benchmarks/ablations/*.toml --out runs/ablations --positions 50000 --last-only $(ARGS)
+	@$(BIN)/gobblers compare $(ABLATIONS) --out runs/ablations --positions 50000 --last-only $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Gobblers needs Python 3.11 to 3.14, not " + sys.version.split()[0] + "; name one, as in: make PYTHON=python3.12")'
