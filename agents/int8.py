@@ -32,7 +32,8 @@ from gobblers.jit import inline, kernel, widen
 ROWS = 4
 _TILES = {"avx512vnni": (16, 4), "avx2": (8, 2), "sdot": (4, 4), "plain": (4, 2)}  # lanes, vectors
 _CHUNK = 32  # positions that go through all the layers together, while they fit in the L1 cache
-_REMEMBERED = 1 << 14  # answers, in 7 MB; a power of 2
+_REMEMBERED = 1 << 14  # answers, in 8 MB; a power of 2
+_HEAD = 128  # the outputs, in whole tiles
 _LEVELS = np.float32(127)
 
 
@@ -175,12 +176,12 @@ class _Scratch(NamedTuple):
     input_scales: np.ndarray  # [_CHUNK]
     trunk: np.ndarray  # [_CHUNK, size]
     branch: np.ndarray  # [_CHUNK, size]
-    symmetries: np.ndarray  # [_CHUNK], by which each row was turned
     asked: np.ndarray  # [_CHUNK], the states' rows that wait for the net
-    answers: np.ndarray  # [_REMEMBERED, OUTPUTS], a ring, since writing in order is quickest
+    answers: np.ndarray  # [_REMEMBERED, _HEAD], a ring that the head writes into
+    symmetries: np.ndarray  # by which each one's board was turned
     boards: np.ndarray  # that each is about, or -1; neither plies nor colour reach the net
     places: np.ndarray  # in the ring, by a hash of the board
-    newest: np.ndarray  # [1], the place that was written last
+    next: np.ndarray  # [1], the place to write next
 
 
 def _aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
@@ -247,13 +248,14 @@ def _apply(
 
 
 @inline
-def _forward(net: _Layers, rows: int, scratch: _Scratch) -> None:
-    """From features in `scratch.inputs` to outputs in `scratch.branch`."""
+def _forward(net: _Layers, rows: int, scratch: _Scratch, outputs: np.ndarray) -> None:
+    """From the features in `scratch.inputs`."""
     for layer in range(len(net.weights)):
-        opens_block = layer % 2 == 1  # the head, too, reads the trunk and writes the branch
+        opens_block = layer % 2 == 1  # the head, too, reads the trunk
         if layer > 0:
             _rectify(scratch.trunk if opens_block else scratch.branch, rows, net.width, scratch)
         out = scratch.branch if opens_block else scratch.trunk
+        out = outputs if layer == len(net.weights) - 1 else out
         _apply(net, layer, rows, scratch, out, layer > 0 and not opens_block)
 
 
@@ -265,37 +267,36 @@ def _hash(board: int, scratch: _Scratch) -> int:
 
 @inline
 def _recall(scratch: _Scratch, place: int, answer: Answer, row: int) -> None:
-    remembered, logits = scratch.answers[place], answer[0][row]
-    for action in range(ACTIONS):
+    remembered, symmetry, logits = scratch.answers[place], scratch.symmetries[place], answer[0][row]
+    for action in range(0 if symmetry else ACTIONS):  # which vectorises
         logits[action] = remembered[action]
+    for action in range(ACTIONS if symmetry else 0):
+        logits[action] = remembered[ACTION_IMAGE[symmetry, action]]
     answer[1][row] = remembered[ACTIONS]
 
 
 @kernel
 def _compute(net: _Layers, scratch: _Scratch, states: States, count: int, answer: Answer) -> None:
     """Run the net on the first `count` states that are `asked`, and remember its answers."""
-    for row in range(count * net.symmetries):
+    rows = count * net.symmetries
+    start = scratch.next[0] if scratch.next[0] + _CHUNK <= len(scratch.boards) else 0
+    for row in range(rows):
         state = states[scratch.asked[row // net.symmetries]]
         symmetry = canonical_symmetry(state) if net.canonical else row % net.symmetries
         write_features(transform(state, symmetry) if symmetry else state, scratch.inputs[row])
-        scratch.input_scales[row], scratch.symmetries[row] = 1, symmetry
-    _forward(net, count * net.symmetries, scratch)
+        scratch.input_scales[row], scratch.symmetries[start + row] = 1, symmetry
+    scratch.boards[start : start + _CHUNK], scratch.next[0] = -1, start + rows
+    _forward(net, rows, scratch, scratch.answers[start:])
     for index, row in enumerate(scratch.asked[:count]):
-        board, place = states[row] & BOARD, (scratch.newest[0] + 1) & (len(scratch.boards) - 1)
-        scratch.boards[place] = board
-        scratch.newest[0] = scratch.places[_hash(board, scratch)] = place
-        result, first = scratch.answers[place], index * net.symmetries
-        image, symmetry = scratch.branch[first], scratch.symmetries[first]
-        for output in range(OUTPUTS):  # which vectorises
-            result[output] = image[output]
-        for action in range(ACTIONS if symmetry else 0):
-            result[action] = image[ACTION_IMAGE[symmetry, action]]
+        board, place = states[row] & BOARD, start + index * net.symmetries
+        scratch.boards[place], scratch.places[_hash(board, scratch)] = board, place
+        result = scratch.answers[place]
         for symmetry in range(1, net.symmetries):
             for action in range(ACTIONS):
-                result[action] += scratch.branch[first + symmetry, ACTION_IMAGE[symmetry, action]]
-            result[ACTIONS] += scratch.branch[first + symmetry, ACTIONS]
-        for output in range(OUTPUTS):
-            result[output] *= np.float32(1 / net.symmetries)
+                result[action] += scratch.answers[place + symmetry, ACTION_IMAGE[symmetry, action]]
+            result[ACTIONS] += scratch.answers[place + symmetry, ACTIONS]
+        for output in range(OUTPUTS if net.symmetries > 1 else 0):
+            result[output] /= np.float32(SYMMETRIES)
         result[ACTIONS] /= np.sqrt(np.float32(1) + result[ACTIONS] * result[ACTIONS])
         _recall(scratch, place, answer, row)
 
@@ -321,10 +322,10 @@ class _PerThread(threading.local):
     def __init__(self, size: int) -> None:
         trunk, branch = _aligned((2, _CHUNK, size), np.float32)
         inputs, scales = _aligned((_CHUNK, size), np.uint8), np.zeros(_CHUNK, np.float32)
-        symmetries, asked = np.zeros((2, _CHUNK), np.int64)
-        ring = np.empty((_REMEMBERED, OUTPUTS), np.float32), np.full(_REMEMBERED, -1, np.int64)
+        answers, asked = _aligned((_REMEMBERED, _HEAD), np.float32), np.zeros(_CHUNK, np.int64)
+        ring = answers, np.zeros(_REMEMBERED, np.uint8), np.full(_REMEMBERED, -1, np.int64)
         index = np.zeros(4 * _REMEMBERED, np.uint16), np.zeros(1, np.int64)
-        self.scratch = _Scratch(inputs, scales, trunk, branch, symmetries, asked, *ring, *index)
+        self.scratch = _Scratch(inputs, scales, trunk, branch, asked, *ring, *index)
 
 
 def empty_answer(count: int) -> Answer:

@@ -40,6 +40,8 @@ def as_evaluator(net: Any) -> Evaluator:
 
 def as_floats(numbers: Any) -> np.ndarray:
     """Real numbers as the writable float32 array that kernels take."""
+    if type(numbers) is np.ndarray and numbers.dtype == np.float32 and numbers.flags.carray:
+        return numbers
     if np.iscomplexobj(numbers):
         raise TypeError("complex numbers")
     with np.errstate(over="ignore"):  # callers refuse the infinity by name
