@@ -14,7 +14,7 @@ from gobblers.env.rules import BOARD_BITS, PLY_LIMIT
 from gobblers.training.evaluation import census_positions
 
 
-def main(positions: int = 50_000, timed: int = 30) -> None:
+def main(positions: int = 50_000, timed: int = 300) -> None:
     """Count the wins that it throws away, and time its longest searches on one core.
 
     Args:

@@ -1,5 +1,6 @@
 """The default gradient step on one core: its time, its operations, and the products' share."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -96,6 +97,7 @@ def main(steps: int = 100, float32: bool = False) -> None:
         steps: How many are timed.
         float32: Do without bfloat16, as a CPU with AVX2 must.
     """
+    os.environ["KINETO_LOG_LEVEL"] = "6"  # or the profiler logs each of its starts and stops
     torch.set_num_threads(1)
     has = {} if float32 else torch.cpu.get_capabilities()
     with mock.patch.object(torch.cpu, "get_capabilities", lambda: has):
