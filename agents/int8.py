@@ -249,7 +249,6 @@ def _apply(
 
 @inline
 def _forward(net: _Layers, rows: int, scratch: _Scratch, outputs: np.ndarray) -> None:
-    """From the features in `scratch.inputs`."""
     for layer in range(len(net.weights)):
         opens_block = layer % 2 == 1  # the head, too, reads the trunk
         if layer > 0:

@@ -97,8 +97,7 @@ def falling_back(device: torch.device, instead: str) -> Iterator[None]:
 def plain_modes() -> Iterator[None]:
     """Set the caller's global modes aside: use gradients, no autocast, and float32 on the CPU."""
     with contextlib.ExitStack() as stack:
-        stack.enter_context(torch.inference_mode(False))
-        stack.enter_context(torch.enable_grad())
+        stack.enter_context(torch.inference_mode(False))  # which also turns gradients on
         for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
             stack.enter_context(torch.autocast(kind, enabled=False))
         if torch.get_default_device().type != "cpu":

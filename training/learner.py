@@ -1,7 +1,6 @@
 """The learner: gradient steps on the replay buffer, all on one device."""
 
 import collections
-import contextlib
 import dataclasses
 import functools
 import json
@@ -33,9 +32,13 @@ _FINAL_RATE = 0.01
 _COARSE = (torch.bfloat16, torch.float16)
 
 
-def default_schedule(step: int, progress: float) -> float:
-    """The factor on the peak rate at a step, with `progress` (0 to 1) of the budget spent."""
-    return min(1, (step + 1) / _WARM_UP_STEPS) * max(1 - progress, _FINAL_RATE)
+class _ExactTanh(torch.overrides.TorchFunctionMode):
+    """A tanh in bfloat16 is 1 beyond 3, and has no gradient by which the loss could undo that."""
+
+    def __torch_function__(self, call: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if call in (torch.tanh, Tensor.tanh) and args and args[0].dtype in _COARSE:
+            args = (args[0].float(),)
+        return call(*args, **kwargs or {})
 
 
 def _checked_terms(terms: Any) -> dict[str, Tensor]:
@@ -80,9 +83,9 @@ class Learner:
         self.steps = self._launched = 0
         self._step, self._progress = ReplayedStep(device, "learner"), torch.zeros((), device=device)
         self._sums = collections.defaultdict[str, Tensor](lambda: torch.zeros((), device=device))
-        self._autocast: Any = contextlib.nullcontext()
-        if precision(device) == torch.bfloat16:  # a cached cast would outlive the weights' update
-            self._autocast = torch.autocast(device.type, torch.bfloat16, cache_enabled=False)
+        coarse = precision(device) == torch.bfloat16  # a cached cast would outlive an update
+        kind = device.type if coarse else "cpu"  # not every kind of device has autocast
+        self._autocast = torch.autocast(kind, torch.bfloat16, coarse, cache_enabled=False)
 
     def _gradient_step(self, replay: Replay) -> None:
         settings, calls = self._settings, list[dict[str, Tensor]]()
@@ -92,7 +95,7 @@ class Learner:
         @torch.enable_grad()
         def backward() -> Tensor:
             self._learned.zero_grad()
-            with self._autocast:
+            with self._autocast, _ExactTanh():
                 outputs = self._net(batch.observations)
             logits, _ = checked_tensors(outputs, settings.batch)
             outputs = tuple(x.float() if getattr(x, "dtype", 0) in _COARSE else x for x in outputs)
@@ -108,8 +111,8 @@ class Learner:
             self._sums[name] += term.detach()
 
     def _set_rate(self, progress: float) -> float:
-        own = self._schedule
-        factor = float(own(progress)) if own else default_schedule(self.steps, progress)
+        own, warmed_up = self._schedule, min(1, (self.steps + 1) / _WARM_UP_STEPS)
+        factor = float(own(progress)) if own else warmed_up * max(1 - progress, _FINAL_RATE)
         if not 0 <= factor < math.inf:
             raise GobblersError(f"the schedule gave {factor}; it must be 0 or more")
         return self._driver.scale_rates(factor)

@@ -45,8 +45,7 @@ def as_floats(numbers: Any) -> np.ndarray:
     if np.iscomplexobj(numbers):
         raise TypeError("complex numbers")
     with np.errstate(over="ignore"):  # callers refuse the infinity by name
-        array = np.asarray(numbers, np.float32, order="C")
-    return array if array.flags.writeable else array.copy()
+        return np.asarray(numbers, np.float32).copy()
 
 
 def logits_and_values(outputs: Any, count: int) -> tuple[Any, Any]:

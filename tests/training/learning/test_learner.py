@@ -8,11 +8,12 @@ from helpers import START, after, filled_replay, random_states
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from gobblers.agents import Checkpoint
 from gobblers.agents.modules import checkpoint_of
 from gobblers.env import images, legal_masks, observe, play_moves
 from gobblers.training import PRESETS, LearnerSettings, train
 from gobblers.training.folder import RunFolder
-from gobblers.training.learner import Learner, default_schedule
+from gobblers.training.learner import Learner
 from gobblers.training.loss import Batch, default_loss
 from gobblers.training.optimisers import _NEWTON_SCHULZ, MuonAndAdamW, _orthogonalise
 from gobblers.training.recipe import Recipe
@@ -85,7 +86,10 @@ def test_muon_steps_are_nearly_orthogonal():
 
 
 def test_the_rate_warms_up_and_falls_with_the_budget():
-    rates = [default_schedule(step, step / 1000) for step in range(1001)]
+    net, rates = Checkpoint.untrained(PRESETS["smoke"].net), []
+    learner = Learner(net, LearnerSettings(learning_rate=1), CPU)
+    for learner.steps in range(1001):
+        rates.append(learner._set_rate(learner.steps / 1000))
     assert rates[0] < 0.1 < 0.9 < max(rates)
     assert (rates[500], rates[1000]) == pytest.approx((0.5, 0.01))
 
@@ -161,6 +165,25 @@ def test_a_models_value_that_overshot_is_pulled_back_through_its_tanh(target, gr
     learner = Learner(checkpoint_of(Sure), LearnerSettings(batch=16), CPU, recipe)
     points = learner.learn(filled_replay(40, CPU), (0,), 0, lambda taken: not taken)
     assert points["learner/gradient_norm"].item() == pytest.approx(gradient, abs=0.002)
+
+
+@pytest.mark.parametrize("tanh", [torch.tanh, torch.Tensor.tanh, torch.nn.Tanh()])
+def test_a_tanh_keeps_its_gradient_in_bfloat16(tanh):
+    class Sure(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.before_tanh = torch.nn.Parameter(torch.tensor([6.0]))
+
+        def forward(self, observations):
+            values = tanh(self.before_tanh.bfloat16()).expand(len(observations))
+            return torch.zeros(len(observations), 108), values
+
+    recipe = Recipe(
+        loss=lambda out, batch: default_loss(out, batch._replace(values=torch.tensor(-0.5)))
+    )
+    learner = Learner(checkpoint_of(Sure), LearnerSettings(batch=16), CPU, recipe)
+    points = learner.learn(filled_replay(40, CPU), (0,), 0, lambda taken: not taken)
+    assert points["learner/gradient_norm"].item() == pytest.approx(0.1, abs=0.002)
 
 
 def steps(done_after, **budget):
