@@ -66,7 +66,7 @@ def onnx_search(stored: Content) -> Content:
 
 @functools.cache  # so that it is said once
 def _note_removal(name: str) -> None:
-    log.info(f"The setting {name} no longer exists, and is taken as {_REMOVED[name]}.")
+    log.info(f"The setting {name} no longer exists, so the value that it was given is not used.")
 
 
 def settings_file(table: Content) -> Content:

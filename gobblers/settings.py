@@ -50,7 +50,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> GobblersError:
     near = [each for each in known if each.rpartition(".")[2].lstrip("-") == last]
     near = near or difflib.get_close_matches(name[:100], known, 1, 0.75)
     group = [each for each in known if each.rpartition(".")[0] == name.rpartition(".")[0]]
-    hint = f"did you mean {' or '.join(near)}?" if near else f"use one of {', '.join(group)[:200]}"
+    hint = f"did you mean {' or '.join(near)}?" if near else f"use one of {', '.join(group[:30])}"
     return GobblersError(f"unknown {kind} {quote(name)}; {hint}")
 
 

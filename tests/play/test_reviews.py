@@ -71,7 +71,8 @@ def test_it_opens_where_the_loser_last_had_a_chance_or_says_that_there_was_none(
         chances = [ply for ply in own if solver.values(states[ply])[0] >= 0]
         if chances:
             assert lead == chances[-1]
-        assert ("threw the round away" if chances else "no chance") in words(steps[lead])
+        without = "never let it go" if winner(states[-1]) == "dark" else "no chance"
+        assert ("threw the round away" if chances else without) in words(steps[lead])
         kinds.add(bool(chances))
     assert kinds == {True, False}
 

@@ -44,7 +44,7 @@ def test_proofs_are_never_wrong(solver):
 
 @pytest.mark.parametrize("root", ["gumbel", "puct"])
 def test_shortening_finds_the_fastest_win_where_the_first_proof_is_slower(solver, root):
-    evaluator = Int8Evaluator(load_player("tier:6").checkpoint)
+    evaluator = Int8Evaluator(load_player("tier:3").checkpoint)  # a strong net is seldom slow
     batch = np.concatenate([boards_worth(3, 5)[::4000], *(boards_worth(n, n)[:99] for n in (4, 6))])
     exact, move_values = solver.look_up(batch)
     plain, short = (
