@@ -15,7 +15,6 @@ from gobblers.errors import GobblersError, quote
 from gobblers.jit import internal, kernel
 
 _LARGEST_VALUE = np.float32(1.0001)  # 1, and what rounding may add
-# By the number that `fault_in` gives.
 FAULTS = ("", "NaN or infinity", "a value outside -1 to 1", "-inf for every legal move")
 
 Answer = tuple[np.ndarray, np.ndarray]

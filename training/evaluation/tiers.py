@@ -61,7 +61,8 @@ def _bisect(
         tier = net.with_manner(attention=(middle := float(f"{(low * high) ** 0.5:.3g}")))
         if abs(found := excess(tier)) < sampling_error(share, 4 * games) / 3:
             return tier
-        low, high = (middle, high) if found > 0 else (low, middle)
+        may_rise = middle < _AMPLE or net is nets[-1]  # noticing more can make a poor net weaker
+        low, high = (middle, high) if found > 0 and may_rise else (low, middle)
     if low == _LEAST or high == _MOST:
         nearest = f"the nearest is {share + found:.0%}"
         log.warning(f"A chance of {share:.0%} for {name_of(human)} cannot be reached; {nearest}.")
