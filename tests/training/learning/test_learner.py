@@ -146,7 +146,11 @@ def test_the_loss_against_one_worked_out_by_hand():
 
 
 @pytest.mark.parametrize(("target", "gradient"), [(-0.5, 0.1), (1, 0)])
-def test_a_models_value_that_overshot_is_pulled_back_through_its_tanh(target, gradient):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("tanh", [torch.tanh, torch.Tensor.tanh, torch.nn.Tanh()])
+def test_a_models_value_that_overshot_is_pulled_back_through_its_tanh(
+    target, gradient, dtype, tanh
+):
     """The squared error's own gradient there is under 0.0001."""
 
     class Sure(torch.nn.Module):
@@ -155,9 +159,8 @@ def test_a_models_value_that_overshot_is_pulled_back_through_its_tanh(target, gr
             self.before_tanh = torch.nn.Parameter(torch.tensor(6.0))
 
         def forward(self, observations):
-            return torch.zeros(len(observations), 108), self.before_tanh.tanh().expand(
-                len(observations)
-            )
+            values = tanh(self.before_tanh.to(dtype)).expand(len(observations))
+            return torch.zeros(len(observations), 108), values
 
     recipe = Recipe(
         loss=lambda out, batch: default_loss(out, batch._replace(values=torch.tensor(target)))
@@ -165,25 +168,6 @@ def test_a_models_value_that_overshot_is_pulled_back_through_its_tanh(target, gr
     learner = Learner(checkpoint_of(Sure), LearnerSettings(batch=16), CPU, recipe)
     points = learner.learn(filled_replay(40, CPU), (0,), 0, lambda taken: not taken)
     assert points["learner/gradient_norm"].item() == pytest.approx(gradient, abs=0.002)
-
-
-@pytest.mark.parametrize("tanh", [torch.tanh, torch.Tensor.tanh, torch.nn.Tanh()])
-def test_a_tanh_keeps_its_gradient_in_bfloat16(tanh):
-    class Sure(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.before_tanh = torch.nn.Parameter(torch.tensor([6.0]))
-
-        def forward(self, observations):
-            values = tanh(self.before_tanh.bfloat16()).expand(len(observations))
-            return torch.zeros(len(observations), 108), values
-
-    recipe = Recipe(
-        loss=lambda out, batch: default_loss(out, batch._replace(values=torch.tensor(-0.5)))
-    )
-    learner = Learner(checkpoint_of(Sure), LearnerSettings(batch=16), CPU, recipe)
-    points = learner.learn(filled_replay(40, CPU), (0,), 0, lambda taken: not taken)
-    assert points["learner/gradient_norm"].item() == pytest.approx(0.1, abs=0.002)
 
 
 def steps(done_after, **budget):
