@@ -1,8 +1,10 @@
 """Files as released versions wrote them. They must keep opening, so never regenerate them."""
 
+import csv
 import dataclasses
 import json
 import shutil
+import sys
 import zlib
 
 import numpy as np
@@ -133,10 +135,60 @@ def test_a_missing_key_means_the_first_release_whatever_the_defaults_are(stored)
     assert Checkpoint.load(stored / "run/latest.safetensors").search == settings.search
 
 
-@pytest.mark.parametrize("release", ["v1", "v2", "v3"])
+@pytest.mark.parametrize("release", ["v1", "v2", "v3", "v4"])
 def test_the_released_nets_search_as_they_did(release):
     batch = states(*(vector["position"] for vector in VECTORS))
     for spec, checksum in pinned(f"{release}/searches.json").items():
         found = NetPlayer(Checkpoint.load(FORMATS / release / spec), 64).think(batch, None)
         parts = (found.actions, found.policies, found.values)
         assert zlib.crc32(b"".join(part.tobytes() for part in parts)) == checksum, spec
+
+
+@pytest.fixture
+def fourth(tmp_path):
+    return shutil.copytree(FORMATS / "v4", tmp_path / "v4")
+
+
+def test_the_fourth_releases_settings_ladder_and_export_open(fourth):
+    search = SearchSettings(c_puct=1.5, limit_factor=2)
+    assert load_settings(fourth / "arm.toml").search == search
+    assert load_player(fourth / "net.onnx").search == SearchSettings()
+    batch = states(*(vector["position"] for vector in VECTORS))
+    tiers = Ladder.load(fourth / "ladder").tiers
+    moves = [tier.player.choose(batch, np.random.default_rng(0)).tolist() for tier in tiers]
+    assert moves == pinned("v4/ladder/moves.json")
+
+
+def test_its_run_of_a_users_model_answers_as_it_did_and_goes_on_as_unedited(fourth, cli):
+    folder, recipe = fourth / "model-run", f"py:{fourth / 'recipe.py'}"
+    answer = pinned("v4/model-answer.json")
+    found = load_player(folder, 0, model=f"{recipe}:model").think(states(answer["position"]), None)
+    assert found.values[0] == pytest.approx(answer["value"], abs=1e-4)
+    np.testing.assert_allclose(found.policies[0], answer["policy"], atol=1e-4)
+    # A digest changes with Python's minor version, and this one was made under 3.11.
+    resume = "--auto-resume" if sys.version_info[:2] == (3, 11) else "--resume"
+    done = cli("train", "--out", folder, resume, "--iterations", 4, "--recipe", recipe)
+    assert done.code == 0, done.err
+    net = Checkpoint.load(folder / "latest.safetensors")
+    assert (net.training["iteration"], net.canonical) == (4, False)
+
+
+@pytest.mark.parametrize("name", ["warm-run", "comparison/arm/seed-0"])
+def test_its_runs_of_our_net_go_on(name, fourth):
+    before = Checkpoint.load(fourth / name / "latest.safetensors").training
+    after = Checkpoint.load(train(fourth / name, {"iterations": 3}, resume=True)).training
+    assert (after["iteration"], after["positions"]) == (3, 3 * 16 * 4)
+    assert after.get("init") == before.get("init")
+
+
+def test_its_comparison_opens_and_keeps_every_row(fourth, solver, cli):
+    def rows():
+        with (fourth / "comparison/results.csv").open() as file:
+            return list(csv.DictReader(file))
+
+    before, arms = rows(), (fourth / "arm.toml", fourth / "other.toml")
+    flags = "--seeds", 2, "--positions", 50, "--budgets", 0
+    done = cli("compare", *arms, *flags, "--out", fourth / "comparison")
+    assert (done.code, done.err.count("trained already")) == (0, 4)
+    assert rows() == before
+    assert [row["arm"] for row in before if row["failure"]] == ["diverges"] * 2
