@@ -8,7 +8,7 @@ import numpy as np
 
 from gobblers.env import rules
 from gobblers.env.checks import States
-from gobblers.jit import inline, kernel
+from gobblers.support.jit import inline, kernel
 
 
 @inline

@@ -7,8 +7,8 @@ from gobblers.env import rules
 from gobblers.env.batch import legal_masks, pick, require_undecided, two_ply_values
 from gobblers.env.checks import Actions, States
 from gobblers.env.rules import ACTIONS, MAX_MOVES, OPEN, successors, terminal_value, wins_at_once
-from gobblers.errors import GobblersError
-from gobblers.jit import kernel
+from gobblers.support.errors import GobblersError
+from gobblers.support.jit import kernel
 
 MAX_DEPTH = 8
 _WIN = 100  # and the plies of the depth that a win leaves unused, so a faster one scores more

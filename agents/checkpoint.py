@@ -2,27 +2,23 @@
 
 import dataclasses
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from gobblers import migrations
 from gobblers.agents.features import FEATURE_SET, FEATURES
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
 from gobblers.env.rules import ACTIONS
-from gobblers.errors import GobblersError, expecting, prefixed, quote
-from gobblers.files import AnyPath, read_tensors, user_path, write_tensors
-from gobblers.settings import Group
-from gobblers.user_code import import_named
+from gobblers.support import migrations
+from gobblers.support.errors import GobblersError, expecting, prefixed, quote
+from gobblers.support.files import AnyPath, user_path
+from gobblers.support.settings import Group
+from gobblers.support.tensor_files import read_tensors, write_tensors
 
 VERSION = 4
 OUTPUTS = ACTIONS + 1  # a logit for each action, then the value
 DEFAULT_SIMULATIONS = 256
-LATEST = "latest.safetensors"
-SNAPSHOTS = "snapshots"
-NEEDS_MODEL = "holds only the weights of a user's own model; give model= or --model py:MODULE:NAME"
 _STORED = ("training", "simulations", "average_symmetries", "search", "canonical")
 _LARGEST_WEIGHT = float(np.finfo(np.float16).max)
 
@@ -130,49 +126,3 @@ class Checkpoint:
 def with_symmetry(checkpoint: Checkpoint, symmetry: Symmetry) -> Checkpoint:
     canonical, mean = symmetry == "canonical", symmetry == "mean"
     return dataclasses.replace(checkpoint, canonical=canonical, average_symmetries=mean)
-
-
-def snapshots(run: AnyPath) -> list[Path]:
-    """The paths of a run's snapshots, oldest first."""
-    found = user_path(run).joinpath(SNAPSHOTS).glob("*.safetensors")
-    return sorted(found, key=lambda path: (len(path.name), path.name))
-
-
-@dataclasses.dataclass(frozen=True)
-class Placed:
-    func: Model  # named as in `functools.partial`
-    device: str
-
-    def __call__(self) -> Any:
-        return self.func()
-
-
-def checked_device(name: str) -> str:
-    """A device's name in its clean form, if it is there. Only a GPU's name loads torch."""
-    if (tidied := str(name).strip().lower()) in {"auto", "cpu"}:
-        return tidied
-    from gobblers.devices import pick_device  # noqa: PLC0415 - loads torch
-
-    return str(pick_device(tidied))
-
-
-def as_model(model: Model | str | None, device: str = "cpu") -> Model | None:
-    """A model, given either itself or its name as `py:MODULE:NAME`, placed on a device."""
-    device = checked_device(device)
-    found = import_named(model) if isinstance(model, str) else model
-    if found is not None and not callable(found):
-        raise GobblersError(f"a model must be callable and return a module, not {quote(found)}")
-    return found if found is None or device == "cpu" else Placed(found, device)
-
-
-def on_device(checkpoint: Checkpoint, device: str) -> Checkpoint:
-    """The checkpoint with its model placed on a device. Our own net stays on the CPU."""
-    model = as_model(checkpoint.model, device)
-    return checkpoint if model is checkpoint.model else dataclasses.replace(checkpoint, model=model)
-
-
-def load_playable(path: AnyPath, model: Model | None) -> Checkpoint:
-    checkpoint = Checkpoint.load(path, model)
-    if checkpoint.shape is None and model is None:
-        raise GobblersError(f"{quote(path)} {NEEDS_MODEL}")
-    return checkpoint

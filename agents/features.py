@@ -15,7 +15,7 @@ import numpy as np
 
 from gobblers.env.checks import States
 from gobblers.env.rules import CELLS, COUNT, LINE_SETS, MEMBERS, MOVER, OPPONENT, in_tray, tops
-from gobblers.jit import inline, kernel, thread_count, thread_index
+from gobblers.support.jit import inline, kernel, thread_count, thread_index
 
 FEATURE_SET = "stacks-lines-trays"  # as checkpoints name it; other features need another name
 PER_CELL = 12

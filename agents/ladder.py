@@ -11,13 +11,14 @@ from typing import Annotated, Any
 import tomli_w
 from pydantic import Field, FiniteFloat
 
-from gobblers import files
-from gobblers.agents.checkpoint import Model, as_model, load_playable
+from gobblers.agents.checkpoint import Model
+from gobblers.agents.models import as_model, load_playable
 from gobblers.agents.players import NetPlayer, Style
-from gobblers.errors import GobblersError, prefixed, quote
-from gobblers.files import AnyPath
-from gobblers.settings import fields_of, tidy_keys, unknown, validated
-from gobblers.user_code import digest_of
+from gobblers.support import files
+from gobblers.support.digest import digest_of
+from gobblers.support.errors import GobblersError, prefixed, quote
+from gobblers.support.files import AnyPath
+from gobblers.support.settings import fields_of, tidy_keys, unknown, validated
 
 VERSION = 4
 SHIPPED = Path(__file__).resolve().parents[1] / "checkpoints"

@@ -9,15 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from gobblers.agents.checkpoint import NEEDS_MODEL, Checkpoint, Model, Placed, with_symmetry
+from gobblers.agents.checkpoint import Checkpoint, Model, with_symmetry
 from gobblers.agents.mcts.evaluator import Answer, logits_and_values
+from gobblers.agents.models import NEEDS_MODEL, Placed
 from gobblers.agents.network import Net, Symmetries
-from gobblers.devices import GPU_TURN, pick_device, plain_modes, seeded, stream_for
 from gobblers.env.batch import observe
 from gobblers.env.checks import States
 from gobblers.env.rules import start
-from gobblers.errors import GobblersError, quote
-from gobblers.files import Tensors
+from gobblers.support.devices import GPU_TURN, pick_device, stream_for
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.tensor_files import Tensors
+from gobblers.support.torch_state import plain_modes, seeded
 
 
 def to_arrays(tensors: Mapping[str, Tensor]) -> Tensors:

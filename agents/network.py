@@ -13,7 +13,7 @@ from gobblers.agents.features import FEATURE_TABLES
 from gobblers.env import rules
 from gobblers.env.batch import OBSERVATION_SIZE
 from gobblers.env.symmetry import ACTION_IMAGE, ORDER_SHIFTS, PIECE_SOURCE, SYMMETRIES
-from gobblers.errors import GobblersError
+from gobblers.support.errors import GobblersError
 
 _SPARE = 3  # outputs that bring the head's 109 to a multiple of 16, for the fastest products
 

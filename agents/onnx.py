@@ -10,15 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from gobblers import migrations
 from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, Checkpoint
 from gobblers.agents.mcts.evaluator import Answer, checked
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
 from gobblers.env.batch import legal_masks, observe, play_moves
 from gobblers.env.checks import States
 from gobblers.env.rules import start
-from gobblers.errors import GobblersError, expecting, one_line, prefixed, quote, require_extra
-from gobblers.files import check_version, reading, write_atomically
+from gobblers.support import migrations
+from gobblers.support.errors import (
+    GobblersError,
+    expecting,
+    one_line,
+    prefixed,
+    quote,
+    require_extra,
+)
+from gobblers.support.files import check_version, reading, write_atomically
 
 VERSION = 1
 _KEY = "gobblers"

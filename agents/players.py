@@ -11,7 +11,7 @@ from pydantic import Field
 
 from gobblers.agents.attention import noticed, threatens
 from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, Checkpoint, NetShape
-from gobblers.agents.int8 import Int8Evaluator
+from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.agents.mcts.evaluator import Answer, Evaluator, as_evaluator
 from gobblers.agents.mcts.inspection import Node, tree_of
 from gobblers.agents.mcts.search import SearchResult, search
@@ -19,8 +19,8 @@ from gobblers.agents.mcts.settings import SearchSettings, check_simulations
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, plies_played, two_ply_values
 from gobblers.env.checks import Actions, States, as_state, as_states
-from gobblers.jit import kernel
-from gobblers.settings import Group, validated
+from gobblers.support.jit import kernel
+from gobblers.support.settings import Group, validated
 
 _BATCH = 256  # trees that stay in a core's cache
 _THREAD_POSITIONS, _THREAD_SIMULATIONS = 128, 20_000  # less work than this is not worth sharing
@@ -97,7 +97,7 @@ class SearchPlayer:
         """The same player on another budget; 0 is its policy, with no search."""
         return self.with_manner(simulations=simulations)
 
-    def _samples(self) -> bool:
+    def samples_moves(self) -> bool:
         return self.attention is not None or self.temperature + self.style.opening_temperature > 0
 
     def _biases(self, states: States, rng: np.random.Generator) -> np.ndarray:

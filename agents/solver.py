@@ -26,14 +26,14 @@ import platformdirs
 from loky import cpu_count
 from numpy.typing import ArrayLike, NDArray
 
-from gobblers.display import progress_bar
 from gobblers.env import rules
 from gobblers.env.batch import require_undecided
 from gobblers.env.checks import Actions, States
 from gobblers.env.symmetry import SET_IMAGE, SYMMETRIES, transform
-from gobblers.errors import GobblersError, log, quote
-from gobblers.files import home, remove_unfinished, replacing, writing
-from gobblers.jit import fingerprint, inline, kernel
+from gobblers.support.display import progress_bar
+from gobblers.support.errors import GobblersError, log, quote
+from gobblers.support.files import home, remove_unfinished, replacing, writing
+from gobblers.support.jit import fingerprint, inline, kernel
 
 _FEW = np.flatnonzero(rules.COUNT <= 2)
 _MINE, _THEIRS = np.array([(a, b) for a in _FEW for b in _FEW if not a & b]).T

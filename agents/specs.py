@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from gobblers.agents.baselines import CasualPlayer, LookaheadPlayer, PerfectPlayer
-from gobblers.agents.checkpoint import LATEST, Model, as_model, checked_device, load_playable
+from gobblers.agents.checkpoint import Model
 from gobblers.agents.ladder import SHIPPED, Ladder
 from gobblers.agents.mcts.evaluator import is_module
+from gobblers.agents.models import as_model, checked_device, load_playable
 from gobblers.agents.onnx import OnnxEvaluator
 from gobblers.agents.players import NetPlayer, SearchPlayer
+from gobblers.agents.saved_nets import LATEST
 from gobblers.env.player import Player, RandomPlayer
-from gobblers.errors import GobblersError, prefixed, quote
-from gobblers.files import AnyPath, user_path
-from gobblers.user_code import import_named, is_code
+from gobblers.support.errors import GobblersError, prefixed, quote
+from gobblers.support.files import AnyPath, user_path
+from gobblers.support.user_code import import_named, is_code
 
 if TYPE_CHECKING:
     from torch.nn import Module

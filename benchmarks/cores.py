@@ -15,11 +15,11 @@ import torch
 
 from benchmarks.machine import print_results, run_with_flags
 from gobblers.agents import Checkpoint
-from gobblers.devices import share_cores
-from gobblers.display import print_table
+from gobblers.support.devices import share_cores
+from gobblers.support.display import print_table
 from gobblers.training import train
 from gobblers.training.replay import Replay
-from gobblers.training.run import Run
+from gobblers.training.runs.run import Run
 from gobblers.training.selfplay.threads import WorkerEngine
 
 # What the loop does between two iterations, while self-play and the learner both wait.
@@ -43,8 +43,8 @@ def measure(cores: int, iterations: int) -> dict[str, float]:
         return call
 
     patches: list[Any] = [
-        mock.patch("gobblers.devices.cpu_count", lambda: cores),
-        mock.patch("gobblers.training.run.SECONDS_BETWEEN_SAVES", 10**9),
+        mock.patch("gobblers.support.devices.cpu_count", lambda: cores),
+        mock.patch("gobblers.training.runs.run.SECONDS_BETWEEN_SAVES", 10**9),
         mock.patch.object(torch, "set_num_threads"),  # more than the cores would only spin
         mock.patch.object(Run, "_save", timed(Run._save, "save", time.perf_counter)),
     ]

@@ -13,8 +13,8 @@ import gymnasium
 import numpy as np
 
 from benchmarks.machine import keep_to_one_core, print_results, run_with_flags
-from gobblers.display import print_table
 from gobblers.env.batch import pick
+from gobblers.support.display import print_table
 
 BATCH = 1024
 SINGLE_GOAL = 50_000

@@ -22,13 +22,14 @@ from loky import cpu_count
 
 from benchmarks.machine import GOBBLERS, print_results, run_with_flags
 from gobblers.agents import Checkpoint, NetPlayer, Solver
-from gobblers.devices import compiler_trouble, cuda_trouble, using_torch
-from gobblers.display import print_table
-from gobblers.errors import log
+from gobblers.support.devices import compiler_trouble, cuda_trouble
+from gobblers.support.display import print_table
+from gobblers.support.errors import log
+from gobblers.support.torch_state import using_torch
 from gobblers.training import read_curves, snapshots
 from gobblers.training.doctor import self_play_speed
 from gobblers.training.evaluation import census, census_positions, exam
-from gobblers.training.folder import RunFolder
+from gobblers.training.runs.folder import RunFolder
 
 SMALL = {  # the gpu preset at a size for two cores
     "net.width": 128,

@@ -9,8 +9,8 @@ from benchmarks.waits import reply_seconds
 from gobblers.agents import Checkpoint, NetPlayer, Solver
 from gobblers.agents.ladder import SHIPPED
 from gobblers.agents.mcts.search import LONGEST_WIN
-from gobblers.display import print_table
 from gobblers.env.rules import BOARD_BITS, PLY_LIMIT
+from gobblers.support.display import print_table
 from gobblers.training.evaluation import census_positions
 
 

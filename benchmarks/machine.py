@@ -12,8 +12,8 @@ from cyclopts import App, Parameter
 from llvmlite import binding
 from loky import cpu_count
 
-from gobblers.agents.int8 import INSTRUCTIONS
-from gobblers.errors import GobblersError
+from gobblers.agents.int8.tile import INSTRUCTIONS
+from gobblers.support.errors import GobblersError
 
 GOBBLERS = (sys.executable, "-m", "gobblers")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.machine import print_results, run_gobblers
 from gobblers.agents import Checkpoint
-from gobblers.display import print_table
+from gobblers.support.display import print_table
 
 _SCALING_BASE = {"selfplay.games": 256, "selfplay.simulations": 32, "learner.replay": 20_000}
 

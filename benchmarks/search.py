@@ -12,10 +12,10 @@ import numpy as np
 
 from benchmarks.machine import keep_to_one_core, print_results, run_with_flags
 from gobblers.agents import Checkpoint, Solver, search
-from gobblers.agents.int8 import Int8Evaluator
-from gobblers.display import print_table
+from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.env.checks import Actions, States
-from gobblers.errors import log
+from gobblers.support.display import print_table
+from gobblers.support.errors import log
 from gobblers.training.evaluation import census_positions
 
 if TYPE_CHECKING:  # JAX is imported only once the core is pinned

@@ -14,10 +14,10 @@ from benchmarks.machine import print_results, run_with_flags
 from benchmarks.search import DEFAULT_NET
 from gobblers.agents import Checkpoint
 from gobblers.agents.features import FEATURES
-from gobblers.agents.int8 import Int8Evaluator
+from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.agents.network import NetOnFeatures
-from gobblers.devices import precision
-from gobblers.display import print_table
+from gobblers.support.devices import precision
+from gobblers.support.display import print_table
 from gobblers.training import LearnerSettings, SelfPlaySettings
 from gobblers.training.learner import Learner
 from gobblers.training.replay import Replay

@@ -10,7 +10,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from benchmarks.machine import print_results, run_with_flags
 from benchmarks.search import DEFAULT_NET
 from gobblers.agents import Checkpoint
-from gobblers.agents.int8 import Int8Evaluator
+from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.training import SelfPlaySettings
 from gobblers.training.selfplay.arrays import Request, new_games
 from gobblers.training.selfplay.threads import play

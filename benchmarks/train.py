@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchmarks.machine import GOBBLERS, print_results, run_gobblers, run_with_flags
 from gobblers.agents import Checkpoint, NetPlayer
-from gobblers.display import print_table
-from gobblers.files import write_atomically
+from gobblers.support.display import print_table
+from gobblers.support.files import write_atomically
 from gobblers.training import snapshots
 from gobblers.training.evaluation import census, certificate, exam, habits
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.machine import GOBBLERS, keep_to_one_core, print_results, run_gobblers
 from gobblers.agents import Ladder, Player, Solver, load_player
-from gobblers.display import print_table
 from gobblers.env.checks import States
+from gobblers.support.display import print_table
 from gobblers.training.evaluation import census_positions, exam_positions
 from gobblers.training.evaluation.certificates import START
 

@@ -11,7 +11,7 @@ from gobblers.env.notation import format_move, format_position, parse_move, winn
 from gobblers.env.player import Player
 from gobblers.env.render import Position, parse_position, render_image, render_text
 from gobblers.env.symmetry import ACTION_IMAGE, images
-from gobblers.errors import GobblersError
+from gobblers.support.errors import GobblersError
 
 if TYPE_CHECKING:
     from gobblers.env.single import GobblersEnv, SelfPlayEnv, StreakEnv

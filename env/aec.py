@@ -9,7 +9,7 @@ from gymnasium import spaces
 from gobblers.env import episode, rules
 from gobblers.env.batch import illegal_action, legal_masks, observe
 from gobblers.env.notation import COLOURS
-from gobblers.errors import require_extra
+from gobblers.support.errors import require_extra
 
 require_extra("pettingzoo", "pettingzoo")
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from gobblers.env import rules
 from gobblers.env.checks import Actions, States, as_actions, as_states
 from gobblers.env.notation import format_move, format_position
-from gobblers.errors import GobblersError, quote
-from gobblers.jit import inline, kernel, thread_count, thread_index
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.jit import inline, kernel, thread_count, thread_index
 
 OBSERVATION_SIZE = rules.BOARD_BITS + 6 + 1
 

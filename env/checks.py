@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gobblers.env.rules import is_valid
-from gobblers.errors import GobblersError, quote
-from gobblers.jit import kernel
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.jit import kernel
 
 States = NDArray[np.int64]
 Actions = NDArray[np.int64]

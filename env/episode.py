@@ -14,9 +14,9 @@ from gobblers.env.batch import OBSERVATION_SIZE, write_mask, write_observation
 from gobblers.env.notation import COLOURS, format_position, parse_undecided
 from gobblers.env.player import Player
 from gobblers.env.render import render_image, render_text
-from gobblers.errors import GobblersError, quote
-from gobblers.jit import inline, kernel
-from gobblers.settings import unknown, validated
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.jit import inline, kernel
+from gobblers.support.settings import unknown, validated
 
 METADATA: dict[str, Any] = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}
 _OPTIONS = ("position", "reset_mask")

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from gobblers.env import rules
 from gobblers.env.checks import as_actions, as_state, only_one
-from gobblers.errors import GobblersError, prefixed, quote
-from gobblers.files import MAX_LINE
+from gobblers.support.errors import GobblersError, prefixed, quote
+from gobblers.support.files import MAX_LINE
 
 COLOURS = ("dark", "light")
 SIZES = ("small", "medium", "large")

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from gobblers.env.batch import legal_masks, observe, pick, play_moves, require_undecided
 from gobblers.env.checks import Actions, States, as_actions
-from gobblers.errors import prefixed, quote
+from gobblers.support.errors import prefixed, quote
 
 
 @runtime_checkable

@@ -8,9 +8,16 @@ from typing import NamedTuple
 
 from gobblers.env import notation
 from gobblers.env.batch import play_moves
-from gobblers.errors import GobblersError, expecting, prefixed, quote
-from gobblers.files import AnyPath, check_output, check_version, reading, waiting_lines, writing
-from gobblers.settings import tidy_keys, validated
+from gobblers.support.errors import GobblersError, expecting, prefixed, quote
+from gobblers.support.files import (
+    AnyPath,
+    check_output,
+    check_version,
+    reading,
+    waiting_lines,
+    writing,
+)
+from gobblers.support.settings import tidy_keys, validated
 
 VERSION = 1
 _MAX_LINE = 20_000

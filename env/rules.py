@@ -15,7 +15,7 @@ draw. A move's value is for the side that makes it, the move included.
 
 import numpy as np
 
-from gobblers.jit import inline, kernel
+from gobblers.support.jit import inline, kernel
 
 CELLS = 9
 SOURCES = 12

@@ -6,7 +6,7 @@ import numpy as np
 
 from gobblers.env.player import Player
 from gobblers.env.vector import GobblersVectorEnv
-from gobblers.errors import GobblersError, quote, require_extra
+from gobblers.support.errors import GobblersError, quote, require_extra
 
 require_extra("sb3", "stable_baselines3")
 

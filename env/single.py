@@ -15,7 +15,7 @@ from gobblers.env.batch import OBSERVATION_SIZE, illegal_action, legal_masks, pl
 from gobblers.env.notation import COLOURS
 from gobblers.env.player import Player, moves_of
 from gobblers.env.streak import Streak
-from gobblers.files import AnyPath
+from gobblers.support.files import AnyPath
 
 Observation = NDArray[np.float32]
 Info = dict[str, Any]

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from gobblers.env.checks import States, as_states
 from gobblers.env.rules import ALL_CELLS, BOARD, BOARD_BITS, CELLS, MEMBERS, SOURCES
-from gobblers.jit import inline, kernel
+from gobblers.support.jit import inline, kernel
 
 SYMMETRIES = 8
 

@@ -16,9 +16,9 @@ from gobblers.env.batch import OBSERVATION_SIZE, illegal_action, legal_masks, ou
 from gobblers.env.checks import States
 from gobblers.env.notation import format_position
 from gobblers.env.player import Player, moves_of
-from gobblers.errors import GobblersError, quote
-from gobblers.jit import kernel
-from gobblers.settings import validated
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.jit import kernel
+from gobblers.support.settings import validated
 
 Info = dict[str, Any]
 _MODES = {mode.value.lower(): mode for mode in AutoresetMode}

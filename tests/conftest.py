@@ -11,6 +11,7 @@ from gobblers.agents import Checkpoint, NetShape, Solver
 from gobblers.agents.solver import table_path
 from gobblers.cli import main
 from gobblers.training import PRESETS, train
+from gobblers.training.runs.curves import Curves
 
 # The tests share the solver's table, which is kept between their runs.
 TABLE_HOME = os.environ.get("GOBBLERS_TEST_TABLE") or str(table_path().parent)
@@ -54,6 +55,12 @@ def smoke_run(tmp_path_factory):
 def model_run(tmp_path_factory):
     """A smoke run of a user's own model."""
     return train(tmp_path_factory.mktemp("model"), PRESETS["smoke"], model=own_nets.Conv).parent
+
+
+@pytest.fixture
+def unscored(monkeypatch):
+    """Scoring the snapshots takes most of a short run's time, and few tests read the scores."""
+    monkeypatch.setattr(Curves, "strength", lambda *_, **__: {})
 
 
 @pytest.fixture

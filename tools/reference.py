@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from docstring_parser import attrdoc
 
-from gobblers.settings import Group, fields_of
+from gobblers.support.settings import Group, fields_of
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/reference.md"
 MODULES = {  # with their public names; a package's are those that it passes on

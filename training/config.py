@@ -13,13 +13,22 @@ import pydantic
 from pydantic import Field
 from pydantic_core import ArgsKwargs
 
-from gobblers import migrations
 from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, NetShape
-from gobblers.agents.mcts.settings import MAX_SIMULATIONS, Budget, SearchSettings
+from gobblers.agents.mcts.settings import MAX_SIMULATIONS, SearchSettings, Simulations
 from gobblers.env.rules import PLY_LIMIT
-from gobblers.errors import GobblersError, prefixed, quote
-from gobblers.files import AnyPath, check_version, read_toml, user_path
-from gobblers.settings import Group, Seed, Share, fields_of, flag_of, flat, updated, validated
+from gobblers.support import migrations
+from gobblers.support.errors import GobblersError, prefixed, quote
+from gobblers.support.files import AnyPath, check_version, read_toml, user_path
+from gobblers.support.settings import (
+    Group,
+    Seed,
+    Share,
+    fields_of,
+    flag_of,
+    flat,
+    updated,
+    validated,
+)
 
 Preset = Literal["smoke", "default", "long", "alphazero", "gpu"]
 
@@ -59,7 +68,7 @@ class SelfPlaySettings(Group):
     canonical: bool = True
     """Show our net each board in only one of its 8 orientations, so that it has less to learn. Then
     learner.augment and average_symmetries have no effect. A model of your own always sees all 8."""
-    inner_visits: Budget = 4
+    inner_visits: Simulations = 4
     """The visits at which a node below the root may become a sample too, as a proven one may. With
     0, or if the value target is the game's result, only roots are samples."""
     keep: Annotated[float, Field(ge=0.01, le=1)] = 0.1
@@ -121,7 +130,7 @@ class Settings(Group):
     """The number of self-play actors on Ray. With 0, self-play runs in this process."""
     ray_address: str | None = None
     """The Ray cluster that the actors join. Without one, a local Ray starts."""
-    play_simulations: Budget = DEFAULT_SIMULATIONS
+    play_simulations: Simulations = DEFAULT_SIMULATIONS
     """The search budget that the saved nets play with unless told otherwise."""
     average_symmetries: bool = False
     """Have the saved nets average their outputs over the 8 symmetries, which is stronger but

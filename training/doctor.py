@@ -14,15 +14,17 @@ import torch
 from llvmlite import binding
 from loky import cpu_count
 
-from gobblers import devices
 from gobblers.agents.checkpoint import Checkpoint
-from gobblers.agents.int8 import INSTRUCTIONS, Int8Evaluator
+from gobblers.agents.int8.evaluator import Int8Evaluator
+from gobblers.agents.int8.tile import INSTRUCTIONS
 from gobblers.agents.ladder import Ladder
 from gobblers.agents.network import Net
 from gobblers.env.batch import observe
-from gobblers.errors import GobblersError, one_line
-from gobblers.files import Tensors
-from gobblers.settings import updated
+from gobblers.support import devices
+from gobblers.support.errors import GobblersError, one_line
+from gobblers.support.settings import updated
+from gobblers.support.tensor_files import Tensors
+from gobblers.support.torch_state import using_torch
 from gobblers.training.config import PRESETS, Settings
 from gobblers.training.learner import Learner, as_numbers
 from gobblers.training.replay import Replay
@@ -103,7 +105,7 @@ def _try(engine: str, device: torch.device) -> EngineCheck:
     settings = updated(PRESETS[preset], {"engine": engine})
     games, net = new_games(settings.selfplay.games), Checkpoint.untrained(settings.net)
     try:
-        with devices.using_torch(device, cpu_count()):
+        with using_torch(device, cpu_count()):
             if engine == "threads":
                 check = _check_int8()
             else:

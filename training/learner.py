@@ -13,17 +13,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gobblers import migrations
 from gobblers.agents.checkpoint import Checkpoint, with_symmetry
 from gobblers.agents.modules import checked_tensors, fitted, load_module, to_arrays, weights_of
-from gobblers.devices import ReplayedStep, falling_back, precision, seeded
-from gobblers.errors import GobblersError, log, memory_for, quote
-from gobblers.files import Tensors
+from gobblers.support import migrations
+from gobblers.support.devices import falling_back, precision
+from gobblers.support.errors import GobblersError, log, memory_for, quote
+from gobblers.support.graphs import ReplayedStep
+from gobblers.support.tensor_files import Tensors
+from gobblers.support.torch_state import seeded
 from gobblers.training.config import LearnerSettings
+from gobblers.training.driver import Driver
 from gobblers.training.loss import default_loss, log_policies
-from gobblers.training.optimisers import Driver, MuonAndAdamW, packed, unpacked
+from gobblers.training.muon import MuonAndAdamW
 from gobblers.training.recipe import Recipe
 from gobblers.training.replay import Replay
+from gobblers.training.state_dicts import packed, unpacked
 
 _STREAM = 0  # of random numbers; self-play has 1
 _STEPS_BEFORE_CAPTURE = 3  # in which torch chooses its kernels

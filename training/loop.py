@@ -10,17 +10,18 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from gobblers.agents.checkpoint import Checkpoint, Model, on_device
+from gobblers.agents.checkpoint import Checkpoint, Model
 from gobblers.agents.mcts.evaluator import is_module
+from gobblers.agents.models import on_device
 from gobblers.agents.players import NetPlayer
 from gobblers.agents.specs import load_player
-from gobblers.errors import log, quote
-from gobblers.files import AnyPath
+from gobblers.support.errors import log, quote
+from gobblers.support.files import AnyPath
+from gobblers.support.user_code import is_code
 from gobblers.training.config import Settings
-from gobblers.training.folder import RunFolder
 from gobblers.training.loss import Batch
 from gobblers.training.recipe import as_recipe
-from gobblers.user_code import is_code
+from gobblers.training.runs.folder import RunFolder
 
 
 class UnfinishedRunWarning(UserWarning):
@@ -85,7 +86,7 @@ def train(
     Ctrl-C, SIGTERM, SIGHUP and SIGUSR1 save the run. It then returns with an
     `UnfinishedRunWarning`, or raises `KeyboardInterrupt` if `reraise` is set.
     """
-    from gobblers.training.run import Run  # noqa: PLC0415 - loads torch
+    from gobblers.training.runs.run import Run  # noqa: PLC0415 - loads torch
 
     if model is None and init is not None and (is_module(init) or is_code(init)):
         player = load_player(init)  # a live module is its own model

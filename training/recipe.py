@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from gobblers.agents.checkpoint import Model, as_model
-from gobblers.errors import GobblersError, quote
-from gobblers.settings import unknown
-from gobblers.user_code import digest_of, import_users, is_code, is_library
+from gobblers.agents.checkpoint import Model
+from gobblers.agents.models import as_model
+from gobblers.support.digest import digest_of
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.settings import unknown
+from gobblers.support.user_code import import_users, is_code, is_library
 
 _REPLACED = {
     "model": ("net.",),

@@ -10,8 +10,8 @@ from torch.nn.functional import embedding
 
 from gobblers.env.rules import ACTIONS, ALL_CELLS, BOARD_BITS, CELLS, COUNT, MEMBERS, PLY_LIMIT
 from gobblers.env.symmetry import ACTION_SOURCE, SET_IMAGE, SYMMETRIES
-from gobblers.errors import GobblersError
-from gobblers.files import Tensors
+from gobblers.support.errors import GobblersError
+from gobblers.support.tensor_files import Tensors
 from gobblers.training.loss import Batch
 from gobblers.training.selfplay.arrays import Samples
 

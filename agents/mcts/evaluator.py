@@ -11,8 +11,8 @@ from gobblers.agents.mcts.tree import MASKED
 from gobblers.env.checks import States
 from gobblers.env.notation import format_position
 from gobblers.env.rules import ACTIONS, is_legal
-from gobblers.errors import GobblersError, quote
-from gobblers.jit import internal, kernel
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.jit import internal, kernel
 
 _LARGEST_VALUE = np.float32(1.0001)  # 1, and what rounding may add
 FAULTS = ("", "NaN or infinity", "a value outside -1 to 1", "-inf for every legal move")

@@ -14,7 +14,7 @@ from gobblers.env.batch import legal_masks, play_moves
 from gobblers.env.checks import States
 from gobblers.env.notation import format_move, format_value, parse_move
 from gobblers.env.render import BOARD_SIZE, Position, board_parts, move_arrow, svg, svg_text
-from gobblers.settings import updated
+from gobblers.support.settings import updated
 
 _SHOWN = (4, 2, 2)  # moves of a node in the picture, by depth
 _COLOURS = ("#c2185b", "#1565c0", "#2e7d32", "#e65100")

@@ -12,7 +12,7 @@ import numpy as np
 
 from gobblers.agents.mcts.tree import MASKED, Trees, edges_of, exp, is_open, root_of
 from gobblers.env.rules import OPEN, preference
-from gobblers.jit import internal, widen
+from gobblers.support.jit import internal, widen
 
 
 @internal

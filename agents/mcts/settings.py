@@ -7,15 +7,15 @@ import numpy as np
 from pydantic import Field
 
 from gobblers.env.rules import PLY_LIMIT
-from gobblers.settings import Group, Share, kernel_fields, kernel_tuple, validated
+from gobblers.support.settings import Group, Share, kernel_fields, kernel_tuple, validated
 
 MAX_SIMULATIONS = 100_000
-Budget = Annotated[int, Field(ge=0, le=MAX_SIMULATIONS)]
+Simulations = Annotated[int, Field(ge=0, le=MAX_SIMULATIONS)]
 
 
 def check_simulations(simulations: int) -> int:
     """Refuse a search budget that is out of range."""
-    return int(validated("simulations", simulations, Budget))
+    return int(validated("simulations", simulations, Simulations))
 
 
 class SearchSettings(Group):

@@ -12,7 +12,7 @@ import numpy as np
 
 from gobblers.env import rules
 from gobblers.env.rules import OPEN
-from gobblers.jit import internal, widen
+from gobblers.support.jit import internal, widen
 
 MASKED = np.float32(-1e30)  # what a logit of minus infinity counts as
 

@@ -18,9 +18,9 @@ from cyclopts import App, CycloptsError, Parameter, Token, UnknownOptionError
 
 from gobblers import __version__
 from gobblers.agents.specs import SPECS
-from gobblers.errors import GobblersError, log
-from gobblers.settings import reporting_faults, unknown, validated
-from gobblers.user_code import came_from_users_code, is_users
+from gobblers.support.errors import GobblersError, log
+from gobblers.support.settings import reporting_faults, unknown, validated
+from gobblers.support.user_code import came_from_users_code, is_users
 
 COMMANDS = {  # each is a class of that name, in this module of the package
     "play": "play",

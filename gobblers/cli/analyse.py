@@ -13,16 +13,16 @@ from gobblers.agents.mcts.inspection import tree_picture
 from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import Solver
 from gobblers.cli.flags import File, Reporting, Spec, WithPlayers, positional
-from gobblers.display import print_json, print_table
 from gobblers.env import format_move, format_position, play_moves, render_text, rules, winner
 from gobblers.env.checks import States, as_states
 from gobblers.env.notation import COLOURS, format_value, parse_undecided, tidy, value_in_words
 from gobblers.env.player import Player, moves_of
 from gobblers.env.record import Round, read_rounds
-from gobblers.errors import GobblersError, log, printable, quote
-from gobblers.files import check_output, waiting_lines, write_atomically
-from gobblers.play.explain import Step, review
-from gobblers.settings import Seed
+from gobblers.play.review import Step, review
+from gobblers.support.display import print_json, print_table
+from gobblers.support.errors import GobblersError, log, printable, quote
+from gobblers.support.files import check_output, waiting_lines, write_atomically
+from gobblers.support.settings import Seed
 
 _QUOTED = re.compile("[\"'`\u2018\u201c](.*)[\"'`\u2019\u201d] ?[,;]?")
 _DRAWN_LINE = 8  # plies shown of a line that goes nowhere

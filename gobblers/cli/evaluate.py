@@ -8,27 +8,38 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 from pydantic import Field
 
-from gobblers.agents.checkpoint import snapshots
 from gobblers.agents.ladder import USUAL_HUMAN, Ladder, ladder_file
 from gobblers.agents.players import SearchPlayer
+from gobblers.agents.saved_nets import snapshots
 from gobblers.agents.solver import table_path
 from gobblers.agents.specs import load_player
 from gobblers.cli import flags
 from gobblers.cli.flags import Device, File, Folder, Reporting, Spec, WithNets, WithPlayers
-from gobblers.display import Table, print_json, print_table
 from gobblers.env.notation import format_value
 from gobblers.env.player import Player
 from gobblers.env.record import Recorder
-from gobblers.errors import GobblersError, command_line, log, printable, quote, require_extra
-from gobblers.files import check_output, check_writable, replacing, user_path
-from gobblers.settings import Group, Seed
-from gobblers.training.evaluation.arena import Games, OpeningPlies, round_robin
+from gobblers.support.display import Table, print_json, print_table
+from gobblers.support.errors import (
+    GobblersError,
+    command_line,
+    log,
+    printable,
+    quote,
+    require_extra,
+)
+from gobblers.support.files import check_output, check_writable, replacing, user_path
+from gobblers.support.settings import Group, Seed
+from gobblers.training.evaluation.arena import GameCount, OpeningPlies, round_robin
+from gobblers.training.evaluation.calibration import calibrate
+from gobblers.training.evaluation.censuses import census
 from gobblers.training.evaluation.certificates import certificate, opening_certificates
 from gobblers.training.evaluation.datasets import Source, dataset, replay_samples
-from gobblers.training.evaluation.mistakes import EXAM_SIZE, ExamResult, census, exam
+from gobblers.training.evaluation.exams import EXAM_SIZE, exam
+from gobblers.training.evaluation.mistakes import ExamResult
 from gobblers.training.evaluation.move_habits import habits
 from gobblers.training.evaluation.positions import MAX_POSITIONS, Split
-from gobblers.training.evaluation.tiers import calibrate, ladder_rating, ladder_report
+from gobblers.training.evaluation.tier_rating import ladder_rating
+from gobblers.training.evaluation.tier_report import ladder_report
 from gobblers.training.evaluation.values import VALUE_SIZE, value_errors
 
 ExamSize = Annotated[int, Field(ge=1, le=MAX_POSITIONS)]
@@ -61,7 +72,7 @@ class Evaluate(WithPlayers, Reporting):
     """Write every mistake of the exam and the census, as positions that analyse and move read."""
     record: File | None = None
     """Add the arena's rounds to this file, for gobblers review."""
-    games: Games | None = None
+    games: GameCount | None = None
     """The games in each match. By default 400 in the arena, which random and lookahead:2 always
     join, and 1,000 for a rating."""
     openings: OpeningPlies = 2
@@ -93,14 +104,14 @@ class Evaluate(WithPlayers, Reporting):
 
     def _exam(self, player: Player, results: Json) -> list[Table]:
         results["exam"] = found = exam(player, self.positions, self.seed, split=self.split)
-        return found._tables(f"Exam ({found.distinct:,} positions up to symmetry)")
+        return found.tables(f"Exam ({found.distinct:,} positions up to symmetry)")
 
     def _census(self, player: Player, results: Json) -> list[Table]:
         size = self.positions if self.census.endswith("sample") else None
         deep, drawn = (self.census.startswith(kind) for kind in ("deep", "drawn"))
         found = census(player, size, self.seed, deep=deep, drawn=drawn, split=self.split)
         results["census"] = found
-        return found._tables(f"Census ({self.census.replace('-', ' ')})")
+        return found.tables(f"Census ({self.census.replace('-', ' ')})")
 
     def _values(self, player: Player, results: Json) -> list[Table]:
         size, rows = min(self.positions, VALUE_SIZE), []
@@ -117,10 +128,10 @@ class Evaluate(WithPlayers, Reporting):
         found = {"start": certificate(player, seed=self.seed)}
         found |= opening_certificates(player, self.seed)
         title = "Certificates, from the start and for the winning side after each opening"
-        if not (deterministic := isinstance(player, SearchPlayer) and not player._samples()):
+        if not (deterministic := isinstance(player, SearchPlayer) and not player.samples_moves()):
             title += "\n(This player samples its moves, so they cover one draw of its strategy.)"
         results |= {"deterministic": deterministic, "certificates": found}
-        rows = [(name, *proof._verdict()) for name, proof in found.items()]
+        rows = [(name, *proof.verdict()) for name, proof in found.items()]
         return [Table(title, ("From", "", "Proof, or escape"), rows)]
 
     def _habits(self, player: Player, results: Json) -> list[Table]:
@@ -131,7 +142,7 @@ class Evaluate(WithPlayers, Reporting):
     def _rating(self, player: Player, results: Json) -> list[Table]:
         ladder = Ladder.load(self.ladder, model=self.model, device=self.device)
         results["rating"] = found = ladder_rating(player, ladder, self.games or 1000, self.seed)
-        return found._tables()
+        return found.tables()
 
     def _arena(self, players: dict[str, Player]) -> Any:
         if not (solved := table_path().exists()):
@@ -159,7 +170,7 @@ class Evaluate(WithPlayers, Reporting):
                 self._print(sections)
         if "arena" in self.only:
             report["arena"] = self._arena(players)
-            sections["Against each other"] = report["arena"]._tables()
+            sections["Against each other"] = report["arena"].tables()
         self._print(sections)
         if self.json:
             print_json(report)
@@ -224,8 +235,8 @@ class Tiers(WithNets, Reporting):
     """The player that the chances are for; by default lookahead:2. It joins the report."""
     device: Device = "auto"
     """Where a model of your own runs. Our own net always runs in int8 on the CPU."""
-    games: Games = 1000
-    """Games in each match, and in each seat of a simulated player."""
+    games: GameCount = 1000
+    """GameCount in each match, and in each seat of a simulated player."""
     positions: ExamSize = EXAM_SIZE
     """The size of each tier's exam."""
     seed: Seed = 0
@@ -275,7 +286,7 @@ class Tiers(WithNets, Reporting):
         if self.json:
             print_json({"version": 2, **dataclasses.asdict(report)})
         else:
-            for table in report._tables():
+            for table in report.tables():
                 print_table(*table)
         unmet = [target.name for target in report.targets if not target.met]
         log.info(f"Targets not met: {'; '.join(unmet)}." if unmet else "Every target is met.")

@@ -9,12 +9,12 @@ from cyclopts import Parameter
 from pydantic import AfterValidator
 from typing_extensions import TypedDict
 
-from gobblers.agents.mcts.settings import Budget
+from gobblers.agents.mcts.settings import Simulations
 from gobblers.agents.specs import load_player
 from gobblers.env.player import Player
-from gobblers.errors import GobblersError, quote
-from gobblers.files import user_path
-from gobblers.settings import Group, fields_of, flag_of, flat
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.files import user_path
+from gobblers.support.settings import Group, fields_of, flag_of, flat
 
 Spec = Annotated[str, Parameter(metavar="SPEC")]
 Code = Annotated[str, Parameter(metavar="py:MODULE:NAME")]
@@ -73,7 +73,7 @@ class WithNets(Group):
 class WithPlayers(WithNets):
     """A command whose players' budgets can be changed."""
 
-    simulations: Budget | None = None
+    simulations: Simulations | None = None
     """Give a net this search budget instead of its own. With 0 it plays by its policy alone."""
 
     def load(self, spec: str, device: str = "cpu") -> Player:

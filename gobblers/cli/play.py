@@ -13,14 +13,14 @@ from gobblers.agents.onnx import export_onnx
 from gobblers.cli.flags import File, Folder, Spec, WithNets, WithPlayers, positional
 from gobblers.env.record import Recorder
 from gobblers.env.rules import start
-from gobblers.errors import GobblersError, command_line, log, quote, require_extra
-from gobblers.files import check_output
-from gobblers.jit import is_cached
+from gobblers.play.setup import Setup, with_shipped
 from gobblers.play.site import export_site
-from gobblers.play.stored import Setup, with_shipped
 from gobblers.play.terminal import Terminal
 from gobblers.play.texts import Message, cause_of, language_named, meaning
-from gobblers.settings import Seed
+from gobblers.support.errors import GobblersError, command_line, log, quote, require_extra
+from gobblers.support.files import check_output
+from gobblers.support.jit import is_cached
+from gobblers.support.settings import Seed
 
 
 class Play(WithPlayers):

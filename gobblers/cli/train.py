@@ -10,16 +10,16 @@ from cyclopts import Parameter
 
 from gobblers.cli import flags
 from gobblers.cli.flags import Code, Device, File, Folder, Reporting, Spec
-from gobblers.display import print_json, print_table
-from gobblers.errors import GobblersError, command_line, log, printable, quote
-from gobblers.files import replacing
-from gobblers.settings import Group, validated
+from gobblers.support.display import print_json, print_table
+from gobblers.support.errors import GobblersError, command_line, log, printable, quote
+from gobblers.support.files import replacing
+from gobblers.support.settings import Group, validated
+from gobblers.support.user_code import is_code
 from gobblers.training.config import Settings, merged, read_config
-from gobblers.training.evaluation.mistakes import EXAM_SIZE
-from gobblers.training.experiments import compare
+from gobblers.training.evaluation.exams import EXAM_SIZE
+from gobblers.training.experiments.compare import compare
 from gobblers.training.loop import NothingLearnedWarning, train
 from gobblers.training.recipe import as_recipe
-from gobblers.user_code import is_code
 
 _Flags = flags.flags_of(Settings())
 
@@ -135,7 +135,7 @@ class Compare(Reporting):
             log.info('For a plot, run pip install ".[plot]" and this again.')
         if self.json:
             print_json({"version": 1, **dataclasses.asdict(found)})
-        for table in () if self.json else found._tables():
+        for table in () if self.json else found.tables():
             print_table(*table)
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from gobblers.env import format_move, format_position, rules
 from gobblers.env.streak import Streak
 from gobblers.play import explain
-from gobblers.play.stored import Setup, count_in
+from gobblers.play.setup import Setup
+from gobblers.play.stored import count_in
 from gobblers.play.texts import Message, RefusedError
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from gobblers.agents.checkpoint import Checkpoint
-from gobblers.agents.int8 import Int8Evaluator
+from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.agents.ladder import Ladder
 from gobblers.env.rules import ACTIONS
-from gobblers.errors import GobblersError, expecting, prefixed, quote
-from gobblers.files import check_version, read_text, replacing, writing
 from gobblers.play.stored import ladder_key
 from gobblers.play.texts import LANGUAGES, catalogue
+from gobblers.support.errors import GobblersError, expecting, prefixed, quote
+from gobblers.support.files import check_version, read_text, replacing, writing
 
 TIERS_VERSION = 2  # of the list of tiers and of its nets, as in the module
 MODULE, TIERS = "gobblers.js", "ladder.json"

@@ -9,12 +9,13 @@ from gobblers.agents.solver import Solver, build_table
 from gobblers.env.batch import legal_masks
 from gobblers.env.notation import CELL_NAMES, ROWS, format_move, parse_move, stacks, tray
 from gobblers.env.rules import DARK, LIGHT
-from gobblers.errors import GobblersError, log, quote
-from gobblers.files import waiting_lines
-from gobblers.play.explain import hint, in_words, review, short_name, winning_line
+from gobblers.play.explain import hint, in_words, short_name, winning_line
+from gobblers.play.review import review
 from gobblers.play.session import Session
-from gobblers.play.stored import Setup
+from gobblers.play.setup import Setup
 from gobblers.play.texts import Message, RefusedError, cause_of, meaning
+from gobblers.support.errors import GobblersError, log, quote
+from gobblers.support.files import waiting_lines
 
 # Dark pieces are solid and light ones hollow. Each is three rows high, and one in a tray.
 _PIECES = {

@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from gobblers.errors import GobblersError, quote
+from gobblers.support.errors import GobblersError, quote
 
 LANGUAGES = ("en", "pt")
 

@@ -18,12 +18,13 @@ from werkzeug.exceptions import HTTPException
 from gobblers.agents.solver import Solver, build_table
 from gobblers.env import format_move, winner
 from gobblers.env.player import moves_of
-from gobblers.errors import GobblersError, expecting, log, quote
-from gobblers.play.explain import hint, replayed, review, short_name
+from gobblers.play.explain import hint, replayed, short_name
+from gobblers.play.review import review
+from gobblers.play.setup import Setup
 from gobblers.play.site import site_files
-from gobblers.play.stored import Setup
 from gobblers.play.texts import Message, cause_of
-from gobblers.settings import Group, Seed
+from gobblers.support.errors import GobblersError, expecting, log, quote
+from gobblers.support.settings import Group, Seed
 
 MAX_BODY = 1024
 _TYPES = mimetypes.MimeTypes()  # Python's own table: that of Windows may call scripts plain text

@@ -15,8 +15,8 @@ from werkzeug.serving import make_server
 from gobblers.agents import Ladder
 from gobblers.env import legal_masks, parse_move
 from gobblers.env.record import Recorder
+from gobblers.play.setup import Setup, with_shipped
 from gobblers.play.site import export_site
-from gobblers.play.stored import Setup, with_shipped
 from gobblers.play.web import create_app
 
 expect.set_options(timeout=20_000)

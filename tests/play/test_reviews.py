@@ -8,7 +8,7 @@ from helpers import START
 
 from gobblers.agents import load_player
 from gobblers.env import parse_move, parse_position, play_moves, winner
-from gobblers.play.explain import review
+from gobblers.play.review import review
 
 
 def round_of(moves):

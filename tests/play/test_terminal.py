@@ -19,7 +19,8 @@ from gobblers.agents import Ladder, NetPlayer, Tier, load_player
 from gobblers.env import GobblersError, format_move, legal_masks, parse_move, parse_position
 from gobblers.play import explain
 from gobblers.play.session import Session
-from gobblers.play.stored import BestStreak, Setup, ladder_key
+from gobblers.play.setup import Setup
+from gobblers.play.stored import BestStreak, ladder_key
 from gobblers.play.texts import RefusedError, catalogue, cause_of
 
 

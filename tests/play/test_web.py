@@ -7,7 +7,8 @@ import pytest
 
 from gobblers.agents import Ladder, load_player
 from gobblers.env.record import Recorder
-from gobblers.play.stored import BestStreak, Setup
+from gobblers.play.setup import Setup
+from gobblers.play.stored import BestStreak
 from gobblers.play.web import create_app
 
 WON = ["L@a1", "S@a3", "L@b1", "S@b3", "M@c1"]

@@ -14,10 +14,10 @@ from helpers import ROOT, VECTORS, run, states
 
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, Style, load_player
 from gobblers.play.stored import BestStreak
-from gobblers.settings import flat
+from gobblers.support.settings import flat
 from gobblers.training import SearchSettings, Settings, load_settings, train
 from gobblers.training.evaluation import dataset
-from gobblers.training.folder import RunFolder
+from gobblers.training.runs.folder import RunFolder
 
 FORMATS = ROOT / "tests/formats"
 

@@ -10,18 +10,18 @@ import numpy as np
 from pydantic import Field
 
 from gobblers.agents.specs import load_player
-from gobblers.display import Table, Tabular
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves
 from gobblers.env.checks import States
 from gobblers.env.player import Player, moves_of, name_of
 from gobblers.env.record import Recorder, Round
-from gobblers.errors import GobblersError
-from gobblers.files import AnyPath
-from gobblers.settings import validated
+from gobblers.support.display import Table, Tabular
+from gobblers.support.errors import GobblersError
+from gobblers.support.files import AnyPath
+from gobblers.support.settings import validated
 from gobblers.training.evaluation.statistics import Rating, ratings
 
-Games = Annotated[int, Field(ge=2, le=1_000_000, multiple_of=2)]  # half of them in each seat
+GameCount = Annotated[int, Field(ge=2, le=1_000_000, multiple_of=2)]  # half of them in each seat
 OpeningPlies = Annotated[int, Field(ge=0, le=4)]  # no round can end this early
 # The Elo of players that never change, from their round robin of 40,000 games a match, 0 plies in.
 SCALE = {"random": 0.0, "casual": 412.0, "lookahead:2": 821.0, "lookahead:4": 1190.0}
@@ -70,7 +70,7 @@ class Match(Tabular):
     perfect_score: float | None = None
     """What perfect play scored in its place, from the same openings, if that was asked for."""
 
-    def _points(self) -> tuple[float, float]:
+    def points(self) -> tuple[float, float]:
         """Each side's points for a rating, in which copies of one game count once."""
         return self.score * self.distinct_games, (1 - self.score) * self.distinct_games
 
@@ -89,7 +89,7 @@ def match(
     `record` is a file to add the rounds to, for `gobblers review`.
     """
     recorder, rng = None if record is None else Recorder(record), np.random.default_rng(seed)
-    games = validated("games", games, Games)
+    games = validated("games", games, GameCount)
     plies = validated("opening_plies", opening_plies, OpeningPlies)
     a, b, states = load_player(player), load_player(opponent), np.full(4 * games, rules.start())
     for _ in range(plies):
@@ -119,7 +119,7 @@ class Tournament(Tabular):
     opening_plies: int = 0
     """The random plies with which each game began."""
 
-    def _tables(self) -> list[Table]:
+    def tables(self) -> list[Table]:
         rows, plies = [], self.opening_plies
         for a, b in itertools.combinations(reversed(self.ratings), 2):
             m = self.matches[a][b]
@@ -157,7 +157,7 @@ def round_robin(
         terms = games, int(seeds.integers(2**63)), opening_plies
         won = match(loaded[a], loaded[b], *terms, record=record)
         lost = dataclasses.replace(won, wins=won.losses, losses=won.wins, score=1 - won.score)
-        points[a, b], points[b, a] = won._points()
+        points[a, b], points[b, a] = won.points()
         for one, other, found in ((a, b, won), (b, a, lost)):
             ideal = match("perfect", loaded[other], *terms).score if beside_perfect else None
             matches[names[one]][names[other]] = dataclasses.replace(found, perfect_score=ideal)
@@ -169,5 +169,5 @@ def rate(player: Player, games: int, seed: int) -> Rating:
     """A player's rating on the fixed `SCALE`, from a match against each of its players."""
     points = np.zeros((len(SCALE) + 1, len(SCALE) + 1))
     for n, name in enumerate(SCALE):
-        points[-1, n], points[n, -1] = match(player, name, games, 4 * seed + n, 0)._points()
+        points[-1, n], points[n, -1] = match(player, name, games, 4 * seed + n, 0).points()
     return ratings(points, list(SCALE.values()))[0]

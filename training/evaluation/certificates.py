@@ -5,12 +5,12 @@ import numpy as np
 from gobblers.agents.baselines import PerfectPlayer
 from gobblers.agents.solver import Solver
 from gobblers.agents.specs import load_player
-from gobblers.display import Tabular
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, outcomes, play_moves
 from gobblers.env.checks import Actions, States, as_states
 from gobblers.env.notation import format_move, format_position, parse_undecided
 from gobblers.env.player import Player, moves_of
+from gobblers.support.display import Tabular
 from gobblers.training.evaluation.arena import play_rounds
 
 START = ".,.,./.,.,./.,.,. dark 0"
@@ -29,7 +29,7 @@ class Certificate(Tabular):
     escape: list[str]
     """If it fails, a line that the player does not win. Empty if the proof grew past its limit."""
 
-    def _verdict(self) -> tuple[str, str]:
+    def verdict(self) -> tuple[str, str]:
         if self.holds:
             return "holds", f"by ply {self.last_ply}, {self.positions:,} positions"
         if self.escape:

@@ -7,12 +7,12 @@ import numpy as np
 
 from gobblers.agents.solver import Solver
 from gobblers.env.batch import observe
-from gobblers.errors import GobblersError, quote
-from gobblers.files import AnyPath, check_output, replacing
-from gobblers.settings import validated
-from gobblers.training.evaluation.mistakes import census_positions
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.files import AnyPath, check_output, replacing
+from gobblers.support.settings import validated
+from gobblers.training.evaluation.censuses import census_positions
 from gobblers.training.evaluation.positions import Split, check_count, draw, on_side
-from gobblers.training.folder import RunFolder
+from gobblers.training.runs.folder import RunFolder
 from gobblers.training.selfplay.arrays import Samples
 
 VERSION = 1

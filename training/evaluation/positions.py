@@ -12,7 +12,7 @@ from gobblers.env.batch import outcomes, pick, play_moves, two_ply_values
 from gobblers.env.checks import States
 from gobblers.env.rules import ONE_SIDE, SIDE_BITS
 from gobblers.env.symmetry import symmetry_classes
-from gobblers.settings import validated
+from gobblers.support.settings import validated
 
 MAX_POSITIONS = 500_000
 _GAMES_AT_ONCE = 2048

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gobblers.display import Tabular
+from gobblers.support.display import Tabular
 
 Z = 1.96
 _ELO = 400 / math.log(10)  # for each unit of the logarithm of the odds

@@ -5,11 +5,11 @@ import numpy as np
 from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import Solver
 from gobblers.agents.specs import load_player
-from gobblers.display import Tabular
 from gobblers.env.player import Player, name_of
 from gobblers.env.rules import PLY_LIMIT
-from gobblers.errors import GobblersError, quote
-from gobblers.training.evaluation.mistakes import all_boards, sample_of
+from gobblers.support.display import Tabular
+from gobblers.support.errors import GobblersError, quote
+from gobblers.training.evaluation.censuses import all_boards, sample_of
 from gobblers.training.evaluation.positions import Split, check_count
 from gobblers.training.evaluation.statistics import Rate, rate_of
 

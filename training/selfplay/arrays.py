@@ -8,8 +8,8 @@ import numpy as np
 from gobblers.agents.mcts.settings import SearchSettings, search_params
 from gobblers.agents.mcts.tree import Trees, allocate_trees
 from gobblers.env.rules import ACTIONS, PLY_LIMIT, start
-from gobblers.files import Tensors
-from gobblers.settings import kernel_fields, kernel_tuple
+from gobblers.support.settings import kernel_fields, kernel_tuple
+from gobblers.support.tensor_files import Tensors
 from gobblers.training.config import LearnerSettings, SelfPlaySettings
 
 T = TypeVar("T")

@@ -12,8 +12,8 @@ import torch
 from cuda.bindings import driver
 from torch import Tensor
 
-from gobblers.errors import log
-from gobblers.jit import cached
+from gobblers.support.errors import log
+from gobblers.support.jit import cached
 from gobblers.training.selfplay.arrays import map_arrays
 
 BLOCK = 64  # threads; few, so that some thousands of games reach every multiprocessor

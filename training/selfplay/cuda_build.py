@@ -15,7 +15,7 @@ import numpy as np
 from numba_cuda_mlir import compiler, cuda, linker, tools
 from numba_cuda_mlir.numba_cuda.typing.typeof import typeof
 
-from gobblers.jit import atomic_add, thread_count, thread_index, widen
+from gobblers.support.jit import atomic_add, thread_count, thread_index, widen
 
 
 def _thread_index() -> Any:

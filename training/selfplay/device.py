@@ -19,10 +19,11 @@ from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.features import FEATURES, write_all_features
 from gobblers.agents.modules import load_module, weights_of
 from gobblers.agents.network import NetOnFeatures
-from gobblers.devices import ReplayedStep, free_memory, precision
 from gobblers.env.batch import OBSERVATION_SIZE, write_observations
 from gobblers.env.rules import ACTIONS
-from gobblers.files import Tensors
+from gobblers.support.devices import free_memory, precision
+from gobblers.support.graphs import ReplayedStep
+from gobblers.support.tensor_files import Tensors
 from gobblers.training.selfplay.arrays import Request, Totals, allocate, map_arrays, pack
 from gobblers.training.selfplay.engine import Engine, Result
 from gobblers.training.selfplay.step import step

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gobblers.agents.mcts.evaluator import FAULTS
-from gobblers.errors import GobblersError, memory_for
-from gobblers.files import Tensors
+from gobblers.support.errors import GobblersError, memory_for
+from gobblers.support.tensor_files import Tensors
 from gobblers.training.selfplay.arrays import Samples, Totals
 
 _PATIENCE_SECONDS = 0.1  # between two looks at whether to give an iteration up

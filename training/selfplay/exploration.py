@@ -14,8 +14,8 @@ from gobblers.agents.mcts.tree import MASKED, edges_of, root_of
 from gobblers.env import rules
 from gobblers.env.checks import States
 from gobblers.env.symmetry import canonical
-from gobblers.files import Tensors
-from gobblers.jit import internal, kernel, widen
+from gobblers.support.jit import internal, kernel, widen
+from gobblers.support.tensor_files import Tensors
 from gobblers.training.config import SelfPlaySettings
 from gobblers.training.selfplay.arrays import SelfPlay, new_games, new_streams
 

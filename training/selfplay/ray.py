@@ -15,11 +15,11 @@ import psutil
 
 from gobblers.agents.checkpoint import Checkpoint, Model
 from gobblers.agents.players import evaluator_of
-from gobblers.errors import GobblersError, log, quote
+from gobblers.support.errors import GobblersError, log, quote
+from gobblers.support.user_code import is_users
 from gobblers.training.selfplay.arrays import Request
 from gobblers.training.selfplay.engine import Result
 from gobblers.training.selfplay.threads import WorkerEngine, play
-from gobblers.user_code import is_users
 
 _RETRIES = 4  # of one request, whose actor has died
 _watchdogs: list[subprocess.Popen[bytes]] = []  # their pipes stay open for as long as we live

@@ -10,13 +10,13 @@ from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.mcts.settings import SearchSettings
 from gobblers.agents.modules import checkpoint_of
 from gobblers.agents.players import evaluator_of
-from gobblers.devices import GPU_ADVICE, compiler_trouble, falling_back
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves, plies_played
 from gobblers.env.checks import States
-from gobblers.errors import GobblersError, log
-from gobblers.jit import is_cached
-from gobblers.settings import updated
+from gobblers.support.devices import GPU_ADVICE, compiler_trouble, falling_back
+from gobblers.support.errors import GobblersError, log
+from gobblers.support.jit import is_cached
+from gobblers.support.settings import updated
 from gobblers.training.config import SelfPlaySettings, Settings
 from gobblers.training.selfplay.arrays import Request, Samples, map_arrays
 from gobblers.training.selfplay.device import FEATURE_INPUTS, OBSERVATION_INPUTS, DeviceEngine, bind

@@ -10,12 +10,12 @@ import numpy as np
 
 from gobblers.agents.mcts.evaluator import fault_in
 from gobblers.agents.mcts.root import improve_policy, is_settled, write_policy
-from gobblers.agents.mcts.search import answer_leaf, begin, leaf_of, run_to_leaf
+from gobblers.agents.mcts.simulation import answer_leaf, begin, leaf_of, run_to_leaf
 from gobblers.agents.mcts.tree import root_of
 from gobblers.env.batch import write_mask
 from gobblers.env.rules import ACTIONS, OPEN, play, plies, terminal_value
 from gobblers.env.symmetry import canonical
-from gobblers.jit import atomic_add, internal, kernel, thread_count, thread_index, widen
+from gobblers.support.jit import atomic_add, internal, kernel, thread_count, thread_index, widen
 from gobblers.training.selfplay import arrays, exploration
 from gobblers.training.selfplay.arrays import SelfPlay
 from gobblers.training.selfplay.exploration import uniform

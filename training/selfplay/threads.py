@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from gobblers.agents.checkpoint import Checkpoint, on_device
-from gobblers.agents.int8 import Int8Evaluator, empty_answer, evaluate_int8
+from gobblers.agents.checkpoint import Checkpoint
+from gobblers.agents.int8.evaluator import Int8Evaluator, empty_answer, evaluate_int8
 from gobblers.agents.mcts.evaluator import Answer, Evaluator, checked
 from gobblers.agents.mcts.search import slots_for
+from gobblers.agents.models import on_device
 from gobblers.agents.players import evaluator_of
-from gobblers.files import Tensors
-from gobblers.jit import kernel
+from gobblers.support.jit import kernel
+from gobblers.support.tensor_files import Tensors
 from gobblers.training.config import SelfPlaySettings
 from gobblers.training.selfplay import arrays
 from gobblers.training.selfplay.arrays import Request, Samples, SelfPlay, Totals

@@ -14,10 +14,11 @@ from helpers import OWN, ROOT, weights
 
 from gobblers.agents import load_player
 from gobblers.env import GobblersError
-from gobblers.training import PRESETS, compare, experiments, train
+from gobblers.training import PRESETS, compare, train
 from gobblers.training.evaluation import census, exam
 from gobblers.training.evaluation.statistics import mean_of
-from gobblers.training.folder import RunFolder
+from gobblers.training.experiments import compare as experiments
+from gobblers.training.runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("unscored")
 TINY = 'preset = "smoke"\niterations = 4\n'

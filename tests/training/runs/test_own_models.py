@@ -18,7 +18,7 @@ from gobblers.agents.modules import ModuleEvaluator, checkpoint_of
 from gobblers.agents.players import evaluator_of
 from gobblers.env import ACTION_IMAGE, GobblersError, images, observe
 from gobblers.training import PRESETS, UnfinishedRunWarning, snapshots, train
-from gobblers.training.folder import RunFolder
+from gobblers.training.runs.folder import RunFolder
 from gobblers.training.selfplay.threads import ThreadEngine
 
 pytestmark = pytest.mark.usefixtures("unscored")
@@ -258,7 +258,7 @@ def test_a_models_players_run_on_the_device_that_is_named(
 
     seen, small = set(), ("--games", 4, "--positions", 20)
     monkeypatch.setattr(ModuleEvaluator, "__init__", evaluator)
-    monkeypatch.setattr("gobblers.devices.pick_device", lambda _: torch.device("cpu:1"))
+    monkeypatch.setattr("gobblers.support.devices.pick_device", lambda _: torch.device("cpu:1"))
     monkeypatch.setattr("gobblers.agents.modules.pick_device", lambda _: torch.device("cpu"))
     (tmp_path / "arm.toml").write_text('preset = "smoke"\niterations = 2')
     out, named = ("--out", tmp_path / "out"), ("--model", CONV)

@@ -18,9 +18,10 @@ from helpers import GOBBLERS, wait_until, weights
 
 from gobblers.agents import Checkpoint
 from gobblers.env import GobblersError
-from gobblers.training import PRESETS, curves, learner, read_curves, run, snapshots, stop, train
-from gobblers.training.folder import RunFolder
+from gobblers.training import PRESETS, learner, read_curves, snapshots, train
 from gobblers.training.replay import Replay
+from gobblers.training.runs import curves, run, stop
+from gobblers.training.runs.folder import RunFolder
 
 SMOKE = PRESETS["smoke"]
 
@@ -325,7 +326,7 @@ import errno, fcntl, pathlib, sys
 def flock(*_):
     raise OSError(errno.ENOSYS, "Function not implemented")
 fcntl.flock = flock
-from gobblers.files import claimed
+from gobblers.support.files import claimed
 with claimed(pathlib.Path(sys.argv[1]), "a test"):
     print("held", flush=True)
     input()

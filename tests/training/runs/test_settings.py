@@ -10,7 +10,7 @@ from helpers import VECTORS, states
 
 from gobblers.agents import Checkpoint, NetShape, load_player
 from gobblers.env import GobblersError
-from gobblers.settings import updated
+from gobblers.support.settings import updated
 from gobblers.training import (
     PRESETS,
     LearnerSettings,
@@ -19,7 +19,7 @@ from gobblers.training import (
     load_settings,
     train,
 )
-from gobblers.training.folder import RunFolder
+from gobblers.training.runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("unscored")
 SMALL = """preset = "Smoke"
@@ -196,11 +196,11 @@ def test_the_default_iteration_grows_with_the_cores(cores, given, sizes, tmp_pat
         found = RunFolder(tmp_path).read_record().settings
         return found.selfplay.games, found.learner.steps, found.learner.batch, found.learner.replay
 
-    monkeypatch.setattr("gobblers.devices.cpu_count", lambda: cores)
+    monkeypatch.setattr("gobblers.support.devices.cpu_count", lambda: cores)
     small = {"iterations": 2, "selfplay.simulations": 1, "net.width": 8, "device": "cpu"}
     history = Checkpoint.load(train(tmp_path, given | small)).training
     assert stored() == sizes
     assert f"--selfplay.games {sizes[0]}" in history["command"] or given == {"preset": "smoke"}
-    monkeypatch.setattr("gobblers.devices.cpu_count", lambda: 4)
+    monkeypatch.setattr("gobblers.support.devices.cpu_count", lambda: 4)
     train(tmp_path, given | small, resume="auto")  # as a job that is requeued on another machine
     assert stored() == sizes

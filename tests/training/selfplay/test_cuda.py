@@ -20,10 +20,10 @@ import torch
 from helpers import on_both_engines
 from llvmlite import binding
 
-from gobblers import jit as kernel_cache
 from gobblers.agents import Checkpoint, NetShape
 from gobblers.agents.features import write_all_features
 from gobblers.env.batch import write_observations
+from gobblers.support import jit as kernel_cache
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
 from gobblers.training.selfplay import device
 from gobblers.training.selfplay import startup as check

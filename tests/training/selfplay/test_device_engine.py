@@ -22,9 +22,9 @@ from gobblers.training import (
     snapshots,
     train,
 )
-from gobblers.training.curves import Curves
 from gobblers.training.evaluation import exam, match
-from gobblers.training.folder import RunFolder
+from gobblers.training.runs.curves import Curves
+from gobblers.training.runs.folder import RunFolder
 from gobblers.training.selfplay import device
 from gobblers.training.selfplay import startup as check
 from gobblers.training.selfplay.arrays import Request, map_arrays, new_games

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from helpers import START, VECTORS, after, random_states, self_play, states, uniform
 
-from gobblers.agents.int8 import Int8Evaluator
+from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.env import format_move, legal_masks, parse_move, parse_position, play_moves
 from gobblers.env.batch import outcomes, plies_played, two_ply_values
 from gobblers.env.rules import BOARD, LOST, OPEN
 from gobblers.env.symmetry import symmetry_classes
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
-from gobblers.training.curves import self_play_scalars
+from gobblers.training.runs.curves import self_play_scalars
 from gobblers.training.selfplay.arrays import Request, allocate, new_games, split_games
 from gobblers.training.selfplay.step import step
 from gobblers.training.selfplay.threads import play

@@ -1,0 +1,1 @@
+"""Our net on a CPU, in 8-bit integers and without torch."""

@@ -1,0 +1,51 @@
+"""A user's own model: finding it by name, and placing it on a device. This loads no torch."""
+
+import dataclasses
+from typing import Any
+
+from gobblers.agents.checkpoint import Checkpoint, Model
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.files import AnyPath
+from gobblers.support.user_code import import_named
+
+NEEDS_MODEL = "holds only the weights of a user's own model; give model= or --model py:MODULE:NAME"
+
+
+@dataclasses.dataclass(frozen=True)
+class Placed:
+    func: Model  # named as in `functools.partial`
+    device: str
+
+    def __call__(self) -> Any:
+        return self.func()
+
+
+def checked_device(name: str) -> str:
+    """A device's name in its clean form, if it is there. Only a GPU's name loads torch."""
+    if (tidied := str(name).strip().lower()) in {"auto", "cpu"}:
+        return tidied
+    from gobblers.support.devices import pick_device  # noqa: PLC0415 - loads torch
+
+    return str(pick_device(tidied))
+
+
+def as_model(model: Model | str | None, device: str = "cpu") -> Model | None:
+    """A model, given either itself or its name as `py:MODULE:NAME`, placed on a device."""
+    device = checked_device(device)
+    found = import_named(model) if isinstance(model, str) else model
+    if found is not None and not callable(found):
+        raise GobblersError(f"a model must be callable and return a module, not {quote(found)}")
+    return found if found is None or device == "cpu" else Placed(found, device)
+
+
+def on_device(checkpoint: Checkpoint, device: str) -> Checkpoint:
+    """The checkpoint with its model placed on a device. Our own net stays on the CPU."""
+    model = as_model(checkpoint.model, device)
+    return checkpoint if model is checkpoint.model else dataclasses.replace(checkpoint, model=model)
+
+
+def load_playable(path: AnyPath, model: Model | None) -> Checkpoint:
+    checkpoint = Checkpoint.load(path, model)
+    if checkpoint.shape is None and model is None:
+        raise GobblersError(f"{quote(path)} {NEEDS_MODEL}")
+    return checkpoint

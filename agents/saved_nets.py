@@ -1,0 +1,14 @@
+"""Where a run keeps its nets."""
+
+from pathlib import Path
+
+from gobblers.support.files import AnyPath, user_path
+
+LATEST = "latest.safetensors"
+SNAPSHOTS = "snapshots"
+
+
+def snapshots(run: AnyPath) -> list[Path]:
+    """The paths of a run's snapshots, oldest first."""
+    found = user_path(run).joinpath(SNAPSHOTS).glob("*.safetensors")
+    return sorted(found, key=lambda path: (len(path.name), path.name))

@@ -1,0 +1,52 @@
+"""Files, commands in messages, and standard error."""
+
+import os
+import shlex
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from helpers import GOBBLERS
+
+from gobblers.agents import Checkpoint
+from gobblers.support.errors import command_line
+from gobblers.support.files import waiting_lines, write_atomically
+
+
+def test_writing_to_a_symbolic_link_replaces_its_target(tmp_path):
+    (tmp_path / "target").write_bytes(b"old")
+    (tmp_path / "link").symlink_to("target")
+    write_atomically(tmp_path / "link", b"new")
+    assert ((tmp_path / "link").is_symlink(), (tmp_path / "target").read_bytes()) == (True, b"new")
+
+
+def test_a_short_first_line_is_handed_over_without_waiting_for_more():
+    reading, writing = os.pipe()
+    with (
+        open(reading, "rb") as lines,
+        ThreadPoolExecutor() as pool,
+        open(writing, "wb", 0) as keyboard,
+    ):
+        keyboard.write(b"q\n")
+        first = pool.submit(next, waiting_lines(lines))
+        assert first.result(timeout=30) == ["q"]
+
+
+def test_a_command_in_a_message_can_be_pasted_and_holds_no_control_characters():
+    assert shlex.split(command_line("gobblers", "my runs/it's")) == ["gobblers", "my runs/it's"]
+    assert "\x1b" not in command_line("gobblers", "a\x1b[2J")
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("how", ["broken pipe", "closed"])
+def test_training_goes_on_without_a_standard_error(how, tmp_path):
+    command = [*GOBBLERS, "train", "--out", tmp_path / "run", "--preset", "smoke"]
+    reading, writing = os.pipe()
+    os.close(reading)
+    closing = (lambda: os.close(2)) if how == "closed" else None
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=writing, preexec_fn=closing, check=False
+    )
+    os.close(writing)
+    assert (done.returncode, done.stdout) == (0, b"")
+    assert Checkpoint.load(tmp_path / "run/latest.safetensors").training["iteration"] == 12
