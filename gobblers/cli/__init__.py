@@ -1,4 +1,8 @@
-"""The `gobblers` program: it runs one command, and turns bad input into a one-line error."""
+"""The `gobblers` program: it runs one command, and turns bad input into a one-line error.
+
+Each command is a module of this package with a class of the same name, such as `Move` in `move.py`.
+The class's docstring is its help, its fields are its flags, and its method `run` does the work.
+"""
 
 import atexit
 import codecs
@@ -11,7 +15,7 @@ import sys
 import textwrap
 import unicodedata
 from collections.abc import Sequence
-from typing import Any, get_origin
+from typing import Any, Protocol, get_origin
 
 import pydantic
 from cyclopts import App, CycloptsError, Parameter, Token, UnknownOptionError
@@ -22,101 +26,162 @@ from gobblers.support.errors import GobblersError, log
 from gobblers.support.settings import reporting_faults, unknown, validated
 from gobblers.support.user_code import came_from_users_code, is_users
 
-COMMANDS = {  # each is a class of that name, in this module of the package
-    "play": "play",
-    "export": "play",
-    "train": "train",
-    "compare": "train",
-    "doctor": "train",
-    "move": "analyse",
-    "analyse": "analyse",
-    "review": "analyse",
-    "evaluate": "evaluate",
-    "dataset": "evaluate",
-    "tiers": "evaluate",
-}
+COMMANDS = (
+    "play",
+    "export",
+    "train",
+    "compare",
+    "doctor",
+    "move",
+    "analyse",
+    "review",
+    "evaluate",
+    "dataset",
+    "tiers",
+)
+
+_FAILED = 1
+_SIGNALLED = 128  # a shell reports a program that a signal ended as this plus the signal's number
+_SIGPIPE = 13  # which the module `signal` lacks on Windows
+_LONGEST_MESSAGE = 300  # characters, since the parser's messages quote whatever was typed
+# New objects between two garbage collections. Python's default adds a second to loading torch.
+_COLLECTION_THRESHOLD = 50_000
 
 
-def _convert(kind: Any, tokens: Sequence[Token]) -> Any:
-    """Read a flag's words as the values in a file are read."""
-    words = [token.value for token in tokens]
-    name = tokens[0].keyword or "an argument"
-    return validated(name, words if get_origin(kind) is tuple else words[-1], kind)
+class Command(Protocol):
+    """A command with its flags filled in."""
+
+    def run(self) -> None:
+        """Do the work. Results go to standard output, and bad input raises `GobblersError`."""
 
 
-def parse(arguments: list[str]) -> Any:
+def main(arguments: list[str] | None = None) -> int:
+    """Run a command and return the exit status. By default the arguments are the program's own."""
+    if arguments is None:  # the process is ours, so we may tune it
+        arguments = sys.argv[1:]
+        gc.set_threshold(_COLLECTION_THRESHOLD)
+        atexit.register(_before_exit)
+    _print_any_text()
+    try:
+        command = parse(arguments)
+        if command is not None:
+            command.run()
+        sys.stdout.flush()
+    except KeyboardInterrupt as stop:
+        return _SIGNALLED + _signal_of(stop)
+    except BrokenPipeError:
+        return _SIGNALLED + _SIGPIPE
+    except (GobblersError, OSError, MemoryError, ModuleNotFoundError) as error:
+        if came_from_users_code(error):
+            raise
+        log.error(f"gobblers: {_cause_of(error)}")
+        return _FAILED
+    return 0
+
+
+def _signal_of(stop: KeyboardInterrupt) -> int:
+    """The signal behind an interrupt. A training run names the one that stopped it."""
+    for argument in stop.args:
+        if isinstance(argument, signal.Signals):
+            return argument
+    return signal.SIGINT
+
+
+def _cause_of(error: Exception) -> str:
+    """What to tell the user about an error that is no bug."""
+    cause = str(error) or "there is not enough memory for these settings"  # a bare MemoryError
+    if isinstance(error, ModuleNotFoundError):  # `make play` leaves torch out
+        cause += "; in a Gobblers checkout, run: make doctor"
+    return cause
+
+
+def parse(arguments: list[str]) -> Command | None:
     """The command that some arguments ask for, with its fields filled in; or None after help."""
-    app = App(
+    names: Sequence[str] = COMMANDS
+    if arguments:
+        name = arguments[0].lower()
+        arguments = [name, *arguments[1:]]
+        if name in COMMANDS:
+            names = [name]  # loading them all takes longer
+    parser = _parser_of(names)
+    try:
+        command: Command | None = parser(arguments, exit_on_error=False, print_error=False)
+    except UnknownOptionError as error:
+        flags = [argument.name for argument in error.argument_collection.filter_by(show=True)]
+        given = error.token.keyword or error.token.value
+        raise unknown("flag", given.partition("=")[0], flags) from None
+    except CycloptsError as error:
+        if isinstance(error.__cause__, GobblersError | pydantic.ValidationError):
+            # One of our own checks failed, and its message is better than the parser's.
+            with reporting_faults(error.argument.name if error.argument else ""):
+                raise error.__cause__ from None
+        raise GobblersError(textwrap.shorten(str(error), _LONGEST_MESSAGE)) from None
+    return command
+
+
+def _parser_of(names: Sequence[str]) -> App:
+    """A parser that knows these commands. Only their modules are imported."""
+    parser = App(
         name="gobblers",
         help="Train, examine and play agents for Gobblet Gobblers.",
         help_epilogue=f"A SPEC is {SPECS}.",
         version=f"gobblers {__version__}",
         default_parameter=Parameter(
-            converter=_convert,
-            negative=(),
-            allow_repeating=True,
-            show_default=lambda value: value if type(value) in {int, str} else None,
+            converter=_convert, negative=(), allow_repeating=True, show_default=_shown_default
         ),
         result_action="return_value",
     )
-    arguments = [word.lower() for word in arguments[:1]] + arguments[1:]
-    for name in COMMANDS.keys() & arguments[:1] or COMMANDS:  # loading them all takes longer
-        module = importlib.import_module(f"gobblers.cli.{COMMANDS[name]}")
-        app.command(getattr(module, name.title()))
-    try:
-        return app(arguments, exit_on_error=False, print_error=False)
-    except UnknownOptionError as error:
-        flags = (argument.name for argument in error.argument_collection.filter_by(show=True))
-        given = error.token.keyword or error.token.value
-        raise unknown("flag", given.partition("=")[0], flags) from None
-    except CycloptsError as error:
-        if isinstance(error.__cause__, GobblersError | pydantic.ValidationError):
-            with reporting_faults(error.argument.name if error.argument else ""):
-                raise error.__cause__ from None
-        raise GobblersError(textwrap.shorten(str(error), 300)) from None
+    for name in names:
+        module = importlib.import_module(f"gobblers.cli.{name}")
+        parser.command(getattr(module, name.title()))
+    return parser
 
 
-def _without_accents(error: Any) -> tuple[str, int]:
-    """Spell what the terminal's encoding lacks in plain letters."""
-    letters = unicodedata.normalize("NFKD", error.object[error.start : error.end])
-    return letters.encode("ascii", "ignore").decode() or "?", error.end
+def _convert(kind: Any, tokens: Sequence[Token]) -> Any:
+    """Read a flag's words as the values in a file are read. Of a repeated flag, the last counts."""
+    name = tokens[0].keyword or "an argument"
+    words = [token.value for token in tokens]
+    if get_origin(kind) is tuple:
+        return validated(name, words, kind)
+    return validated(name, words[-1], kind)
 
 
-def _leave() -> None:
-    """Keep a closed pipe from changing the exit status, and skip the last garbage collection,
-    which takes a second with torch. A user's code keeps that one, since it may close its files."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    files = {name: getattr(m, "__dict__", {}).get("__file__") for name, m in [*sys.modules.items()]}
-    if not any(is_users(name, file) for name, file in files.items() if name != "__main__"):
-        gc.freeze()
+def _shown_default(default: Any) -> Any:
+    """The help shows a default that is a whole number or a word, and no other."""
+    return default if type(default) in {int, str} else None
 
 
-def main(arguments: list[str] | None = None) -> int:
-    """Run a command and return the exit status."""
-    if arguments is None:  # the process is ours
-        gc.set_threshold(50_000)  # collections would add a second to loading torch
-        atexit.register(_leave)
+def _print_any_text() -> None:
+    """Make standard output spell in plain letters what its encoding lacks, instead of failing."""
     codecs.register_error("gobblers.plain", _without_accents)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="gobblers.plain")
-    try:
-        if command := parse(sys.argv[1:] if arguments is None else arguments):
-            command.run()
-        sys.stdout.flush()
-    except KeyboardInterrupt as stop:  # which names its signal if that stopped a training run
-        return 128 + next((s for s in stop.args if isinstance(s, signal.Signals)), signal.SIGINT)
-    except BrokenPipeError:
-        return 141
-    except (GobblersError, OSError, MemoryError, ModuleNotFoundError) as error:
-        if came_from_users_code(error):
-            raise
-        cause = str(error) or "there is not enough memory for these settings"
-        if isinstance(error, ModuleNotFoundError):  # `make play` leaves torch out
-            cause += "; in a Gobblers checkout, run: make doctor"
-        log.error(f"gobblers: {cause}")
-        return 1
-    return 0
+
+
+def _without_accents(error: Any) -> tuple[str, int]:
+    """A codec's error handler: the text to write instead, and the place to go on from."""
+    letters_and_accents = unicodedata.normalize("NFKD", error.object[error.start : error.end])
+    letters = letters_and_accents.encode("ascii", "ignore").decode()
+    return letters or "?", error.end
+
+
+def _before_exit() -> None:
+    """Keep a closed pipe from changing the exit status, and leave quickly."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python flushes once more, and that must not fail
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    # Freezing skips the last garbage collection, which takes a second with torch. A user's code
+    # keeps that collection, since it may be what closes its files.
+    if not _has_loaded_users_code():
+        gc.freeze()
+
+
+def _has_loaded_users_code() -> bool:
+    """Whether any module but the main script is the user's own."""
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")  # which wakes no lazy module
+        if name != "__main__" and is_users(name, file):
+            return True
+    return False

@@ -16,6 +16,7 @@ from gobblers.support.errors import GobblersError, quote
 from gobblers.support.files import user_path
 from gobblers.support.settings import Group, fields_of, flag_of, flat
 
+# Types for flags. `metavar` is the word that stands for the flag's value in the help.
 Spec = Annotated[str, Parameter(metavar="SPEC")]
 Code = Annotated[str, Parameter(metavar="py:MODULE:NAME")]
 File = Annotated[Path, Parameter(metavar="FILE"), AfterValidator(user_path)]
@@ -23,35 +24,46 @@ Folder = Annotated[Path, Parameter(metavar="DIR"), AfterValidator(user_path)]
 Device = Annotated[str, Parameter(metavar="DEVICE")]
 SEVERAL = Parameter(consume_multiple=1)  # a flag that takes all the words that follow it
 
+_MISSING_ITEM = re.compile(r"[,;]\s*[,;]")
+_THOUSANDS_COMMA = re.compile(r"\d,0\d\d\b")  # as in 1,000, which would be read as 1 and 0
+_ITEM = re.compile(r"[^,;\s]+")
+
 
 def positional(default: Any = dataclasses.MISSING) -> Any:
+    """Declare a field of a command that can be given by its place, without a flag."""
     return dataclasses.field(default=default, kw_only=False)
 
 
 def listed(text: str) -> list[str]:
-    """The items between commas, semicolons or spaces."""
-    if re.search(r"[,;]\s*[,;]|\d,0\d\d\b", text):
+    """The items of a list that was typed with commas, semicolons or spaces between them."""
+    if _MISSING_ITEM.search(text) or _THOUSANDS_COMMA.search(text):
         raise GobblersError(f"{quote(text)} lacks an item, or has a comma inside a number")
-    return re.findall(r"[^,;\s]+", text)
+    return _ITEM.findall(text)
 
 
 def flags_of(settings: Group) -> Any:
-    """The type of a dict with a flag for each setting. The dict gets only the flags given."""
-    flags = {}
-    for path, default in flat(settings).items():
-        group_name, _, name = path.rpartition(".")
-        field = fields_of(getattr(settings, group_name) if group_name else settings)[name]
-        flags[path] = Annotated[
-            field.annotation,
-            Parameter(
-                name=flag_of(path),
-                negative=flag_of(path, on=False) if isinstance(default, bool) else (),
-                help=field.description,
-                show_default=str(default) if default is not None and name != "preset" else False,
-                group=f"Settings: {group_name}" if group_name else "Settings",
-            ),
-        ]
+    """The type of a dict with a flag for each setting. The dict gets only the flags given.
+
+    Its keys are paths such as `learner.batch`, and the help shows `settings` as the defaults.
+    """
+    flags = {path: _flag_type(settings, path, default) for path, default in flat(settings).items()}
     return TypedDict("Flags", flags, total=False)  # type: ignore[operator]
+
+
+def _flag_type(settings: Group, path: str, default: object) -> Any:
+    """The type of one setting, annotated with all that the parser needs to make it a flag."""
+    group_name, _, name = path.rpartition(".")
+    group = getattr(settings, group_name) if group_name else settings
+    field = fields_of(group)[name]
+    has_default = default is not None and name != "preset"  # the usual preset depends on the device
+    parameter = Parameter(
+        name=flag_of(path),
+        negative=flag_of(path, on=False) if isinstance(default, bool) else (),
+        help=field.description,
+        show_default=str(default) if has_default else False,
+        group=f"Settings: {group_name}" if group_name else "Settings",
+    )
+    return Annotated[field.annotation, parameter]
 
 
 class Reporting(Group):
@@ -77,4 +89,7 @@ class WithPlayers(WithNets):
     """Give a net this search budget instead of its own. With 0 it plays by its policy alone."""
 
     def load(self, spec: str, device: str = "cpu") -> Player:
-        return load_player(spec, self.simulations, self.ladder, model=self.model, device=device)
+        """Load the player that a SPEC names, as this command's flags modify it."""
+        return load_player(
+            spec, simulations=self.simulations, ladder=self.ladder, model=self.model, device=device
+        )

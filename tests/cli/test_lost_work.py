@@ -16,7 +16,7 @@ from helpers import GOBBLERS, ROOT, START, run
 from gobblers.agents import Ladder, NetPlayer, Tier, load_player
 from gobblers.support.errors import GobblersError
 from gobblers.training import load_settings
-from gobblers.training.evaluation import census, censuses, match
+from gobblers.training.evaluation import census, census_progress, match
 
 PLAYER = """
 from gobblers.env import legal_masks
@@ -32,7 +32,7 @@ class Player:
 
 
 def test_a_census_starts_afresh_once_its_players_code_is_edited(solver, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(censuses, "_SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(census_progress, "SECONDS_BETWEEN_SAVES", 0)
     file = tmp_path / "edited_player.py"
     command = "evaluate", f"py:{file}:Player", "--only", "census", "--positions", 40_000
 
@@ -56,7 +56,7 @@ def test_a_census_that_cannot_save_its_progress_gives_its_result(solver, monkeyp
         raise OSError(errno.ENOSPC, "No space left on device")
 
     wanted = census("lookahead:1", 30_000)
-    monkeypatch.setattr(censuses, "_SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(census_progress, "SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr(os, "fsync", full)
     assert census("lookahead:1", 30_000) == wanted
     assert capsys.readouterr().err.count("No space left") == 1

@@ -81,7 +81,7 @@ def test_on_a_terminal_it_steps_a_board_at_a_time(solver, cli, tmp_path, monkeyp
     (tmp_path / "r.jsonl").write_text(f"{json.dumps(ROUND)}\n" * 3)
     terminal = types.SimpleNamespace(isatty=lambda: True)
     monkeypatch.setattr(
-        "gobblers.cli.analyse.sys", types.SimpleNamespace(stdin=terminal, stdout=terminal)
+        "gobblers.cli.review.sys", types.SimpleNamespace(stdin=terminal, stdout=terminal)
     )
     text = cli("review", tmp_path / "r.jsonl", stdin="\n\nN\n\nq\n").out
     assert re.findall(r"Round \d|Ply \d", text) == ["Round 1", "Ply 1", "Ply 2", "Round 2", "Ply 1"]

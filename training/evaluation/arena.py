@@ -1,60 +1,35 @@
-"""Batched matches and round robins. Only the comparison with perfect play needs the solver."""
+"""Matches between two players, and round robins between several.
+
+Only the comparison with perfect play needs the solver.
+"""
 
 import dataclasses
 import itertools
-import types
-from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from gobblers.agents.specs import load_player
 from gobblers.env import rules
-from gobblers.env.batch import legal_masks, outcomes, pick, play_moves
-from gobblers.env.checks import States
-from gobblers.env.player import Player, moves_of, name_of
+from gobblers.env.batch import legal_masks, pick, play_moves
+from gobblers.env.checks import Actions, States
+from gobblers.env.player import Player, name_of
 from gobblers.env.record import Recorder, Round
 from gobblers.support.display import Table, Tabular
 from gobblers.support.errors import GobblersError
 from gobblers.support.files import AnyPath
 from gobblers.support.settings import validated
+from gobblers.training.evaluation.rounds import Rounds, play_rounds
 from gobblers.training.evaluation.statistics import Rating, ratings
 
 GameCount = Annotated[int, Field(ge=2, le=1_000_000, multiple_of=2)]  # half of them in each seat
 OpeningPlies = Annotated[int, Field(ge=0, le=4)]  # no round can end this early
-# The Elo of players that never change, from their round robin of 40,000 games a match, 0 plies in.
-SCALE = {"random": 0.0, "casual": 412.0, "lookahead:2": 821.0, "lookahead:4": 1190.0}
-_HEADINGS = "Player", "Against", "Won-drawn-lost", "Distinct games", "Score", "Perfect play's score"
 
-
-class Rounds(NamedTuple):
-    results: np.ndarray  # +1, 0 or -1, for the side that moved first
-    moves: np.ndarray  # [N, 60], then -1
-    states: States  # [N, 60], before each move, and then the empty board
-
-
-def play_rounds(first: Player, second: Player, states: States, rng: np.random.Generator) -> Rounds:
-    """Play all the states to their end, in lock step. `first` has the side to move."""
-    rows, size = np.arange(len(states)), (len(states), rules.PLY_LIMIT)
-    before = np.zeros(size, np.int64, order="F")  # so that plies never played take no memory
-    rounds, ply = Rounds(np.zeros(len(rows), np.int8), np.full(size, -1, np.int8), before), 0
-    while len(rows):
-        actions = moves_of(second if ply % 2 else first, states, rng)
-        rounds.states[rows, ply], rounds.moves[rows, ply] = states, actions
-        results = outcomes(states := play_moves(states, actions))
-        rounds.results[rows[results == rules.LOST]] = (-1) ** ply
-        rounds.results[rows[results == rules.WON]] = -((-1) ** ply)
-        states, rows = states[results == rules.UNDECIDED], rows[results == rules.UNDECIDED]
-        ply += 1
-    return rounds
-
-
-def seated(player: Player, other: Player, starts: bool, games: int, seed: Any) -> Rounds:
-    """Rounds from the empty board in one seat, as in a streak. The results are for `player`."""
-    first, second = (player, other) if starts else (other, player)
-    rounds = play_rounds(first, second, np.full(games, rules.start()), np.random.default_rng(seed))
-    return rounds if starts else rounds._replace(results=-rounds.results)
+MATCH_GAMES = 400
+OPENING_PLIES = 2
+_DRAWS_PER_OPENING = 8  # random openings repeat, so more are drawn than a match needs
 
 
 class Match(Tabular):
@@ -78,9 +53,9 @@ class Match(Tabular):
 def match(
     player: Player | str,
     opponent: Player | str,
-    games: int = 400,
+    games: int = MATCH_GAMES,
     seed: int = 0,
-    opening_plies: int = 2,
+    opening_plies: int = OPENING_PLIES,
     *,
     record: AnyPath | None = None,
 ) -> Match:
@@ -88,29 +63,63 @@ def match(
 
     `record` is a file to add the rounds to, for `gobblers review`.
     """
-    recorder, rng = None if record is None else Recorder(record), np.random.default_rng(seed)
+    recorder = None if record is None else Recorder(record)
+    rng = np.random.default_rng(seed)
     games = validated("games", games, GameCount)
-    plies = validated("opening_plies", opening_plies, OpeningPlies)
-    a, b, states = load_player(player), load_player(opponent), np.full(4 * games, rules.start())
+    opening_plies = validated("opening_plies", opening_plies, OpeningPlies)
+    player = load_player(player)
+    opponent = load_player(opponent)
+
+    openings = _random_openings(games // 2, opening_plies, rng)
+    player_first = play_rounds(player, opponent, openings, rng)
+    opponent_first = play_rounds(opponent, player, openings, rng)
+    if recorder:
+        recorder.add(
+            itertools.chain(
+                _for_the_record(player_first, first=player, second=opponent),
+                _for_the_record(opponent_first, first=opponent, second=player),
+            )
+        )
+
+    results = np.concatenate([player_first.results, -opponent_first.results])
+    wins = int((results > 0).sum())
+    draws = int((results == 0).sum())
+    return Match(
+        wins=wins,
+        draws=draws,
+        losses=int((results < 0).sum()),
+        score=(wins + draws / 2) / games,
+        distinct_games=_count_distinct(player_first) + _count_distinct(opponent_first),
+    )
+
+
+def _random_openings(count: int, plies: int, rng: np.random.Generator) -> States:
+    """Positions after some random plies. They are distinct, unless too few such were drawn."""
+    states = np.full(_DRAWS_PER_OPENING * count, rules.start())
     for _ in range(plies):
         states = play_moves(states, pick(legal_masks(states), rng))
-    states = np.resize(rng.permutation(np.unique(states)), games // 2)  # distinct, if enough are
-    legs = play_rounds(a, b, states, rng), play_rounds(b, a, states, rng)
-    if recorder:
-        names = [name_of(a), name_of(b)][:: -1 if plies % 2 else 1]  # dark's first
-        recorder.add(
-            Round(state, moves[moves >= 0].tolist(), *seats)
-            for leg, seats in zip(legs, (names, names[::-1]), strict=True)
-            for state, moves in zip(states.tolist(), leg.moves, strict=True)
-        )
-    results = np.concatenate([legs[0].results, -legs[1].results])
-    wins, draws, losses = (int((results == result).sum()) for result in (1, 0, -1))
-    distinct = sum(len(set(zip(states, map(bytes, leg.moves), strict=True))) for leg in legs)
-    return Match(wins, draws, losses, (wins + draws / 2) / games, distinct)
+    distinct = rng.permutation(np.unique(states))
+    return np.resize(distinct, count)
+
+
+def _count_distinct(rounds: Rounds) -> int:
+    """How many of the rounds differ in their opening or their moves."""
+    openings = rounds.states[:, 0].tolist()
+    return len(set(zip(openings, map(bytes, rounds.moves), strict=True)))
+
+
+def _for_the_record(rounds: Rounds, first: Player, second: Player) -> Iterator[Round]:
+    """The rounds as a record holds them. `first` had the side to move in their openings."""
+    for row, opening in enumerate(rounds.states[:, 0].tolist()):
+        actions = rounds.actions_of(row)
+        if rules.colour(opening) == rules.DARK:
+            yield Round(opening, actions, dark=name_of(first), light=name_of(second))
+        else:
+            yield Round(opening, actions, dark=name_of(second), light=name_of(first))
 
 
 class Tournament(Tabular):
-    """A round robin."""
+    """The results of a round robin: every match, and the ratings that follow from them."""
 
     matches: dict[str, dict[str, Match]]
     """`matches[a][b]` is the result for `a`; each pair stands both ways round."""
@@ -120,24 +129,46 @@ class Tournament(Tabular):
     """The random plies with which each game began."""
 
     def tables(self) -> list[Table]:
-        rows, plies = [], self.opening_plies
-        for a, b in itertools.combinations(reversed(self.ratings), 2):
-            m = self.matches[a][b]
-            scores = (f"{each:.1%}" for each in (m.score, m.perfect_score) if each is not None)
-            rows.append((a, b, f"{m.wins}-{m.draws}-{m.losses}", m.distinct_games, *scores))
-        start = f"with the first {plies} plies at random" if plies else "from the empty board"
+        """A table with a row for each match, and one of the ratings from the highest down."""
         ranked = sorted(self.ratings.items(), key=lambda row: -row[1].elo)
-        return [
-            Table(f"Arena, {start}", _HEADINGS[: len(rows[0])], rows),
-            Table("Ratings", ("Player", "Elo (95% interval)"), ranked),
-        ]
+        return [self._match_table(), Table("Ratings", ("Player", "Elo (95% interval)"), ranked)]
+
+    def _match_table(self) -> Table:
+        rows = []
+        for name, other in itertools.combinations(reversed(self.ratings), 2):
+            result = self.matches[name][other]
+            tally = f"{result.wins}-{result.draws}-{result.losses}"
+            row = [name, other, tally, result.distinct_games, f"{result.score:.1%}"]
+            if result.perfect_score is not None:
+                row.append(f"{result.perfect_score:.1%}")
+            rows.append(tuple(row))
+
+        headings = ["Player", "Against", "Won-drawn-lost", "Distinct games", "Score"]
+        if len(rows[0]) > len(headings):
+            headings.append("Perfect play's score")
+        if self.opening_plies:
+            title = f"Arena, with the first {self.opening_plies} plies at random"
+        else:
+            title = "Arena, from the empty board"
+        return Table(title, tuple(headings), rows)
+
+
+class _Entrant:
+    """A player under the name that it has in a round robin, which errors and records then use."""
+
+    def __init__(self, name: str, player: Player) -> None:
+        self._player = player
+        self._gobblers_spec = str(name)  # where `name_of` looks
+
+    def choose(self, states: States, rng: np.random.Generator) -> Actions:
+        return self._player.choose(states, rng)
 
 
 def round_robin(
     players: Mapping[str, Player | str],
-    games: int = 400,
+    games: int = MATCH_GAMES,
     seed: int = 0,
-    opening_plies: int = 2,
+    opening_plies: int = OPENING_PLIES,
     *,
     record: AnyPath | None = None,
     beside_perfect: bool = False,
@@ -148,26 +179,38 @@ def round_robin(
     """
     if len(players) < 2:
         raise GobblersError("a round robin needs a dict of at least two players, by name")
-    names, seeds = list(players), np.random.default_rng(seed)
-    choices = {name: load_player(player).choose for name, player in players.items()}
-    loaded = [types.SimpleNamespace(choose=choices[n], _gobblers_spec=str(n)) for n in names]
-    matches: dict[str, dict[str, Match]] = {name: {} for name in names}
+    seeds = np.random.default_rng(seed)
+    entrants = {name: _Entrant(name, load_player(player)) for name, player in players.items()}
+
+    matches: dict[str, dict[str, Match]] = {name: {} for name in players}
+    for earlier, later in itertools.combinations(players, 2):
+        match_seed = int(seeds.integers(2**63))
+        result = match(
+            entrants[later], entrants[earlier], games, match_seed, opening_plies, record=record
+        )
+        matches[later][earlier] = result
+        matches[earlier][later] = _for_the_opponent(result)
+        if beside_perfect:
+            for name, other in ((later, earlier), (earlier, later)):
+                ideal = match("perfect", entrants[other], games, match_seed, opening_plies)
+                own = matches[name][other]
+                matches[name][other] = dataclasses.replace(own, perfect_score=ideal.score)
+    return Tournament(matches, _ratings_of(matches), int(opening_plies))
+
+
+def _for_the_opponent(result: Match) -> Match:
+    """The same match, as its second player sees it."""
+    return dataclasses.replace(
+        result, wins=result.losses, losses=result.wins, score=1 - result.score
+    )
+
+
+def _ratings_of(matches: dict[str, dict[str, Match]]) -> dict[str, Rating]:
+    """The ratings that follow from the matches of a round robin, with its first player at 0."""
+    names = list(matches)
     points = np.zeros((len(names), len(names)))
-    for b, a in itertools.combinations(range(len(names)), 2):
-        terms = games, int(seeds.integers(2**63)), opening_plies
-        won = match(loaded[a], loaded[b], *terms, record=record)
-        lost = dataclasses.replace(won, wins=won.losses, losses=won.wins, score=1 - won.score)
-        points[a, b], points[b, a] = won.points()
-        for one, other, found in ((a, b, won), (b, a, lost)):
-            ideal = match("perfect", loaded[other], *terms).score if beside_perfect else None
-            matches[names[one]][names[other]] = dataclasses.replace(found, perfect_score=ideal)
-    elos = dict(zip(names, [Rating(0.0, 0.0, 0.0), *ratings(points)], strict=True))
-    return Tournament(matches, elos, int(opening_plies))
-
-
-def rate(player: Player, games: int, seed: int) -> Rating:
-    """A player's rating on the fixed `SCALE`, from a match against each of its players."""
-    points = np.zeros((len(SCALE) + 1, len(SCALE) + 1))
-    for n, name in enumerate(SCALE):
-        points[-1, n], points[n, -1] = match(player, name, games, 4 * seed + n, 0).points()
-    return ratings(points, list(SCALE.values()))[0]
+    for earlier, later in itertools.combinations(range(len(names)), 2):
+        result = matches[names[later]][names[earlier]]
+        points[later, earlier], points[earlier, later] = result.points()
+    first = Rating(elo=0.0, low=0.0, high=0.0)
+    return dict(zip(names, [first, *ratings(points)], strict=True))

@@ -1,10 +1,11 @@
-"""Making a ladder: each tier's attention is found by bisection."""
+"""Making a ladder from a net or a run: a tier for each chance that a player should have.
 
-import functools
+This module picks the nets and the goal of each tier. `bisection.py` then finds its attention.
+"""
+
+import itertools
 import re
 from collections.abc import Sequence
-from itertools import dropwhile
-from typing import Any
 
 import numpy as np
 
@@ -18,58 +19,31 @@ from gobblers.support.display import progress_bar
 from gobblers.support.errors import GobblersError, log, quote
 from gobblers.support.files import AnyPath, user_path
 from gobblers.support.settings import validated
-from gobblers.training.evaluation.arena import GameCount, match, rate, seated
-from gobblers.training.evaluation.statistics import sampling_error
+from gobblers.training.evaluation.arena import GameCount, match
+from gobblers.training.evaluation.bisection import Goal, fit_tier
+from gobblers.training.evaluation.rating_scale import RATING_GAMES, rate
+from gobblers.training.evaluation.streaks import human_starts
 
+# In percent, by streak. None stands for a top tier that is fitted to perfect play instead.
 _USUAL_CHANCES = (95.0, 80.0, 60.0, 35.0, 12.0, None)
-_TOP_SHARE = 0.25  # for None: what perfect play wins of the rounds that the tier starts
-_NETS = 6  # the most that a ladder takes from a run
-_BASICS = 0.85  # the score against `lookahead:2` of a policy that has learned them
-_LEAST, _AMPLE, _MOST = 1e-3, 10.0, 1e3  # attention; a net that needs more than ample is too weak
+# What perfect play wins of the rounds that such a tier starts. Above 0, no streak is capped.
+_PERFECT_PLAYS_SHARE = 0.25
+_MOST_TIERS = 30
 
+_NETS_FROM_A_RUN = 6  # one for each tier of the usual ladder
+_BASICS_SCORE = 0.85  # against `lookahead:2`, of a bare policy that has learned the basics
+_LAST_RESORT_TEMPERATURE = 0.3  # keeps a memorised line from beating that net every time
 
-def _bisect(
-    nets: list[NetPlayer], human: Player, seats: list[bool], share: float, games: int, rng: Any
-) -> NetPlayer:
-    """The first net that is able, with the attention at which `human` wins a share of its rounds.
-    `seats` says whether it starts them. The nets' own attention is preferred if it is near."""
+# A tier first tries a little more attention than the one below, so that near ties stay in order.
+_ATTENTION_GROWTH = 1.04
+_ATTENTION_DECIMALS = 3  # as many as the least attention has
 
-    def excess(tier: NetPlayer) -> float:
-        """By how much `human` wins too often. It plays only until that is clear."""
-        won: list[bool] = []
-        for _ in range(8):
-            won += [r > 0 for s in seats for r in seated(human, tier, s, games // 2, rng).results]
-            if abs(found := sum(won) / len(won) - share) > 1.5 * sampling_error(share, len(won)):
-                break
-        return found
-
-    able = (net for net in nets[:-1] if excess(net.with_manner(attention=_AMPLE)) < 0)
-    net, low, high = next(able, nets[-1]), _LEAST, _MOST
-    if net.attention and -0.015 < excess(net) < 0.003:
-        return net
-    for _ in range(12):
-        tier = net.with_manner(attention=(middle := float(f"{(low * high) ** 0.5:.3g}")))
-        if abs(found := excess(tier)) < sampling_error(share, 4 * games) / 3:
-            return tier
-        may_rise = middle < _AMPLE or net is nets[-1]  # noticing more can make a poor net weaker
-        low, high = (middle, high) if found > 0 and may_rise else (low, middle)
-    if low == _LEAST or high == _MOST:
-        nearest = f"the nearest is {share + found:.0%}"
-        log.warning(f"A chance of {share:.0%} for {name_of(human)} cannot be reached; {nearest}.")
-    return tier
-
-
-def _shareable_spec(player: Player) -> str:
-    """A SPEC that holds in any folder: `Ladder.save` copies a file, and code loses its path."""
-    path = user_path(name := name_of(player))
-    if isinstance(player, SearchPlayer) and name.lower() != "champion" and path.exists():
-        return str((path / LATEST if path.is_dir() else path).resolve())
-    return re.sub(r"(?<=:).*[/\\]", "", name)
+_RANDOM_STREAM = 4  # keeps these games apart from those on which the report checks the chances
 
 
 def calibrate(
     spec: AnyPath,
-    games: int = 1000,
+    games: int = RATING_GAMES,
     seed: int = 0,
     *,
     chances: Sequence[float] | None = None,
@@ -83,35 +57,114 @@ def calibrate(
     higher streaks. 0 is the net at its best. `model` and `device` are as in `load_player`. It logs
     a chance that is out of reach, and a tier that is rated no higher than the one before.
     """
-    games, rng = validated("games", games, GameCount), np.random.default_rng([seed, 4])
-    wanted = _USUAL_CHANCES if chances is None else validated("a chance", chances, list[Chance])
-    if not 1 <= len(wanted) <= 30 or any(chance and chance < 1 for chance in wanted):
-        raise GobblersError("each chance is 0 or a percentage from 1 to 99; give from 1 to 30")
-    load = functools.partial(load_player, simulations=0, model=model, device=device)
-    if not isinstance(final := load(spec), NetPlayer):
-        raise GobblersError(f"tiers need a run folder, a checkpoint or champion, not {quote(spec)}")
-    human, tiers = load_player(human, model=final.checkpoint.model), list[Tier]()
-    earlier = map(load, [] if name_of(final).lower() == "champion" else snapshots(spec)[:-1])
-    usable = [*dropwhile(lambda n: match(n, USUAL_HUMAN).score < _BASICS, earlier), final]
-    nets: list[Any] = [usable[round(n)] for n in np.linspace(0, len(usable) - 1, _NETS)]
-    # The last resort looks ahead, and its temperature keeps a memorised line from beating it.
-    nets.append(final.with_manner(look_ahead=True, temperature=0.3))
-    with progress_bar("Calibrating") as update:
+    games = validated("games", games, GameCount)
+    rng = np.random.default_rng([seed, _RANDOM_STREAM])
+    wanted = _USUAL_CHANCES if chances is None else _checked_chances(chances)
+    newest = _load_policy(spec, model, device)
+    human = load_player(human, model=newest.checkpoint.model)
+    nets = _candidate_nets(_earlier_nets(spec, newest, model, device), newest)
+
+    tiers: list[Tier] = []
+    with progress_bar("Calibrating") as show_progress:
         for streak, chance in enumerate(wanted):
-            is_last = streak == len(wanted) - 1
+            is_top = streak == len(wanted) - 1
             if chance is None:
-                player = _bisect(nets[-1:], load_player("perfect"), [False], _TOP_SHARE, games, rng)
+                perfect = load_player("perfect")
+                goal = Goal(perfect, share=_PERFECT_PLAYS_SHARE, seats=(False,), games=games)
+                player = fit_tier(nets[-1:], goal, rng)
             elif chance == 0:
-                player = final.with_manner(look_ahead=True, attention=None, temperature=0)
+                player = newest.with_manner(look_ahead=True, attention=None, temperature=0)
             else:
-                seats = [True, False] if is_last else [streak % 2 == 0]
-                first = round((_NETS - 1) * streak / max(len(wanted) - 1, 1))
-                player = _bisect(nets[first:], human, seats, chance / 100, games, rng)
-            step = round(1.04 * (player.attention or 0), 3)  # so that a near tie keeps its order
-            nets = [net.with_manner(attention=step) for net in nets]
+                seats = (True, False) if is_top else (human_starts(streak),)
+                goal = Goal(human, share=chance / 100, seats=seats, games=games)
+                player = fit_tier(nets[_first_net(streak, len(wanted)) :], goal, rng)
+
             rating = round(rate(player, games, seed).elo, 0)
             if tiers and rating <= (tiers[-1].rating or 0):
                 log.warning(f"Tier {streak + 1} is rated no higher than tier {streak}.")
-            tiers.append(Tier(streak, None if is_last else streak, player, chance, rating))
-            update(len(tiers) / len(wanted))
-    return Ladder(tuple(tiers), _shareable_spec(human))
+            last_streak = None if is_top else streak
+            tiers.append(Tier(streak, last_streak, player, chance=chance, rating=rating))
+            nets = _with_more_attention(nets, than=player)
+            show_progress(len(tiers) / len(wanted))
+    return Ladder(tuple(tiers), human=_shareable_spec(human))
+
+
+def _checked_chances(chances: Sequence[float]) -> list[float]:
+    """The chances as numbers. One between 0 and 1 is refused, as it was surely meant as a share."""
+    checked: list[float] = validated("a chance", chances, list[Chance])
+    if not 1 <= len(checked) <= _MOST_TIERS or any(0 < chance < 1 for chance in checked):
+        raise GobblersError(
+            f"each chance is 0 or a percentage from 1 to 99; give from 1 to {_MOST_TIERS}"
+        )
+    return checked
+
+
+def _load_policy(spec: AnyPath, model: Model | str | None, device: str) -> NetPlayer:
+    """A net that plays by its policy alone, as every tier does."""
+    player = load_player(spec, simulations=0, model=model, device=device)
+    if not isinstance(player, NetPlayer):
+        raise GobblersError(f"tiers need a run folder, a checkpoint or champion, not {quote(spec)}")
+    return player
+
+
+def _is_champion(player: Player) -> bool:
+    """Whether a player was loaded by that name, which wins over a file or a folder that has it."""
+    return name_of(player).lower() == "champion"
+
+
+def _earlier_nets(
+    spec: AnyPath, newest: NetPlayer, model: Model | str | None, device: str
+) -> list[NetPlayer]:
+    """A run's snapshots before its newest, from the first that has learned the basics.
+
+    There are none if `spec` is no run folder.
+    """
+    if _is_champion(newest):
+        return []
+    nets = (_load_policy(path, model, device) for path in snapshots(spec)[:-1])
+    return list(itertools.dropwhile(_lacks_the_basics, nets))
+
+
+def _lacks_the_basics(net: NetPlayer) -> bool:
+    return match(net, USUAL_HUMAN).score < _BASICS_SCORE
+
+
+def _candidate_nets(earlier: list[NetPlayer], newest: NetPlayer) -> list[NetPlayer]:
+    """The nets that tiers may use, from weak to strong.
+
+    They are spread evenly over the run, and repeat if it has too few. The last is the last resort:
+    the newest net again, which now looks two plies ahead.
+    """
+    usable = [*earlier, newest]
+    places = np.linspace(0, len(usable) - 1, _NETS_FROM_A_RUN)
+    nets = [usable[round(place)] for place in places]
+    last_resort = newest.with_manner(look_ahead=True, temperature=_LAST_RESORT_TEMPERATURE)
+    return [*nets, last_resort]
+
+
+def _first_net(streak: int, tier_count: int) -> int:
+    """Which candidate a tier tries first: the lowest tier the oldest, the top tier the newest."""
+    return round((_NETS_FROM_A_RUN - 1) * streak / max(tier_count - 1, 1))
+
+
+def _with_more_attention(nets: list[NetPlayer], than: NetPlayer) -> list[NetPlayer]:
+    """The nets with the attention that the next tier tries first.
+
+    After a tier that notices every move it is 0, which `fit_tier` does not try.
+    """
+    attention = round(_ATTENTION_GROWTH * (than.attention or 0), _ATTENTION_DECIMALS)
+    return [net.with_manner(attention=attention) for net in nets]
+
+
+def _shareable_spec(player: Player) -> str:
+    """A SPEC for the player that holds in any folder.
+
+    A net's file gets its absolute path, from which `Ladder.save` copies it. Code loses its folder,
+    so `py:some/folder/mine.py:me` becomes `py:mine.py:me`.
+    """
+    name = name_of(player)
+    path = user_path(name)
+    if isinstance(player, SearchPlayer) and not _is_champion(player) and path.exists():
+        file = path / LATEST if path.is_dir() else path
+        return str(file.resolve())
+    return re.sub(r"(?<=:).*[/\\]", "", name)

@@ -1,12 +1,12 @@
 """A player's place among a ladder's tiers."""
 
-from gobblers.agents.ladder import Ladder
+from gobblers.agents.ladder import Ladder, Tier
 from gobblers.agents.specs import load_player
 from gobblers.env.player import Player
 from gobblers.support.display import Table, Tabular
-from gobblers.training.evaluation.arena import rate
+from gobblers.training.evaluation.rating_scale import RATING_GAMES, rate
 from gobblers.training.evaluation.statistics import Rating
-from gobblers.training.evaluation.streaks import streak_report
+from gobblers.training.evaluation.streaks import format_mean_streak, streak_report
 
 
 class LadderRating(Tabular):
@@ -18,20 +18,33 @@ class LadderRating(Tabular):
     """None if it never lost to the top tier."""
 
     def tables(self) -> list[Table]:
-        streak = "endless" if self.mean_streak is None else f"{self.mean_streak:.2f}"
-        row = self.rating, self.nearest_tier, streak
-        return [Table("Rating", ("Elo (95% interval)", "Nearest tier", "Mean streak"), [row])]
+        """One table, with the three figures in one row."""
+        headings = ("Elo (95% interval)", "Nearest tier", "Mean streak")
+        row = (self.rating, self.nearest_tier, format_mean_streak(self.mean_streak))
+        return [Table("Rating", headings, [row])]
 
 
 def ladder_rating(
-    player: Player | str, ladder: Ladder | None = None, games: int = 1000, seed: int = 0
+    player: Player | str, ladder: Ladder | None = None, games: int = RATING_GAMES, seed: int = 0
 ) -> LadderRating:
     """Rate a player on a fixed scale, and place it on a ladder, by default the shipped one.
 
     It plays `games` against each of four players that never change. It needs no solver.
     """
-    player, ladder = load_player(player), ladder or Ladder.load()
+    player = load_player(player)
+    if ladder is None:
+        ladder = Ladder.load()
     rating = rate(player, games, seed)
-    elos = (rate(t.player, games, 0).elo if t.rating is None else t.rating for t in ladder.tiers)
-    nearest = min((abs(elo - rating.elo), number) for number, elo in enumerate(elos, 1))[1]
-    return LadderRating(rating, nearest, streak_report(player, ladder, games, seed).mean_streak)
+    distances = [abs(_elo_of(tier, games) - rating.elo) for tier in ladder.tiers]
+    return LadderRating(
+        rating=rating,
+        nearest_tier=1 + distances.index(min(distances)),
+        mean_streak=streak_report(player, ladder, games, seed).mean_streak,
+    )
+
+
+def _elo_of(tier: Tier, games: int) -> float:
+    """The rating that the ladder stores for a tier, or else one that is measured now."""
+    if tier.rating is not None:
+        return tier.rating
+    return rate(tier.player, games, seed=0).elo

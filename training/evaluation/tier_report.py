@@ -1,10 +1,9 @@
-"""The report on a ladder, and the targets that it is held to."""
+"""The report on a ladder: its tiers, how far simulated players get, and its targets.
 
-import dataclasses
-from collections.abc import Iterator
-from itertools import count
+`tier_measures.py` measures the tiers, `streaks.py` the players, and `tier_targets.py` judges both.
+"""
+
 from pathlib import Path
-from typing import cast
 
 from gobblers.agents.ladder import Ladder
 from gobblers.agents.specs import load_player
@@ -12,43 +11,13 @@ from gobblers.env.player import Player, name_of
 from gobblers.support.display import Table, Tabular
 from gobblers.support.errors import GobblersError, quote
 from gobblers.support.user_code import is_code
-from gobblers.training.evaluation.arena import SCALE, Match, match, rate
-from gobblers.training.evaluation.exams import EXAM_SIZE, exam
-from gobblers.training.evaluation.move_habits import habits
-from gobblers.training.evaluation.statistics import Rate, Rating, sampling_error
-from gobblers.training.evaluation.streaks import StreakReport, streak_report
+from gobblers.training.evaluation.exams import EXAM_SIZE
+from gobblers.training.evaluation.rating_scale import RATING_GAMES, SCALE
+from gobblers.training.evaluation.streaks import StreakReport, format_mean_streak, streak_report
+from gobblers.training.evaluation.tier_measures import TierReport, measure_tiers
+from gobblers.training.evaluation.tier_targets import Target, ladder_targets
 
-SIMULATED = (*SCALE, "perfect")
-# The bounds of the habits: of every tier, and of the two ends of a ladder like the default one.
-_HABITS = {"takes_wins": (0.6, 1), "covers_own": (0, 0.05), "moves_early": (0, 0.25)}
-_BOTTOM = {"takes_centre": (0, 0.25), "defends": (0, 0.6)}
-_TOP = {"takes_wins": (1, 1), "defends": (1, 1), "punishes": (0.99, 1)}
-
-
-@dataclasses.dataclass(frozen=True)
-class TierReport:
-    """What was measured of one tier. Below tier 1 is `random`."""
-
-    number: int
-    streaks: str
-    attention: float | None
-    rating: Rating
-    against_below: Match
-    mistakes: Rate
-    untrained_mistakes: Rate
-    habits: dict[str, Rate]
-
-
-@dataclasses.dataclass(frozen=True)
-class Target:
-    name: str
-    value: float
-    low: float
-    high: float
-    met: bool = dataclasses.field(init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "met", self.low <= self.value <= self.high)
+SIMULATED = (*SCALE, "perfect")  # the players whose streaks every report shows
 
 
 class LadderReport(Tabular):
@@ -61,53 +30,77 @@ class LadderReport(Tabular):
     targets: list[Target]
 
     def tables(self) -> list[Table]:
-        tiers, rates, checks, players = [], [], [], self.streaks.values()
-        for t in self.tiers:
-            shares = t.against_below.score, t.mistakes.rate, t.untrained_mistakes.rate
-            place = t.number, t.streaks, "full" if t.attention is None else t.attention, t.rating
-            tiers.append((*place, *map("{:.1%}".format, shares)))
-            rates.append((t.number, *(f"{habit.rate:.1%}" for habit in t.habits.values())))
-        for c in self.targets:
-            bounds = f"{c.low:.1%} to {c.high:.1%}"
-            checks.append((c.name, f"{c.value:.1%}", bounds, "met" if c.met else "NOT MET"))
-        cells = [map("{:6.1%} / {:6.1%}".format, p.reached, p.chances) for p in players]
-        means = ["endless" if p.mean_streak is None else f"{p.mean_streak:.2f}" for p in players]
-        examined = "Exam mistakes", "With random weights"
-        headings = "Tier", "Streaks", "Attention", "Elo", "Against below", *examined
-        runs = "Simulated players: runs that reach a streak / chance to win the round there"
+        """Four tables: the tiers' strength, their habits, the players' streaks and the targets."""
         return [
-            Table(f"Tiers ({self.games:,} games a match, seed {self.seed})", headings, tiers),
-            Table("Habits", ("Tier", *(n.replace("_", " ") for n in self.tiers[0].habits)), rates),
-            Table(runs, ("Streak", *self.streaks), [*zip(count(), *cells), ("mean", *means)]),
-            Table("Targets", ("Figure", "Value", "Bounds", ""), checks),
+            self._strength_table(),
+            self._habit_table(),
+            self._streak_table(),
+            self._target_table(),
         ]
 
+    def _strength_table(self) -> Table:
+        headings = (
+            "Tier",
+            "Streaks",
+            "Attention",
+            "Elo",
+            "Against below",
+            "Exam mistakes",
+            "With random weights",
+        )
+        rows = [
+            (
+                tier.number,
+                tier.streaks,
+                "full" if tier.attention is None else tier.attention,
+                tier.rating,
+                f"{tier.against_below.score:.1%}",
+                f"{tier.mistakes.rate:.1%}",
+                f"{tier.untrained_mistakes.rate:.1%}",
+            )
+            for tier in self.tiers
+        ]
+        return Table(f"Tiers ({self.games:,} games a match, seed {self.seed})", headings, rows)
 
-def _targets(ladder: Ladder, report: LadderReport, human: str) -> Iterator[Target]:
-    games, is_usual = report.games, ladder.tiers[-1].chance is None
-    for tier, found in zip(ladder.tiers, report.tiers, strict=True):
-        name, first, bounds = f"tier {found.number}", tier.first_streak, dict(_HABITS)
-        if tier.chance is not None:
-            share = tier.chance / 100
-            seats = report.streaks[human].chances[first : first + 1 + (first != tier.last_streak)]
-            slack = 0.03 + sampling_error(share, len(seats) * games)
-            low, high = max(share - slack, 0), min(share + slack, 1)
-            yield Target(f"{human} beats {name}", sum(seats) / len(seats), low, high)
-        least = 0.5 - sampling_error(0.5, games)
-        if is_usual and not first:
-            least, bounds = 0.75, bounds | _BOTTOM
-        elif is_usual and tier.last_streak is None:
-            bounds |= _TOP | {"wastes_large": (0, report.tiers[0].habits["wastes_large"].rate / 2)}
-            second = report.streaks["perfect"].chances[first | 1]  # at an odd streak the AI starts
-            yield Target(f"perfect wins when {name} starts", second, 0.1, 0.5)
-        yield Target(f"{name} scores against the one below", found.against_below.score, least, 1)
-        for habit, (low, high) in bounds.items():
-            yield Target(f"{name} {habit.replace('_', ' ')}", found.habits[habit].rate, low, high)
+    def _habit_table(self) -> Table:
+        names = [name.replace("_", " ") for name in self.tiers[0].habits]
+        rows = []
+        for tier in self.tiers:
+            rates = [f"{habit.rate:.1%}" for habit in tier.habits.values()]
+            rows.append((tier.number, *rates))
+        return Table("Habits", ("Tier", *names), rows)
+
+    def _streak_table(self) -> Table:
+        """A column for each simulated player, a row for each streak, and then the means."""
+        players = list(self.streaks.values())
+        rows: list[tuple[object, ...]] = []
+        for streak in range(len(players[0].chances)):
+            cells = [
+                f"{player.reached[streak]:6.1%} / {player.chances[streak]:6.1%}"
+                for player in players
+            ]
+            rows.append((streak, *cells))
+        means = [format_mean_streak(player.mean_streak) for player in players]
+        rows.append(("mean", *means))
+        title = "Simulated players: runs that reach a streak / chance to win the round there"
+        return Table(title, ("Streak", *self.streaks), rows)
+
+    def _target_table(self) -> Table:
+        rows = [
+            (
+                target.name,
+                f"{target.value:.1%}",
+                f"{target.low:.1%} to {target.high:.1%}",
+                "met" if target.met else "NOT MET",
+            )
+            for target in self.targets
+        ]
+        return Table("Targets", ("Figure", "Value", "Bounds", ""), rows)
 
 
 def ladder_report(
     ladder: Ladder | None = None,
-    games: int = 1000,
+    games: int = RATING_GAMES,
     seed: int = 0,
     positions: int = EXAM_SIZE,
     *,
@@ -118,18 +111,25 @@ def ladder_report(
     `human` joins the simulated players. If the ladder's chances are for none of those, it stands
     for that player. It must be given if that one is code, which no file can have run.
     """
-    ladder, below, tiers = ladder or Ladder.load(), load_player("random"), []
-    if human is None and is_code(spec := ladder.human):
-        raise GobblersError(f"the ladder was made for {quote(spec)}; name that player with --for")
-    human = load_player(human or ladder.human, model=ladder.tiers[0].player.checkpoint.model)
-    players = {n: load_player(n) for n in SIMULATED} | {(name := Path(name_of(human)).name): human}
-    for number, tier in enumerate(ladder.tiers, 1):
-        player, examined = tier.player, exam(tier.player, positions, seed)
-        strength = player.attention, rate(player, games, seed), match(player, below, games, seed, 0)
-        own, untrained, below = examined.mistakes, cast(Rate, examined.untrained), player
-        rates = habits(player, 2 * games, seed)
-        tiers.append(TierReport(number, tier.streaks, *strength, own, untrained, rates))
-    streaks = {n: streak_report(player, ladder, games, seed) for n, player in players.items()}
-    report = LadderReport(games, seed, tiers, streaks, [])
-    found = _targets(ladder, report, ladder.human if ladder.human in SIMULATED else name)
-    return dataclasses.replace(report, targets=list(found))
+    if ladder is None:
+        ladder = Ladder.load()
+    human = _load_human(ladder, human)
+    human_name = Path(name_of(human)).name
+    players = {name: load_player(name) for name in SIMULATED}
+    players[human_name] = human
+
+    tiers = measure_tiers(ladder, games=games, seed=seed, positions=positions)
+    streaks = {name: streak_report(player, ladder, games, seed) for name, player in players.items()}
+    chances_are_for = ladder.human if ladder.human in SIMULATED else human_name
+    targets = ladder_targets(ladder, tiers, streaks, human=chances_are_for, games=games)
+    return LadderReport(games=games, seed=seed, tiers=tiers, streaks=streaks, targets=targets)
+
+
+def _load_human(ladder: Ladder, given: Player | str | None) -> Player:
+    """The player that was given, or else the one that the ladder names, unless that is code."""
+    if given is None and is_code(ladder.human):
+        raise GobblersError(
+            f"the ladder was made for {quote(ladder.human)}; name that player with --for"
+        )
+    model = ladder.tiers[0].player.checkpoint.model
+    return load_player(given or ladder.human, model=model)

@@ -17,7 +17,7 @@ from gobblers.env.rules import other_side
 from gobblers.training.evaluation import (
     census,
     census_positions,
-    censuses,
+    census_progress,
     certificate,
     dataset,
     exam,
@@ -81,7 +81,7 @@ def test_a_long_census_goes_on_where_it_was_stopped(solver, home, monkeypatch, c
                 raise KeyboardInterrupt
             return load_player("lookahead:2").choose(batch, rng)
 
-    monkeypatch.setattr(censuses, "_SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(census_progress, "SECONDS_BETWEEN_SAVES", 0)
     with pytest.raises(KeyboardInterrupt):
         census(Counting(), 40_000)
     other = census("lookahead:1", 40_000)

@@ -8,7 +8,7 @@ import pytest
 
 from gobblers.agents import Ladder, load_player
 from gobblers.training.evaluation import ladder_rating, round_robin
-from gobblers.training.evaluation.arena import SCALE, rate
+from gobblers.training.evaluation.rating_scale import SCALE, rate
 from gobblers.training.evaluation.statistics import ratings
 
 

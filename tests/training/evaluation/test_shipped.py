@@ -7,7 +7,7 @@ from gobblers.agents import Ladder, load_player
 from gobblers.env import legal_masks, play_moves, rules
 from gobblers.env.batch import outcomes
 from gobblers.training.evaluation import ladder_report
-from gobblers.training.evaluation.arena import seated
+from gobblers.training.evaluation.rounds import seated
 
 CHANCES = {"default": [95, 80, 60, 35, 12, None], "gentle": [95, 90, 84, 76, 66, 54, 40, 26, 14, 4]}
 

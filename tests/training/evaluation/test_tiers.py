@@ -94,7 +94,7 @@ def test_a_ladder_that_appears_meanwhile_is_not_overwritten(cli, tmp_path, monke
         (tmp_path / "mine.toml").write_text("another's")
         return Ladder.load()
 
-    monkeypatch.setattr("gobblers.cli.evaluate.calibrate", slow)
+    monkeypatch.setattr("gobblers.cli.tiers.calibrate", slow)
     assert "in use" in cli("tiers", "champion", "--out", tmp_path / "mine.toml").err
     assert (tmp_path / "mine.toml").read_text() == "another's"
 
