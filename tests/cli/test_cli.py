@@ -1,3 +1,5 @@
+"""What the commands share: their input, their help, their errors and their files."""
+
 import re
 import subprocess
 import sys
@@ -170,7 +172,8 @@ def test_every_path_expands_a_tilde(solver, cli, tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     (tmp_path / "a.toml").write_text('preset = "smoke"')
-    small, run = ("--games", 2, "--positions", 10), "~/My runs/run"
+    small = ("--games", 2, "--positions", 10)
+    run = "~/My runs/run"
     for command in [
         ("train", "--out", run, "--config", "~/a.toml"),
         ("tiers", run, *small, "--plot", "~/plot.svg"),
@@ -232,7 +235,8 @@ def test_every_command_checks_its_outputs_before_it_works(
 
 
 def test_control_characters_in_a_players_path_never_reach_the_terminal(untrained, cli, tmp_path):
-    untrained.save(path := tmp_path / "a\x1b[2J\x07.safetensors")
+    path = tmp_path / "a\x1b[2J\x07.safetensors"
+    untrained.save(path)
     done = cli("evaluate", path, "--only", "arena", "--games", 2, "--simulations", 0)
     assert "a\\x1b[2J" in done.out
     assert not {"\x1b", "\x07"} & set(done.out + done.err)
@@ -266,7 +270,8 @@ def test_dataset_writes_a_runs_own_samples_oldest_first(cli, tmp_path):
     settings = PRESETS["smoke"].override({"selfplay.games": 8})
     written = []
     for capacity in (2000, 10):
-        run, out = tmp_path / f"run{capacity}", tmp_path / f"{capacity}.npz"
+        run = tmp_path / f"run{capacity}"
+        out = tmp_path / f"{capacity}.npz"
         changes = {"iterations": 2, "learner.replay": capacity, "learner.learning_rate": 0}
         train(run, settings.override(changes))
         assert cli("dataset", "--replay", run, "--out", out).code == 0

@@ -109,8 +109,10 @@ def test_a_closed_pipe_stops_answers_but_lets_files_be_finished(solver, cli, tmp
 
 
 def test_a_full_disk_leaves_a_record_with_whole_lines(tmp_path):
-    match("random", "random", 2, record=(file := tmp_path / "rounds.jsonl"))
-    before, limit = file.read_bytes(), (file.stat().st_size + 100,) * 2
+    file = tmp_path / "rounds.jsonl"
+    match("random", "random", 2, record=file)
+    before = file.read_bytes()
+    limit = (file.stat().st_size + 100,) * 2
     done = run(
         *("evaluate", "random", "--only", "arena", "--games", 4, "--record", file),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit),

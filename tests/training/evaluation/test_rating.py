@@ -15,7 +15,8 @@ from gobblers.training.evaluation.statistics import ratings
 def against(elos, scores, games):
     """The rating of a player with these scores against players whose ratings are fixed."""
     points = np.zeros((len(elos) + 1, len(elos) + 1))
-    points[-1, :-1], points[:-1, -1] = games * np.array(scores), games * (1 - np.array(scores))
+    points[-1, :-1] = games * np.array(scores)
+    points[:-1, -1] = games * (1 - np.array(scores))
     return ratings(points, elos)[0]
 
 
@@ -27,7 +28,8 @@ def test_ratings_against_known_values():
 
 
 def test_intervals_cover_a_known_truth_19_times_in_20():
-    rng, elos = np.random.default_rng(0), np.array([0.0, 300, 700, 400])
+    rng = np.random.default_rng(0)
+    elos = np.array([0.0, 300, 700, 400])
     found = []
     for _ in range(400):
         won = np.triu(rng.binomial(100, 1 / (1 + 10 ** ((elos - elos[:, None]) / 400))), 1)
@@ -43,7 +45,8 @@ def test_intervals_cover_a_known_truth_19_times_in_20():
 )
 def test_a_rating_stands_still_over_20_seeds(spec, games):
     found = [rate(load_player(spec), games, seed) for seed in range(20)]
-    elos, half_width = [each.elo for each in found], np.mean([r.high - r.elo for r in found])
+    elos = [each.elo for each in found]
+    half_width = np.mean([r.high - r.elo for r in found])
     assert sum(each.low < np.mean(elos) < each.high for each in found) >= 17
     assert 1.2 < half_width / np.std(elos, ddof=1) < 3.2
     assert np.mean(elos) == pytest.approx(SCALE[spec], abs=0.7 * half_width)
@@ -90,6 +93,7 @@ def test_the_arena_shows_what_perfect_play_scores_from_the_same_openings(solver,
         assert found["net"]["perfect"].perfect_score == 0.5
         assert found["perfect"]["random"].perfect_score == found["perfect"]["random"].score
     command = "evaluate", "casual", "--only", "arena", "--games", 4
-    assert "first 2 plies" in (usual := cli(*command).out)
+    usual = cli(*command).out
+    assert "first 2 plies" in usual
     assert "Perfect play's score" in usual
     assert "from the empty board" in cli(*command, "--openings", 0).out

@@ -16,17 +16,22 @@ def replayed(tier, tier_starts):
     """The share of 200 wins by perfect play whose moves beat the tier a second time."""
     rng = np.random.default_rng(77)
     rounds = seated(tier, load_player("perfect"), tier_starts, 1200, rng)
-    scripts, wins = rounds.moves[rounds.results < 0][:200].astype(np.int64), 0
+    scripts = rounds.moves[rounds.results < 0][:200].astype(np.int64)
+    wins = 0
     states = np.full(200, rules.start())
     for ply in range(rules.PLY_LIMIT):
-        if scripted := ply % 2 == tier_starts:
+        scripted = ply % 2 == tier_starts
+        if scripted:
             moves = scripts[:, ply]
             usable = (moves >= 0) & legal_masks(states)[np.arange(len(states)), moves]
-            states, scripts = states[usable], scripts[usable]
+            states = states[usable]
+            scripts = scripts[usable]
         states = play_moves(states, scripts[:, ply] if scripted else tier.choose(states, rng))
         ended = outcomes(states)
         wins += (ended == (rules.LOST if scripted else rules.WON)).sum()
-        states, scripts = states[ended == rules.UNDECIDED], scripts[ended == rules.UNDECIDED]
+        going = ended == rules.UNDECIDED
+        states = states[going]
+        scripts = scripts[going]
     return wins / 200
 
 

@@ -84,7 +84,8 @@ def test_a_run_becomes_a_ladder_and_a_site(run, solver, cli, refused, tmp_path):
 
 
 def test_a_chance_of_0_is_a_target_too(untrained, solver, cli, tmp_path):
-    untrained.save(net := tmp_path / "net.safetensors")
+    net = tmp_path / "net.safetensors"
+    untrained.save(net)
     flags = "--games", 100, "--positions", 20, "--out", tmp_path / "ladder"
     assert "not met: lookahead:2 beats tier 1" in cli("tiers", net, "--chances", 0, *flags).err
 
@@ -137,7 +138,8 @@ def test_a_ladder_for_a_file_works_in_any_folder_and_names_no_path(
 
 
 def test_a_ladder_for_code_names_no_folder_and_never_runs_it(solver, cli, tmp_path):
-    code, small = tmp_path / "mine.py", ("--ladder", tmp_path / "new", *SMALL)
+    code = tmp_path / "mine.py"
+    small = ("--ladder", tmp_path / "new", *SMALL)
     code.write_text("from gobblers.agents import load_player\nme = load_player('casual')")
     calibrate(TRAINED, 20, chances=[50], human=f"py:{code}:me").save(tmp_path / "new")
     assert Ladder.load(tmp_path / "new").human == "py:mine.py:me"

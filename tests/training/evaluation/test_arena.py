@@ -1,0 +1,24 @@
+"""Matches and round robins."""
+
+from gobblers.agents import NetPlayer
+from gobblers.training.evaluation import match, round_robin
+
+
+def test_a_match_swaps_seats_and_counts_its_distinct_games(untrained):
+    player = NetPlayer(untrained, 0)
+    varied = match(player, player, 400)
+    repeated = match(player, player, 400, opening_plies=0)
+    assert (varied.distinct_games, repeated.distinct_games) == (400, 2)
+    assert varied.score == repeated.score == 0.5
+    strong = match("lookahead:2", "random", 200)
+    assert strong.wins > 180
+    assert strong.wins + strong.draws + strong.losses == 200
+
+
+def test_a_round_robin_orders_players():
+    arena = round_robin({name: name for name in ("random", "lookahead:1", "lookahead:3")}, 200)
+    first, second, third = arena.ratings.values()
+    assert 0 == first.elo < second.low < second.elo < second.high < third.low
+    assert (
+        arena.matches["random"]["lookahead:1"].wins == arena.matches["lookahead:1"]["random"].losses
+    )
