@@ -8,32 +8,37 @@ import numpy as np
 import pytest
 from llvmlite import binding, ir
 
-from gobblers.agents.int8 import tile as simd
+from gobblers.agents.int8.tile import GROUP, ROWS, Operands, Pointer, best_instructions, emit_tile
 
-DEPTH, COLUMNS = 192, 16
-TOOLS = shutil.which("qemu-aarch64"), shutil.which("aarch64-linux-gnu-ld")
-# Call the tile, write its outputs, and exit.
+DEPTH = 192
+COLUMNS = 16  # of a tile with sdot
+QEMU = shutil.which("qemu-aarch64")
+LINKER = shutil.which("aarch64-linux-gnu-ld")
+# Call the tile, write the 256 bytes of its outputs to standard output, and exit.
 MAIN = """
 .text; .globl _start; _start: bl tile
-mov x0, 1; ldr x1, =array5; mov x2, 256; mov x8, 64; svc 0
+mov x0, 1; ldr x1, =outputs; mov x2, 256; mov x8, 64; svc 0
 mov x0, 0; mov x8, 93; svc 0
 """
 
 
 def program(arrays):
-    """A function that runs one tile on some arrays of its own."""
-    module, long = ir.Module(), ir.IntType(64)
-    builder = ir.IRBuilder(
-        ir.Function(module, ir.FunctionType(ir.VoidType(), []), "tile").append_basic_block()
-    )
-    pointers = []
-    for number, array in enumerate(arrays):
-        kind = ir.ArrayType(ir.IntType(8), array.nbytes)
-        data = ir.GlobalVariable(module, kind, f"array{number}")
-        data.initializer, data.align = kind(bytearray(array.tobytes())), 16
+    """A module with the arrays as its global variables, and a function that runs a tile on them."""
+    module = ir.Module()
+    function = ir.Function(module, ir.FunctionType(ir.VoidType(), []), "tile")
+    builder = ir.IRBuilder(function.append_basic_block())
+    int64 = ir.IntType(64)
+    pointers = {}
+    for name, array in arrays._asdict().items():
+        as_bytes = ir.ArrayType(ir.IntType(8), array.nbytes)
+        variable = ir.GlobalVariable(module, as_bytes, name)
+        variable.initializer = as_bytes(bytearray(array.tobytes()))
+        variable.align = 16
         item = ir.FloatType() if array.dtype == np.float32 else ir.IntType(8)
-        pointers.append((builder.bitcast(data, item.as_pointer()), long(array.strides[0])))
-    simd.emit_tile(builder, "sdot", simd.ROWS, pointers, long(DEPTH), ir.IntType(1)(1))
+        data = builder.bitcast(variable, item.as_pointer())
+        pointers[name] = Pointer(data, row_bytes=int64(array.strides[0]))
+    true = ir.IntType(1)(1)
+    emit_tile(builder, "sdot", Operands(**pointers), rows=ROWS, depth=int64(DEPTH), accumulate=true)
     builder.ret_void()
     return binding.parse_assembly(str(module))
 
@@ -49,12 +54,20 @@ def arm():
 @pytest.fixture
 def arrays():
     rng = np.random.default_rng(0)
-    inputs = rng.integers(0, 128, (simd.ROWS, DEPTH), np.uint8)
-    weights = rng.integers(-127, 128, (DEPTH // 4, COLUMNS, 4), np.int8)
-    inputs[0], weights[:, 0], weights[:, 1] = 127, 127, -127
-    shapes = simd.ROWS, COLUMNS, COLUMNS, (simd.ROWS, COLUMNS)
-    input_scales, scales, biases, outputs = (rng.random(shape, np.float32) for shape in shapes)
-    return [inputs, input_scales, weights, scales, biases, outputs]
+    inputs = rng.integers(0, 128, (ROWS, DEPTH), np.uint8)
+    weights = rng.integers(-127, 128, (DEPTH // GROUP, COLUMNS, GROUP), np.int8)
+    # The largest and the smallest sums that there can be.
+    inputs[0] = 127
+    weights[:, 0] = 127
+    weights[:, 1] = -127
+    return Operands(
+        inputs=inputs,
+        input_scales=rng.random(ROWS, np.float32),
+        weights=weights,
+        scales=rng.random(COLUMNS, np.float32),
+        biases=rng.random(COLUMNS, np.float32),
+        outputs=rng.random((ROWS, COLUMNS), np.float32),
+    )
 
 
 @pytest.mark.parametrize(
@@ -68,7 +81,7 @@ def arrays():
     ],
 )
 def test_each_cpu_gets_its_best_instructions(cpu, features, best):
-    assert simd.best_instructions(cpu, features) == best
+    assert best_instructions(cpu, features) == best
 
 
 def test_the_loop_is_sdot_and_nothing_is_fused(arm, arrays):
@@ -78,7 +91,7 @@ def test_the_loop_is_sdot_and_nothing_is_fused(arm, arrays):
 
 
 @pytest.mark.skipif(
-    not all(TOOLS) and not os.environ.get("CI"), reason="no qemu-aarch64 and linker"
+    not (QEMU and LINKER) and not os.environ.get("CI"), reason="no qemu-aarch64 and linker"
 )
 def test_it_computes_the_same_bits(arm, arrays, tmp_path):
     inputs, input_scales, weights, scales, biases, outputs = arrays
@@ -87,7 +100,5 @@ def test_it_computes_the_same_bits(arm, arrays, tmp_path):
     (tmp_path / "tile.s").write_text(arm.emit_assembly(program(arrays)) + MAIN)
     for command in ("as -march=armv8.2-a+dotprod -o tile.o tile.s", "ld -o tile tile.o"):
         subprocess.run(f"aarch64-linux-gnu-{command}".split(), cwd=tmp_path, check=True)
-    assert (
-        subprocess.check_output([TOOLS[0], "-cpu", "neoverse-n1", tmp_path / "tile"])
-        == wanted.tobytes()
-    )
+    written = subprocess.check_output([QEMU, "-cpu", "neoverse-n1", tmp_path / "tile"])
+    assert written == wanted.tobytes()
