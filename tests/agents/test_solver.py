@@ -1,3 +1,5 @@
+"""The exact values, and the file that keeps them."""
+
 import errno
 import json
 import shutil
@@ -17,13 +19,13 @@ from gobblers.env import GobblersError, format_move, images, parse_move
 from gobblers.env.rules import ILLEGAL
 
 
-def test_every_vector(solver, cli):
+def test_the_known_positions_have_their_known_values(solver, cli):
     done = cli("analyse", "--json", stdin="\n".join(vector["position"] for vector in VECTORS))
     wanted = [{key: vector[key] for key in ("position", "value", "moves")} for vector in VECTORS]
     assert [json.loads(line) for line in done.out.splitlines()] == wanted
 
 
-def test_the_known_facts(solver):
+def test_the_starter_wins_in_13_plies_and_no_result_takes_more_than_24(solver):
     assert solver.values(states(START, START.replace("dark", "light"))).tolist() == [13, 13]
     row = solver.move_values(states(START))[0]
     table = [[row[parse_move(f"{size}@{cell}")] for cell in ("a1", "b1", "b2")] for size in "SML"]
@@ -32,7 +34,8 @@ def test_the_known_facts(solver):
 
 
 def test_values_are_the_same_under_symmetry(solver):
-    assert not np.ptp(solver.values(images(random_states(2000))).reshape(-1, 8), axis=1).any()
+    values = solver.values(images(random_states(2000))).reshape(-1, 8)
+    assert (values == values[:, :1]).all()
 
 
 def test_a_win_that_needs_more_plies_than_remain_is_a_draw(solver):
@@ -42,7 +45,8 @@ def test_a_win_that_needs_more_plies_than_remain_is_a_draw(solver):
 
 
 def test_perfect_plays_every_best_move_and_no_other(solver):
-    player, rng = load_player("perfect"), np.random.default_rng(0)
+    player = load_player("perfect")
+    rng = np.random.default_rng(0)
     for vector in VECTORS:
         played = set(map(format_move, player.choose(states(vector["position"]).repeat(500), rng)))
         assert played == {m for m, value in vector["moves"].items() if value == vector["value"]}
@@ -64,6 +68,7 @@ def builds(monkeypatch):
 
 
 def open_afresh():
+    """The table as a new process would get it, which has not mapped it yet."""
     return solver_file._table.__wrapped__(solver_file.table_path())
 
 
@@ -84,6 +89,7 @@ def test_the_table_is_built_once_and_then_mapped(builds, home):
         lambda content: content[:-1] + b"\0",
         lambda content: content.replace(b'"version": 2', b'"version": 1'),
     ],
+    ids=["empty", "cut short", "one byte", "older version"],
 )
 def test_a_bad_table_is_noticed_and_rebuilt(builds, damage, home):
     open_afresh()
@@ -104,10 +110,8 @@ def test_other_rules_get_a_table_of_their_own_and_only_the_last_two_are_kept(
         monkeypatch.setattr(solver_file, "fingerprint", lambda _, key=rules: key)
         open_afresh()
     assert len(builds) == 3
-    assert {path.stem for path in home.glob("*.bin")} == {
-        "exact-values-second",
-        "exact-values-third",
-    }
+    kept = {path.stem for path in home.glob("*.bin")}
+    assert kept == {"exact-values-second", "exact-values-third"}
 
 
 def test_two_that_start_together_build_it_once(builds):
