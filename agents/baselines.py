@@ -11,17 +11,37 @@ from gobblers.support.errors import GobblersError
 from gobblers.support.jit import kernel
 
 MAX_DEPTH = 8
-_WIN = 100  # and the plies of the depth that a win leaves unused, so a faster one scores more
+
+# In minimax a win scores `_WIN` plus the depth that was left for its last move, so that a faster
+# one scores more. A loss scores minus that. A draw scores 0, and so does whatever is out of sight.
+_WIN = 100
+_ILLEGAL_SCORE = -2 * _WIN  # below that of any loss
+
+# Kernels cannot allocate, so each depth lists its moves in `scratch[depth]`, which has two rows.
+_ACTIONS_ROW = 0
+_STATES_ROW = 1
+
+_OVERLOOKED = 0.2  # the share of moves that the casual player does not see
+_LOSES_TO_THE_REPLY = -2  # the exact value of a move that allows a win
 
 
 @kernel
 def _move_score(after: int, depth: int, alpha: int, beta: int, scratch: np.ndarray) -> int:
-    """The score of a move for its mover, by alpha-beta: exact between `alpha` and `beta`."""
-    if terminal_value(after) != OPEN:
-        return terminal_value(after) * (_WIN + depth)
-    if depth == 1 or wins_at_once(after):
-        return 0 if depth == 1 else 1 - _WIN - depth
-    for reply in scratch[depth, 1, : successors(after, scratch[depth, 0], scratch[depth, 1])]:
+    """The score, for its mover, of the move that led to `after`, the first of `depth` plies.
+
+    This is alpha-beta search: the score is exact if it lies between `alpha` and `beta`, and
+    otherwise it only tells on which side of them the exact one lies.
+    """
+    result = terminal_value(after)
+    if result != OPEN:
+        return result * (_WIN + depth)
+    if depth == 1:
+        return 0
+    if wins_at_once(after):  # the loop below would find that too, but more slowly
+        return -(_WIN + depth - 1)
+    replies = scratch[depth, _STATES_ROW]
+    count = successors(after, scratch[depth, _ACTIONS_ROW], replies)
+    for reply in replies[:count]:
         beta = min(beta, -_move_score(reply, depth - 1, -beta, -alpha, scratch))
         if beta <= alpha:
             break
@@ -30,18 +50,24 @@ def _move_score(after: int, depth: int, alpha: int, beta: int, scratch: np.ndarr
 
 @kernel
 def _score_moves(states: States, depth: int, scores: np.ndarray, scratch: np.ndarray) -> None:
-    actions, after, most = scratch[0, 0], scratch[0, 1], _WIN + depth + 1
+    """Write the scores of the legal moves: exactly for the best, and as lower ones for the rest."""
+    actions = scratch[0, _ACTIONS_ROW]
+    after = scratch[0, _STATES_ROW]
+    beyond_any_score = _WIN + depth + 1
     for row in range(len(states)):
-        best = -most
+        best = -beyond_any_score
         for move in range(successors(states[row], actions, after)):
-            scores[row, actions[move]] = _move_score(after[move], depth, best - 1, most, scratch)
-            best = max(best, scores[row, actions[move]])
+            alpha = best - 1  # so that a move which is just as good gets its exact score too
+            score = _move_score(after[move], depth, alpha, beyond_any_score, scratch)
+            scores[row, actions[move]] = score
+            best = max(best, score)
 
 
 def minimax_moves(states: States, depth: int) -> np.ndarray:
     """Mark each state's best moves as far as `depth` plies show, `[N, 108]`."""
-    scores = np.full((len(states), ACTIONS), -2 * _WIN, np.int16)
-    _score_moves(states, depth, scores, np.empty((depth + 1, 2, MAX_MOVES), np.int64))
+    scores = np.full((len(states), ACTIONS), _ILLEGAL_SCORE, np.int16)
+    scratch = np.empty((depth + 1, 2, MAX_MOVES), np.int64)
+    _score_moves(states, depth, scores, scratch)
     return np.asarray(scores == scores.max(axis=1, keepdims=True))
 
 
@@ -54,7 +80,18 @@ class LookaheadPlayer:
         self._depth = depth
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
+        """For each undecided state, any one of the moves that look best within its depth."""
         return pick(minimax_moves(require_undecided(states), self._depth), rng)
+
+
+def _as_remembered(states: States, rng: np.random.Generator) -> States:
+    """The states with each covered piece, at a chance of one half, back in its tray."""
+    # Bit `9 * size + cell` of these sets stands for a piece of that size there, of either side.
+    placed = (states | states >> rules.SIDE_BITS) & rules.ONE_SIDE
+    under_a_larger = placed >> rules.CELLS | placed >> 2 * rules.CELLS
+    covered = under_a_larger | under_a_larger << rules.SIDE_BITS  # as a state's bits, for both
+    coin_flips = rng.integers(1 << 62, size=len(states))  # one for each bit
+    return states & ~(covered & coin_flips)
 
 
 class CasualPlayer:
@@ -65,19 +102,24 @@ class CasualPlayer:
     """
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
+        """For each undecided state, any one of the moves that seem best among those it sees."""
         states = require_undecided(states)
-        both = (states | states >> rules.SIDE_BITS) & rules.ONE_SIDE
-        under = both >> rules.CELLS | both >> 2 * rules.CELLS  # a larger piece
-        forgotten = (under | under << rules.SIDE_BITS) & rng.integers(1 << 62, size=len(states))
-        values = np.where(legal_masks(states), two_ply_values(states & ~forgotten), rules.ILLEGAL)
-        values[(values == -2) & (rng.random(values.shape) < 0.2)] = rules.OPEN
-        noticed = np.where(rng.random(values.shape) < 0.2, rules.ILLEGAL, values)
-        blind = (noticed == rules.ILLEGAL).all(axis=1, keepdims=True)
-        return pick(rules.best_moves(np.where(blind, values, noticed)), rng)
+        believed = two_ply_values(_as_remembered(states, rng))
+        values = np.where(legal_masks(states), believed, rules.ILLEGAL)
+
+        overlooks_the_reply = rng.random(values.shape) < _OVERLOOKED
+        values[(values == _LOSES_TO_THE_REPLY) & overlooks_the_reply] = rules.OPEN
+
+        overlooks_the_move = rng.random(values.shape) < _OVERLOOKED
+        seen = np.where(overlooks_the_move, rules.ILLEGAL, values)
+        sees_none = (seen == rules.ILLEGAL).all(axis=1, keepdims=True)
+        considered = np.where(sees_none, values, seen)  # it must move, so it then looks again
+        return pick(rules.best_moves(considered), rng)
 
 
 class PerfectPlayer:
     """The fastest win, else a draw, else the longest defence. Ties fall at random."""
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
+        """A best move for each undecided state. It builds the solver's table if that is missing."""
         return pick(rules.best_moves(Solver().move_values(states)), rng)

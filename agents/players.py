@@ -1,6 +1,11 @@
-"""The players that search with a net."""
+"""The players that search with a net.
+
+A player's *manner* is how it plays apart from its net: its budget of simulations, and the ways in
+which it may slip. Those ways reach the search as *biases*, which are added to the root's logits.
+"""
 
 import dataclasses
+import functools
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Annotated, Any, Self
@@ -9,7 +14,7 @@ import numpy as np
 from loky import cpu_count
 from pydantic import Field
 
-from gobblers.agents.attention import noticed, threatens
+from gobblers.agents.attention import OPENING_FROM, OPENING_UNTIL, noticed, threatens
 from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, Checkpoint, NetShape
 from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.agents.mcts.evaluator import Answer, Evaluator, as_evaluator
@@ -22,9 +27,14 @@ from gobblers.env.checks import Actions, States, as_state, as_states
 from gobblers.support.jit import kernel
 from gobblers.support.settings import Group, validated
 
-_BATCH = 256  # trees that stay in a core's cache
-_THREAD_POSITIONS, _THREAD_SIMULATIONS = 128, 20_000  # less work than this is not worth sharing
-_RULED_OUT = np.float32(-1e35)  # outweighs any logit, even one that stands for minus infinity
+_BATCH = 256  # the positions that are searched together, as so many trees stay in a core's cache
+# Less work than this is not worth sharing among threads.
+_LEAST_POSITIONS_PER_THREAD = 128
+_LEAST_SIMULATIONS_IN_ALL = 20_000
+
+_RULED_OUT = np.float32(-1e35)  # a bias that outweighs any logit, even one for minus infinity
+_LEAST_DRAW = 1e-12  # of an exponential number, so that its logarithm is finite
+_LARGE_IN_TRAY = rules.CELLS + rules.LARGE  # as the source of an action
 
 _Logits = Annotated[float, Field(ge=-100, le=100)]
 Temperature = Annotated[float, Field(ge=0, le=100)]
@@ -45,16 +55,33 @@ class Style(Group, kw_only=False):
 
 
 @kernel
-def _apply_style(states: States, centre: float, large: float, threats: float, out: Any) -> None:
+def _apply_style(
+    states: States, biases: np.ndarray, avoid_centre: float, save_large: float, avoid_threats: float
+) -> None:
+    """Take the amounts of a `Style` off the `biases[N, 108]` of the moves that they concern."""
     for row, state in enumerate(states):
-        last_large = rules.in_tray(state, rules.MOVER, rules.LARGE) == 1
+        is_first_move = rules.plies(state) < OPENING_FROM
+        has_one_large_left = rules.in_tray(state, rules.MOVER, rules.LARGE) == 1
         for action in range(rules.ACTIONS):
-            if rules.plies(state) < 2 and action % rules.CELLS == rules.CENTRE:
-                out[row, action] -= centre
-            if last_large and action // rules.CELLS == rules.CELLS + rules.LARGE:
-                out[row, action] -= large
-            if threats and rules.is_legal(state, action) and threatens(rules.play(state, action)):
-                out[row, action] -= threats
+            source = action // rules.CELLS
+            target = action % rules.CELLS
+            if is_first_move and target == rules.CENTRE:
+                biases[row, action] -= avoid_centre
+            if has_one_large_left and source == _LARGE_IN_TRAY:
+                biases[row, action] -= save_large
+            if avoid_threats == 0:  # looking for threats is the slow part
+                continue
+            if rules.is_legal(state, action) and threatens(rules.play(state, action)):
+                biases[row, action] -= avoid_threats
+
+
+def _threads_for(positions: int, simulations: int) -> int:
+    """How many threads should share the search of so many positions."""
+    threads = positions // _LEAST_POSITIONS_PER_THREAD
+    if threads < 2 or positions * simulations < _LEAST_SIMULATIONS_IN_ALL:
+        return 1
+    cores: int = cpu_count()
+    return min(threads, cores)
 
 
 class SearchPlayer:
@@ -76,21 +103,31 @@ class SearchPlayer:
         look_ahead: bool = False,
         attention: float | None = None,
     ) -> None:
-        self._evaluator, self.simulations = as_evaluator(evaluator), check_simulations(simulations)
+        self._evaluator = as_evaluator(evaluator)
+        self.simulations = check_simulations(simulations)
         self.temperature: float = validated("temperature", temperature, Temperature)
-        self.style, self.search = style or Style(), search or SearchSettings()
+        self.style = style or Style()
+        self.search = search or SearchSettings()
         self.look_ahead: bool = validated("look_ahead", look_ahead, bool)
         self.attention: float | None = validated("attention", attention, Attention | None)
 
     def manner(self) -> dict[str, Any]:
         """Its `simulations`, `temperature`, `style`, `look_ahead` and `attention`, by name."""
-        names = "simulations", "temperature", "style", "look_ahead", "attention"
-        return {name: getattr(self, name) for name in names}
+        return {  # in the order of `NetPlayer`'s arguments
+            "simulations": self.simulations,
+            "temperature": self.temperature,
+            "style": self.style,
+            "look_ahead": self.look_ahead,
+            "attention": self.attention,
+        }
 
     def with_manner(self, **changes: Any) -> Self:
         """The same net with some changes to its `manner`, such as `attention=0.5`."""
-        vars(other := object.__new__(type(self))).update(vars(self))
-        SearchPlayer.__init__(other, self._evaluator, search=self.search, **self.manner() | changes)
+        # `copy.copy` would go through `NetPlayer.__reduce__`, and build the evaluator anew.
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        manner = self.manner() | changes
+        SearchPlayer.__init__(other, self._evaluator, search=self.search, **manner)
         return other
 
     def with_simulations(self, simulations: int) -> Self:
@@ -98,79 +135,113 @@ class SearchPlayer:
         return self.with_manner(simulations=simulations)
 
     def samples_moves(self) -> bool:
-        return self.attention is not None or self.temperature + self.style.opening_temperature > 0
-
-    def _biases(self, states: States, rng: np.random.Generator) -> np.ndarray:
-        biases, style = np.zeros((len(states), rules.ACTIONS), np.float32), self.style
-        if self.temperature or style.opening_temperature:
-            opening = np.isin(plies_played(states), range(2, 6))  # its second and third moves
-            temperatures = np.maximum(opening * style.opening_temperature, self.temperature)
-            draws = np.maximum(rng.standard_exponential(biases.shape, np.float32), 1e-12)
-            biases -= temperatures[:, None].astype(np.float32) * np.log(draws)  # Gumbel noise
-        _apply_style(states, style.avoid_centre, style.save_large, style.avoid_threats, biases)
-        attention = self.attention
-        moves = legal_masks(states) if attention is None else noticed(states, attention, rng)
-        if self.look_ahead:
-            moves = rules.best_moves(np.where(moves, two_ply_values(states), rules.ILLEGAL))
-        return np.where(moves, biases, _RULED_OUT)
-
-    def _search(
-        self, net: Evaluator, states: States, biases: np.ndarray, details: bool = False
-    ) -> SearchResult:
-        options: dict[str, Any] = {"batch": _BATCH, "settings": self.search, "details": details}
-        found = search(net, states, self.simulations, biases=biases, **options)
-        # A proof outranks any bias. Where one leads to an overlooked move, the policy chooses.
-        overlooked = biases[np.arange(len(states)), found.actions] == _RULED_OUT
-        if self.attention is not None and overlooked.any():
-            instead = search(net, states[overlooked], 0, biases=biases[overlooked], **options)
-            found.actions[overlooked] = instead.actions
-            found.lines[overlooked[: len(found.lines)]] = instead.lines
-        return found
-
-    def think(self, states: States, rng: np.random.Generator) -> SearchResult:
-        """All that the search found: the moves, each move's visits and value, and the line."""
-        states = as_states(states)
-        return self._search(self._evaluator, states, self._biases(states, rng), details=True)
-
-    def tree(self, state: int, rng: np.random.Generator | None = None) -> Node:
-        """Its search of one position, in which the root's moves have the figures of `think`.
-        Under `shorten`, the nodes below those are from the first search."""
-        states = as_states(as_state(state))
-        biases = self._biases(states, np.random.default_rng(0) if rng is None else rng)
-        return tree_of(self._evaluator, states, self.simulations, biases, self.search)
+        """Whether chance has a part in its moves, through attention or a temperature."""
+        has_temperature = self.temperature > 0 or self.style.opening_temperature > 0
+        return has_temperature or self.attention is not None
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
         """One move for each state. A large batch is shared among the cores."""
         states = as_states(states)
-        threads = len(states) // _THREAD_POSITIONS
-        is_small = threads < 2 or len(states) * self.simulations < _THREAD_SIMULATIONS
-        if is_small or (threads := min(threads, cpu_count())) < 2:
-            return self._search(self._evaluator, states, self._biases(states, rng)).actions
-        shares = (np.array_split(whole, threads) for whole in (states, self._biases(states, rng)))
-        left = threading.Event()  # set once the caller has left, such as on Ctrl-C
+        biases = self._biases(states, rng)
+        threads = _threads_for(len(states), self.simulations)
+        if threads > 1:
+            return self._choose_in_threads(states, biases, threads)
+        return self._search(self._evaluator, states, biases).actions
 
-        def evaluator(leaves: States) -> Answer:
-            if left.is_set():
-                raise CancelledError
-            return self._evaluator(leaves)
+    def think(self, states: States, rng: np.random.Generator) -> SearchResult:
+        """All that the search found: the moves, each move's visits and value, and the line."""
+        states = as_states(states)
+        biases = self._biases(states, rng)
+        return self._search(self._evaluator, states, biases, details=True)
 
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                found = pool.map(self._search, [evaluator] * threads, *shares)
-                return np.concatenate([each.actions for each in found])
-            finally:
-                left.set()
+    def tree(self, state: int, rng: np.random.Generator | None = None) -> Node:
+        """Its search of one position, in which the root's moves have the figures of `think`.
+        Under `shorten`, the nodes below those are from the first search."""
+        if rng is None:
+            rng = np.random.default_rng(0)
+        states = as_states(as_state(state))
+        biases = self._biases(states, rng)
+        return tree_of(self._evaluator, states, self.simulations, biases, self.search)
 
     def untrained(self, seed: int = 0) -> "NetPlayer":
         """The same search with random weights: what this player would be without learning.
 
         For a net that is not ours, they are those of our default net.
         """
-        net = dataclasses.replace(Checkpoint.untrained(NetShape(), seed), search=self.search)
         if isinstance(self, NetPlayer) and self.checkpoint.shape:
             weights = Checkpoint.untrained(self.checkpoint.shape, seed).weights
             net = dataclasses.replace(self.checkpoint, weights=weights, training={})
+        else:
+            net = dataclasses.replace(Checkpoint.untrained(NetShape(), seed), search=self.search)
         return NetPlayer(net, **self.manner())
+
+    def _biases(self, states: States, rng: np.random.Generator) -> np.ndarray:
+        """Its manner as biases, `[N, 108]`. All its chance is drawn here, before any search."""
+        style = self.style
+        biases = np.zeros((len(states), rules.ACTIONS), np.float32)
+        if self.temperature or style.opening_temperature:
+            biases += self._noise(states, rng)
+        _apply_style(states, biases, style.avoid_centre, style.save_large, style.avoid_threats)
+        return np.where(self._considered(states, rng), biases, _RULED_OUT)
+
+    def _noise(self, states: States, rng: np.random.Generator) -> np.ndarray:
+        """Gumbel noise times the temperature. The best move under it is a sample of the policy."""
+        plies = plies_played(states)
+        in_opening = (plies >= OPENING_FROM) & (plies < OPENING_UNTIL)
+        least = np.where(in_opening, self.style.opening_temperature, 0.0)
+        temperatures = np.maximum(least, self.temperature).astype(np.float32)
+        draws = rng.standard_exponential((len(states), rules.ACTIONS), np.float32)
+        gumbel = -np.log(np.maximum(draws, _LEAST_DRAW))
+        return np.asarray(temperatures[:, None] * gumbel)
+
+    def _considered(self, states: States, rng: np.random.Generator) -> np.ndarray:
+        """Mark the moves that are left to choose from after `attention` and `look_ahead`."""
+        if self.attention is None:
+            moves = legal_masks(states)
+        else:
+            moves = noticed(states, self.attention, rng)
+        if self.look_ahead:
+            moves = rules.best_moves(np.where(moves, two_ply_values(states), rules.ILLEGAL))
+        return moves
+
+    def _search(
+        self, evaluator: Evaluator, states: States, biases: np.ndarray, details: bool = False
+    ) -> SearchResult:
+        """Search the states under their biases, and play no move that attention has overlooked."""
+        our_search = functools.partial(
+            search, evaluator, batch=_BATCH, settings=self.search, details=details
+        )
+        found = our_search(states, self.simulations, biases=biases)
+        if self.attention is None:
+            return found
+        # A proof outranks any bias. Where one leads to an overlooked move, the policy chooses.
+        overlooked = biases[np.arange(len(states)), found.actions] == _RULED_OUT
+        if overlooked.any():
+            instead = our_search(states[overlooked], simulations=0, biases=biases[overlooked])
+            found.actions[overlooked] = instead.actions
+            if details:
+                found.lines[overlooked] = instead.lines
+        return found
+
+    def _choose_in_threads(self, states: States, biases: np.ndarray, threads: int) -> Actions:
+        """Give each thread a share of the states. They all stop soon after the caller leaves."""
+        caller_left = threading.Event()  # such as on Ctrl-C
+
+        def evaluator(leaves: States) -> Answer:
+            if caller_left.is_set():
+                raise CancelledError
+            return self._evaluator(leaves)
+
+        def choose_for(some_states: States, their_biases: np.ndarray) -> Actions:
+            return self._search(evaluator, some_states, their_biases).actions
+
+        state_shares = np.array_split(states, threads)
+        bias_shares = np.array_split(biases, threads)
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                return np.concatenate(list(pool.map(choose_for, state_shares, bias_shares)))
+            finally:
+                caller_left.set()
 
 
 def evaluator_of(checkpoint: Checkpoint) -> Evaluator:
@@ -197,9 +268,16 @@ class NetPlayer(SearchPlayer):
         look_ahead: bool = False,
         attention: float | None = None,
     ) -> None:
-        self.checkpoint, net = checkpoint, evaluator_of(checkpoint)
-        budget = checkpoint.simulations if simulations is None else simulations
-        super().__init__(net, budget, temperature, style, checkpoint.search, look_ahead, attention)
+        self.checkpoint = checkpoint
+        super().__init__(
+            evaluator_of(checkpoint),
+            simulations=checkpoint.simulations if simulations is None else simulations,
+            temperature=temperature,
+            style=style,
+            search=checkpoint.search,
+            look_ahead=look_ahead,
+            attention=attention,
+        )
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # The evaluator's weights are packed for this CPU, so a copy packs its own.

@@ -1,3 +1,5 @@
+"""The baselines, and the ways in which a net's player slips: temperature, style and attention."""
+
 import pickle
 
 import numpy as np
@@ -8,48 +10,55 @@ from gobblers.agents import NetPlayer, SearchPlayer, Style, load_player
 from gobblers.agents.baselines import minimax_moves
 from gobblers.env import GobblersError, format_move, legal_masks, parse_move, play_moves
 from gobblers.env.batch import two_ply_values
-from gobblers.env.rules import PREFERENCE, other_side, wins_at_once
+from gobblers.env.rules import CELLS, CENTRE, PREFERENCE, other_side, wins_at_once
 
 
 @pytest.mark.parametrize("depth", [1, 2, 3, 4, 5])
 def test_lookahead_picks_among_exactly_the_moves_that_look_best(depth):
-    player, rng = load_player(f"lookahead:{depth}"), np.random.default_rng(0)
     marked = minimax_moves(states(*(vector["position"] for vector in VECTORS)), depth)
     for vector, row in zip(VECTORS, marked, strict=True):
-        seen = {m: PREFERENCE[v if abs(v) <= depth else 0] for m, v in vector["moves"].items()}
-        best = {move for move, rank in seen.items() if rank == max(seen.values())}
+        ranks = {
+            move: PREFERENCE[value if abs(value) <= depth else 0]  # a later result is out of sight
+            for move, value in vector["moves"].items()
+        }
+        best = {move for move, rank in ranks.items() if rank == max(ranks.values())}
         assert set(map(format_move, np.flatnonzero(row))) == best, vector["position"]
-    assert len(set(player.choose(states(START).repeat(20), rng))) > 5
+    player = load_player(f"lookahead:{depth}")
+    first_moves = player.choose(states(START).repeat(20), np.random.default_rng(0))
+    assert len(set(first_moves)) > 5
 
 
 def test_random_is_uniform_over_the_legal_moves():
     actions = load_player("random").choose(states(START).repeat(27_000), np.random.default_rng(0))
     counts = np.bincount(actions, minlength=108)
-    assert not counts[:81].any()
-    assert 880 < counts[81:].min() <= counts.max() < 1120
+    from_the_tray = parse_move("S@a1")  # and all the actions above it
+    assert not counts[:from_the_tray].any()
+    assert 880 < counts[from_the_tray:].min() <= counts.max() < 1120
 
 
 def test_temperature_samples_the_policy_and_style_shifts_it(untrained):
-    batch, rng = states(START).repeat(4000), np.random.default_rng(0)
+    batch = states(START).repeat(4000)
+    rng = np.random.default_rng(0)
     assert len(set(NetPlayer(untrained, 0).choose(batch, rng))) == 1
-    found = NetPlayer(untrained, 0, 1.0).think(batch, rng)
-    assert np.bincount(found.actions, minlength=108) / 4000 == pytest.approx(
-        found.policies[0], abs=0.015
-    )
-    shy = NetPlayer(untrained, 0, 1.0, Style(avoid_centre=20)).choose(batch, rng)
-    assert (found.actions % 9 == 4).any()
-    assert not (shy % 9 == 4).any()
+    found = NetPlayer(untrained, 0, temperature=1.0).think(batch, rng)
+    frequencies = np.bincount(found.actions, minlength=108) / 4000
+    assert frequencies == pytest.approx(found.policies[0], abs=0.015)
+    shy = NetPlayer(untrained, 0, temperature=1.0, style=Style(avoid_centre=20))
+    assert (found.actions % CELLS == CENTRE).any()
+    assert not (shy.choose(batch, rng) % CELLS == CENTRE).any()
 
 
 def test_sharing_a_batch_among_threads_changes_no_move(untrained, monkeypatch):
     monkeypatch.setattr("gobblers.agents.players.cpu_count", lambda: 3)
-    player, batch = NetPlayer(untrained, 32, 1.0), random_states(1000)
+    player = NetPlayer(untrained, 32, temperature=1.0)
+    batch = random_states(1000)
     shared = player.choose(batch, np.random.default_rng(0))
     assert (shared == player.think(batch, np.random.default_rng(0)).actions).all()
 
 
 def test_style_never_overrules_a_proof(untrained):
-    player, rng = NetPlayer(untrained, 4, 1.0, Style(save_large=100)), np.random.default_rng(0)
+    player = NetPlayer(untrained, 4, temperature=1.0, style=Style(save_large=100))
+    rng = np.random.default_rng(0)
     quiet = states(".,.,./.,.,L/S,.,m dark 6").repeat(50)
     assert not (player.choose(quiet, rng) >= parse_move("L@a1")).any()
     only_the_last_large_wins = states(".,.,./.,.,./S,L,m dark 8")
@@ -63,19 +72,20 @@ def test_perfect_opens_no_table_until_it_moves(home, refused):
 
 
 def test_the_casual_player_overlooks_moves_and_forgets_what_is_covered():
-    def moves(spec, position):
+    def values_played(spec, position):
         chosen = load_player(spec).choose(states(position).repeat(4000), np.random.default_rng(0))
         return two_ply_values(states(position))[0, chosen]
 
     covered = "l,l,mL/.,.,./.,.,. dark 7"  # lifting the large piece uncovers a line
-    assert not (moves("lookahead:2", covered) == -1).any()
-    assert 0.02 < (moves("casual", covered) == -1).mean() < 0.5
+    assert not (values_played("lookahead:2", covered) == -1).any()
+    assert 0.02 < (values_played("casual", covered) == -1).mean() < 0.5
     one_win = "S,S,./.,.,./.,.,. dark 4"  # a medium or a large piece to c3
-    assert (moves("casual", one_win) == 1).mean() == pytest.approx(1 - 0.2**2, abs=0.015)
+    assert (values_played("casual", one_win) == 1).mean() == pytest.approx(1 - 0.2**2, abs=0.015)
 
 
 def test_a_style_against_threats_spares_the_winning_move():
-    net, rng = load_player("tier:3").checkpoint, np.random.default_rng(0)
+    net = load_player("tier:3").checkpoint
+    rng = np.random.default_rng(0)
     quiet, won = states("L,.,./.,.,./.,s,. dark 2", "L,L,./.,.,./.,s,s dark 4")
     timid = NetPlayer(net, 0, style=Style(avoid_threats=50))
     assert format_move(timid.choose([won], rng)[0]).endswith("@c3")
@@ -131,10 +141,12 @@ def test_neither_a_search_nor_the_two_ply_look_plays_a_move_that_was_overlooked(
 
 
 def test_attention_stays_with_a_player_and_is_checked(untrained):
-    plain, player = NetPlayer(untrained, 0), NetPlayer(untrained, 0, attention=0)
+    plain = NetPlayer(untrained, 0)
+    player = NetPlayer(untrained, 0, attention=0)
     copies = pickle.loads(pickle.dumps(player)), player.untrained(), player.with_simulations(8)
     assert [copy.attention for copy in copies] == [0, 0, 0]
-    assert (plain.samples_moves(), player.samples_moves()) == (False, True)
+    assert not plain.samples_moves()
+    assert player.samples_moves()
     assert identity_of(plain) != identity_of(player) == identity_of(copies[0])
     for bad in (-1, float("nan"), "much", True):
         with pytest.raises(GobblersError, match="attention must be"):
