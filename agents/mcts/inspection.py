@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +17,22 @@ from gobblers.env.notation import format_move, format_value, parse_move
 from gobblers.env.render import BOARD_SIZE, Position, board_parts, move_arrow, svg, svg_text
 from gobblers.support.settings import updated
 
-_SHOWN = (4, 2, 2)  # moves of a node in the picture, by depth
-_COLOURS = ("#c2185b", "#1565c0", "#2e7d32", "#e65100")
-_ROW, _COLUMN = 38, 210  # pixels
+_ROOT = 0  # the first node of the first tree
+_NO_CHILD = 0  # on an edge; no edge leads to a root
+
+# The picture has the board on the left. Beside it is a column for each depth, with a move in a row.
+_MOVES_SHOWN = (4, 2, 2)  # of each node, by depth
+_COLOURS = ("#c2185b", "#1565c0", "#2e7d32", "#e65100")  # of the root's moves, and all below each
+_GREY = "#666"
+# In pixels.
+_GAP = 20
+_TREE_LEFT = BOARD_SIZE[0] + _GAP
+_HEADING_Y = 18
+_FIRST_ROW_Y = 50
+_ROW_HEIGHT = 38
+_LINE_HEIGHT = 15
+_COLUMN_WIDTH = 210
+_TEXT_WIDTH = 165  # after which the lines to a move's replies start
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,64 +64,110 @@ class Node:
         return tree_picture(self, {})
 
 
-def _node(state: int, action: int, prior: float, visits: int, value: float, proof: int) -> Node:
-    after, proven = Position(play_moves(state, action)), None if proof == rules.OPEN else int(proof)
-    worth = None if np.isnan(value) else float(value)
-    return Node(format_move(action), after, float(prior), int(visits), worth, proven)
+class _Findings(NamedTuple):
+    """What a search has found out about one move, as its arrays hold it."""
+
+    visits: int
+    value: float  # NaN if the move has none
+    proof: int  # `OPEN` if the move has none
 
 
-def _grow(shown: Node, trees: Trees, node: int, found: SearchResult | None = None) -> Node:
-    """Give a node its children from the tree. The root's have the figures that were `found`."""
-    nodes, edges = trees.nodes, trees.edges
-    for edge in range(nodes.first[node], nodes.last[node]):
-        action = edges.action[edge]
-        facts = edges.visits[edge], edges.value[edge], edges.proof[edge]
-        if found:
-            at = 0, action
-            facts = found.visits[at], found.move_values[at], found.move_proofs[at]
-        if found or edges.visits[edge]:
-            child = _node(int(nodes.state[node]), action, edges.prior[edge], *facts)
-            below = edges.child[edge]
-            shown.children.append(_grow(child, trees, below) if below else child)
-    shown.children.sort(key=lambda child: (-child.visits, -child.prior))
-    return shown
+_NOT_SEARCHED = _Findings(visits=0, value=np.nan, proof=rules.OPEN)
 
 
 def tree_of(
     net: Evaluator, states: States, budget: int, biases: np.ndarray, settings: SearchSettings
 ) -> Node:
-    """The search of one state as a tree. Without a search it is the net's answer alone."""
+    """Search the one state in `states` with a `budget` of simulations, and return the tree's root.
+
+    With a budget of 0 the root's children are all the legal moves, in the order of the policy.
+    """
     found = search(net, states, budget, biases=biases, settings=settings, details=True)
-    state, policy = Position(states), found.policies[0]
-    proof = int(found.move_proofs[0, found.actions[0]]) if found.proven[0] else None
-    root = Node("", state, 1.0, int(found.simulations[0]), float(found.values[0]), proof)
-    if not budget:
-        moves = (a for a in np.argsort(-policy, kind="stable") if legal_masks(state)[0, a])
-        root.children.extend(_node(state, a, policy[a], 0, np.nan, rules.OPEN) for a in moves)
-        return root
-    # A search for a faster win overwrites the tree, so the first search is made again without one.
-    trees = allocate_trees(1, search_params(updated(settings, {"shorten": False}), budget))
-    lock_step(net, trees, states, biases, empty_results(1, details=False))
-    return _grow(root, trees, 0, found)
+    state = Position(states)
+    if budget == 0:
+        children = _policy_children(state, found.policies[0])
+    else:
+        # A search for a faster win overwrites the tree, so the first one is made again without it.
+        params = search_params(updated(settings, {"shorten": False}), budget)
+        trees = allocate_trees(1, params)
+        lock_step(net, trees, states, biases, empty_results(1, details=False))
+        children = _root_children(trees, found)
+    best = found.actions[0]
+    return Node(
+        move="",
+        position=state,
+        prior=1.0,
+        visits=int(found.simulations[0]),
+        value=float(found.values[0]),
+        proof=int(found.move_proofs[0, best]) if found.proven[0] else None,
+        children=children,
+    )
 
 
-def _worth(node: Node) -> str:
-    if node.proof is not None:
-        return f"proven {format_value(node.proof)}"
-    return "not searched" if node.value is None else f"search {node.value:+.2f}"
+def _move_node(
+    state: int, action: int, prior: float, findings: _Findings, children: list[Node]
+) -> Node:
+    """The node for playing `action` in `state`."""
+    return Node(
+        move=format_move(action),
+        position=Position(play_moves(state, action)),
+        prior=float(prior),
+        visits=int(findings.visits),
+        value=None if np.isnan(findings.value) else float(findings.value),
+        proof=None if findings.proof == rules.OPEN else int(findings.proof),
+        children=children,
+    )
 
 
-def _branch(node: Node, depth: int, row: int, fill: str, parts: list[str]) -> int:
-    """Draw a move from that row down, with the moves below it. Returns the next free row."""
-    x, y = BOARD_SIZE[0] + 40 + depth * _COLUMN, 50 + row * _ROW
-    parts.append(svg_text(x, y, f"{node.move}: {_worth(node)}", fill))
-    parts.append(svg_text(x, y + 15, f"visits {node.visits:,}, prior {node.prior:.0%}", "#666"))
-    free = row
-    for child in node.children[: _SHOWN[depth + 1]] if depth + 1 < len(_SHOWN) else ():
-        bend = f"M{x + _COLUMN - 45} {y}h20V{50 + free * _ROW}h20"
-        parts.append(f'<path d="{bend}" fill="none" stroke="{fill}"/>')
-        free = _branch(child, depth + 1, free, fill, parts)
-    return max(free, row + 1)
+def _policy_children(state: int, policy: np.ndarray) -> list[Node]:
+    """A node for each legal move, the likeliest first."""
+    legal = legal_masks(state)[0]
+    return [
+        _move_node(state, action, policy[action], _NOT_SEARCHED, children=[])
+        for action in np.argsort(-policy, kind="stable")
+        if legal[action]
+    ]
+
+
+def _root_children(trees: Trees, found: SearchResult) -> list[Node]:
+    """A node for each of the root's edges, with the figures that were `found` by all searches."""
+    children = []
+    for edge in range(trees.nodes.first[_ROOT], trees.nodes.last[_ROOT]):
+        action = trees.edges.action[edge]
+        findings = _Findings(
+            visits=found.visits[0, action],
+            value=found.move_values[0, action],
+            proof=found.move_proofs[0, action],
+        )
+        children.append(_edge_node(trees, _ROOT, edge, findings))
+    return _most_visited_first(children)
+
+
+def _visited_children(trees: Trees, node: int) -> list[Node]:
+    """A node for each visited edge of a node below the root, with the tree's own figures."""
+    edges = trees.edges
+    children = []
+    for edge in range(trees.nodes.first[node], trees.nodes.last[node]):
+        if edges.visits[edge] > 0:
+            findings = _Findings(edges.visits[edge], edges.value[edge], edges.proof[edge])
+            children.append(_edge_node(trees, node, edge, findings))
+    return _most_visited_first(children)
+
+
+def _edge_node(trees: Trees, parent: int, edge: int, findings: _Findings) -> Node:
+    """The node for an edge of the search's tree, with all that lies below it."""
+    edges = trees.edges
+    child = edges.child[edge]
+    replies = [] if child == _NO_CHILD else _visited_children(trees, child)
+    state = int(trees.nodes.state[parent])
+    return _move_node(state, edges.action[edge], edges.prior[edge], findings, replies)
+
+
+def _most_visited_first(nodes: list[Node]) -> list[Node]:
+    return sorted(nodes, key=lambda node: (-node.visits, -node.prior))
+
+
+# The picture.
 
 
 def tree_picture(root: Node, exact: Mapping[str, int], played: str = "") -> str:
@@ -115,18 +175,61 @@ def tree_picture(root: Node, exact: Mapping[str, int], played: str = "") -> str:
 
     `exact` has each move's exact value, if those are to be shown. The move `played` comes first.
     """
-    state, left, row = int(root.position), BOARD_SIZE[0] + 20, 0
-    parts = [*board_parts(state)]
-    heading = f"{root.visits:,} simulations, {_worth(root)}" if root.visits else "No simulation"
-    parts.append(svg_text(left, 18, f"{heading}. A move's value is for the side that makes it."))
-    leading = sorted(root.children, key=lambda child: child.move != played)[: _SHOWN[0]]
-    for number, (child, fill) in enumerate(zip(leading, _COLOURS, strict=False), 1):
-        parts.append(move_arrow(state, parse_move(child.move), number, fill))
-        parts.append(svg_text(left, y := 50 + row * _ROW, number, fill))
+    state = int(root.position)
+    parts = list(board_parts(state))
+    summary = f"{root.visits:,} simulations, {_worth(root)}" if root.visits else "No simulation"
+    heading = f"{summary}. A move's value is for the side that makes it."
+    parts.append(svg_text(_TREE_LEFT, _HEADING_Y, heading))
+
+    played_first = sorted(root.children, key=lambda child: child.move != played)
+    leading = played_first[: _MOVES_SHOWN[0]]
+    row = 0
+    for number, (child, colour) in enumerate(zip(leading, _COLOURS, strict=False), 1):
+        y = _row_y(row)
+        parts.append(move_arrow(state, parse_move(child.move), number, colour))
+        parts.append(svg_text(_TREE_LEFT, y, number, colour))
         if child.move in exact:
             truth = f"exact {format_value(exact[child.move])}"
-            truth += ", played" if child.move == played else ""
-            parts.append(svg_text(left + 20, y + 30, truth, fill))
-        row = max(_branch(child, 0, row, fill, parts), row + 2)
-    height = max(BOARD_SIZE[1], 50 + row * _ROW)
-    return svg(left + len(_SHOWN) * _COLUMN, height, parts)
+            if child.move == played:
+                truth += ", played"
+            parts.append(svg_text(_column_x(0), y + 2 * _LINE_HEIGHT, truth, colour))
+        free_row = _draw_branch(parts, child, depth=0, row=row, colour=colour)
+        row = max(free_row, row + 2)  # its three lines of text need two rows
+
+    width = _TREE_LEFT + len(_MOVES_SHOWN) * _COLUMN_WIDTH
+    height = max(BOARD_SIZE[1], _row_y(row))
+    return svg(width, height, parts)
+
+
+def _draw_branch(parts: list[str], node: Node, *, depth: int, row: int, colour: str) -> int:
+    """Add a move and its leading replies to `parts`, from `row` down. Return the next free row."""
+    x = _column_x(depth)
+    y = _row_y(row)
+    counts = f"visits {node.visits:,}, prior {node.prior:.0%}"
+    parts.append(svg_text(x, y, f"{node.move}: {_worth(node)}", colour))
+    parts.append(svg_text(x, y + _LINE_HEIGHT, counts, _GREY))
+    is_last_column = depth + 1 == len(_MOVES_SHOWN)
+    if is_last_column or not node.children:
+        return row + 1
+    for reply in node.children[: _MOVES_SHOWN[depth + 1]]:
+        line = f"M{x + _TEXT_WIDTH} {y}h{_GAP}V{_row_y(row)}h{_GAP}"  # right, down, and right
+        parts.append(f'<path d="{line}" fill="none" stroke="{colour}"/>')
+        row = _draw_branch(parts, reply, depth=depth + 1, row=row, colour=colour)
+    return row
+
+
+def _column_x(depth: int) -> int:
+    return _TREE_LEFT + _GAP + depth * _COLUMN_WIDTH
+
+
+def _row_y(row: int) -> int:
+    return _FIRST_ROW_Y + row * _ROW_HEIGHT
+
+
+def _worth(node: Node) -> str:
+    """What the search makes of a move, in a few words."""
+    if node.proof is not None:
+        return f"proven {format_value(node.proof)}"
+    if node.value is None:
+        return "not searched"
+    return f"search {node.value:+.2f}"

@@ -36,9 +36,14 @@ def write_onnx(
         helper.make_node("Add", ["b", "value"], [names[2]]),
     ]
     shapes = ([batch, 61], [batch, 108], [batch]) if batch else [None] * 3
-    ports = list(map(helper.make_tensor_value_info, names, [TensorProto.FLOAT] * 3, shapes))
+    ports = [
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+        for name, shape in zip(names, shapes, strict=True)
+    ]
     weights = [numpy_helper.from_array(array.astype("f4"), name) for name, array in arrays.items()]
-    graph = helper.make_graph(nodes, "net", ports[:1], ports[1:], weights)
+    graph = helper.make_graph(
+        nodes, "net", inputs=ports[:1], outputs=ports[1:], initializer=weights
+    )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     helper.set_model_props(model, {"gobblers": metadata} if metadata else {})
     onnx.save(model, path)
@@ -47,38 +52,38 @@ def write_onnx(
 
 @pytest.fixture(params=["onnx", "class", "instance"])
 def net(request, tmp_path):
-    named = {"class": f"{OWN}:Fixed", "instance": " PY: own_nets : instance "}
-    return named.get(request.param) or write_onnx(tmp_path / "Net.ONNX")
+    """The SPEC of one and the same net, in each form that a user can give it."""
+    if request.param == "onnx":
+        return write_onnx(tmp_path / "Net.ONNX")
+    if request.param == "class":
+        return f"{OWN}:Fixed"
+    return " PY: own_nets : instance "
 
 
 def test_a_net_gets_our_search_and_may_mask_its_logits(net, cli):
     position = "L,L,s/.,m,./S,M,. dark 6"  # the winning move from the tray is masked
     assert cli("move", "--player", net, "--simulations", 0, stdin=START).out.startswith("L@")
     assert cli("move", "--player", net, stdin=position).out.endswith("c1\n")
+    batch = random_states(200)
     for budget in (0, 16):
-        found = load_player(net, budget).think(random_states(200), None)
+        found = load_player(net, budget).think(batch, None)
         assert found.policies.sum(axis=1) == pytest.approx(1, abs=1e-5)
-        assert legal_masks(random_states(200))[np.arange(200), found.actions].all()
+        assert legal_masks(batch)[np.arange(200), found.actions].all()
 
 
 def test_it_plays_in_the_game_and_the_environments(net, cli):
     assert "The AI played" in cli("play", "--player", net, "--simulations", 4, stdin="S@a1").out
     env = gymnasium.make("gobblers:Gobblers-v0", opponent=net, starter="light")
-    assert (
-        pickle.loads(pickle.dumps(env)).reset()[1]["position"]
-        == env.reset()[1]["position"]
-        != START
-    )
-    assert gymnasium.make_vec("gobblers:Gobblers-v0", 2, opponent=net).reset(seed=0)[0].shape == (
-        2,
-        61,
-    )
+    _, info_of_a_copy = pickle.loads(pickle.dumps(env)).reset()
+    _, info = env.reset()
+    assert info_of_a_copy["position"] == info["position"] != START
+    observations, _ = gymnasium.make_vec("gobblers:Gobblers-v0", 2, opponent=net).reset(seed=0)
+    assert observations.shape == (2, 61)
 
 
 def test_it_is_analysed_and_evaluated(net, solver, cli):
-    opinion = json.loads(cli("analyse", START, "--player", net, "--simulations", 20, "--json").out)[
-        "player"
-    ]
+    analysed = cli("analyse", START, "--player", net, "--simulations", 20, "--json")
+    opinion = json.loads(analysed.out)["player"]
     assert sum(opinion["visits"].values()) == 20
     assert opinion["line"][0] == opinion["move"]
     assert opinion["move_values"].keys() == opinion["visits"].keys()
@@ -132,9 +137,8 @@ def test_no_stored_file_can_name_code(tmp_path, refused):
     (tmp_path / "ladder.toml").write_text(f"version = 1\n{tier}")
     assert "No such file" in refused("play", "--ladder", tmp_path)
     (tmp_path / "a.toml").write_text(f'model = "{OWN}:Fixed"')
-    assert "unknown key 'model'" in refused(
-        "train", "--out", tmp_path / "run", "--config", tmp_path / "a.toml"
-    )
+    error = refused("train", "--out", tmp_path / "run", "--config", tmp_path / "a.toml")
+    assert "unknown key 'model'" in error
 
 
 def test_an_onnx_file_without_shapes_plays(cli, tmp_path):
@@ -158,7 +162,8 @@ def test_a_bug_in_a_users_player_keeps_its_type_and_traceback(name, kind, cli):
 
 
 def test_a_module_in_memory_is_a_player_and_an_evaluator(solver):
-    module, batch = own_nets.Conv(), random_states(40)
+    module = own_nets.Conv()
+    batch = random_states(40)
     with torch.no_grad():
         values = module.eval()(torch.from_numpy(observe(batch)))[1]
     module.train()

@@ -1,7 +1,10 @@
+"""The shipped nets and ladders, and a ladder's file."""
+
 import hashlib
 import json
 import pickle
 import zlib
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,14 +18,17 @@ from gobblers.env.rules import best_moves
 from gobblers.training.evaluation import census, certificate, exam, opening_certificates
 
 FORMATS = ROOT / "tests/formats"
+KNOWN_STATES = states(*(vector["position"] for vector in VECTORS))
 
 
 @pytest.fixture
 def file(tmp_path):
+    """A copy of the default ladder's file, with its nets beside it."""
     return Ladder.load().save(tmp_path / "ladder")
 
 
 def described(ladder):
+    """All that a ladder's tiers are, in a form that can be compared."""
     return [(t.streaks, t.chance, t.rating, identity_of(t.player)) for t in ladder.tiers]
 
 
@@ -63,16 +69,16 @@ def test_the_champion_is_right_where_its_values_alone_would_mislead_it(solver, s
 def test_the_shipped_nets_are_shared_small_and_say_how_they_were_made():
     tiers = [tier for name in SHIPPED_LADDERS for tier in Ladder.load(name).tiers]
     nets = [tier.player.checkpoint for tier in tiers] + [load_player("champion").checkpoint]
-    files, readme = list(SHIPPED.rglob("*.safetensors")), (SHIPPED / "README.md").read_text()
+    files = list(SHIPPED.rglob("*.safetensors"))
+    readme = (SHIPPED / "README.md").read_text()
     assert len({net.weights["head.weight"].tobytes() for net in nets}) == len(files) == 7
     assert all(net.training["command"] in readme for net in nets)
     assert sum(path.stat().st_size for path in files) < 15e6
 
 
 def test_a_stored_ladder_plays_the_same_moves():
-    batch = states(*(vector["position"] for vector in VECTORS))
     tiers = Ladder.load(FORMATS / "v3/ladder").tiers
-    moves = [tier.player.choose(batch, np.random.default_rng(0)).tolist() for tier in tiers]
+    moves = [tier.player.choose(KNOWN_STATES, np.random.default_rng(0)).tolist() for tier in tiers]
     assert moves == json.loads((FORMATS / "v3/ladder/moves.json").read_text())
 
 
@@ -86,10 +92,10 @@ def test_a_stored_ladder_plays_the_same_moves():
 )
 def test_stored_tiers_with_trees_and_styles_are_what_they_were(folder, identities, moves, tmp_path):
     """The digests are those that the last release gives."""
-    batch, stored = states(*(v["position"] for v in VECTORS)), Ladder.load(FORMATS / folder)
+    stored = Ladder.load(FORMATS / folder)
     for ladder in (stored, Ladder.load(stored.save(tmp_path))):
         players = [tier.player for tier in ladder.tiers]
-        played = (player.choose(batch, np.random.default_rng(0)) for player in players)
+        played = (player.choose(KNOWN_STATES, np.random.default_rng(0)) for player in players)
         assert [zlib.crc32(each.astype("i1").tobytes()) for each in played] == moves
         digests = (hashlib.sha256(identity_of(player).encode()) for player in players)
         assert [digest.hexdigest()[:8] for digest in digests] == identities
@@ -97,9 +103,9 @@ def test_stored_tiers_with_trees_and_styles_are_what_they_were(folder, identitie
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_ladder_saved_by_a_windows_editor_loads(file, encoding):
-    text = "# Nível\n" + file.read_text().replace('"3"', '" 3 \u2013 3 "').replace(
-        "net =", "  Net ="
-    )
+    text = "# Nível\n" + file.read_text()
+    text = text.replace('"3"', '" 3 \u2013 3 "')
+    text = text.replace("net =", "  Net =")
     text = text.replace("simulations = 0", 'simulations = "0"')
     file.write_bytes(text.replace("\n", "  \r\n").encode(encoding))
     assert described(Ladder.load(file)) == described(Ladder.load())
@@ -133,30 +139,43 @@ def test_a_broken_ladder_names_its_fault(file, old, new, fault, refused):
 
 def test_ladders_in_one_folder_share_their_nets_and_are_saved_as_they_are_shipped(tmp_path):
     for name, shipped in SHIPPED_LADDERS.items():
-        saved = (ladder := Ladder.load(name)).save(tmp_path / shipped.name)
-        assert (ladder.name, Ladder.load(saved).name) == (name, "")
+        ladder = Ladder.load(name)
+        saved = ladder.save(tmp_path / shipped.name)
+        assert ladder.name == name
+        assert Ladder.load(saved).name == ""
         assert saved.read_text() == shipped.read_text()
     assert len(list(tmp_path.glob("*.safetensors"))) == 6
 
 
 def test_a_net_that_1000_tiers_share_is_loaded_once(file, monkeypatch):
-    net, loads, real = next(file.parent.glob("*.safetensors")).name, [], Checkpoint.load
+    net = next(file.parent.glob("*.safetensors")).name
     streaks = [*range(999), "999+"]
     tables = (f'[[tier]]\nstreaks = "{n}"\nnet = "{net}"\nsimulations = 0\n' for n in streaks)
     file.write_text("version = 4\n" + "".join(tables))
-    monkeypatch.setattr(Checkpoint, "load", lambda *given: loads.append(1) or real(*given))
+    load = mock.Mock(wraps=Checkpoint.load)
+    monkeypatch.setattr(Checkpoint, "load", load)
     evaluators = [tier.player._evaluator for tier in Ladder.load(file).tiers]
-    assert (len(evaluators), len(set(evaluators)), len(loads)) == (1000, 1, 1)
+    assert len(evaluators) == 1000
+    assert len(set(evaluators)) == 1
+    assert load.call_count == 1
 
 
 def test_the_two_ply_look_stays_with_a_player():
-    batch, rng = random_states(500), np.random.default_rng(0)
+    batch = random_states(500)
+    rng = np.random.default_rng(0)
     best = best_moves(two_ply_values(batch))
+
+    def keeps_to_the_best(player):
+        return best[np.arange(500), player.choose(batch, rng)].all()
+
     net = load_player("tier:1").checkpoint
-    blind, looking = (NetPlayer(net, 0, 5, Style(9, 9, 9), look) for look in (False, True))
-    copy, other = pickle.loads(pickle.dumps(looking)), looking.with_simulations(8)
-    for player in (blind, looking, copy, looking.untrained(), other.with_simulations(0)):
-        assert best[np.arange(500), player.choose(batch, rng)].all() == (player is not blind)
+    blind = NetPlayer(net, 0, temperature=5, style=Style(9, 9, 9))
+    looking = NetPlayer(net, 0, temperature=5, style=Style(9, 9, 9), look_ahead=True)
+    copy = pickle.loads(pickle.dumps(looking))
+    there_and_back = looking.with_simulations(8).with_simulations(0)
+    assert not keeps_to_the_best(blind)
+    for player in (looking, copy, looking.untrained(), there_and_back):
+        assert keeps_to_the_best(player)
     assert identity_of(blind) != identity_of(looking) == identity_of(copy)
 
     def despising(leaves):  # every good move's logit is minus infinity, where there is a bad one
@@ -164,9 +183,7 @@ def test_the_two_ply_look_stays_with_a_player():
         bad = (legal_masks(leaves) & ~good).any(axis=1, keepdims=True)
         return np.where(good & bad, -np.inf, 0), np.zeros(len(leaves))
 
-    assert best[
-        np.arange(500), SearchPlayer(despising, 0, look_ahead=True).choose(batch, rng)
-    ].all()
+    assert keeps_to_the_best(SearchPlayer(despising, 0, look_ahead=True))
 
 
 def test_an_opening_temperature_loosens_the_second_and_third_moves_alone():
@@ -184,10 +201,11 @@ def test_an_edited_ladder_takes_effect(file, cli):
 
 
 def test_a_save_that_is_cut_short_leaves_the_earlier_ladder_whole(file, untrained, monkeypatch):
-    other, real = Ladder((Tier(0, None, NetPlayer(untrained)),)), Checkpoint.save
+    other = Ladder((Tier(0, None, NetPlayer(untrained)),))
+    real_save = Checkpoint.save
 
     def save(net, path):
-        real(net, path)
+        real_save(net, path)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
