@@ -7,18 +7,30 @@ import json
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, dataclass_transform
+from typing import Any, NamedTuple, Protocol, dataclass_transform
 
 from gobblers.support.errors import log, printable
 
-_SECONDS_BETWEEN_LINES = 15
+_SECONDS_BETWEEN_LINES = 15  # of progress, where there is no terminal to draw a bar on
+_WIDTH_IN_A_FILE = 200  # columns of a table that goes to no terminal: enough that no row folds
+
+
+class ShowProgress(Protocol):
+    """The function that `progress_bar` gives."""
+
+    def __call__(self, completed: float, note: str = "") -> None:
+        """Show that a share of the work, from 0 to 1, is `completed`, with a note beside it."""
 
 
 @contextlib.contextmanager
-def progress_bar(title: str, done: float = 0, *, quiet: bool = False) -> Iterator[Any]:
-    """Gives `update(share_done, note="")`: a bar on a terminal, and else an occasional line."""
+def progress_bar(title: str, done: float = 0, *, quiet: bool = False) -> Iterator[ShowProgress]:
+    """Show a block's progress on standard error: a bar on a terminal, and else an occasional line.
+
+    `done` is the share of the work that was done before the block began. `quiet` shows nothing.
+    """
     from rich import console, progress  # noqa: PLC0415 - slow to import, and play needs no bar
 
+    on_a_terminal = sys.stderr is not None and sys.stderr.isatty()
     bar = progress.Progress(
         progress.TextColumn(title),
         progress.BarColumn(bar_width=20),
@@ -26,21 +38,24 @@ def progress_bar(title: str, done: float = 0, *, quiet: bool = False) -> Iterato
         progress.TimeRemainingColumn(),
         progress.TextColumn("left  {task.description}", markup=False),
         console=console.Console(stderr=True),
-        disable=quiet or not (sys.stderr and sys.stderr.isatty()),
+        disable=quiet or not on_a_terminal,
         refresh_per_second=4,
         redirect_stdout=False,
     )
     task = bar.add_task("", total=1)
-    started = last_line = time.monotonic()
+    started = time.monotonic()
+    last_line = started
 
     def update(completed: float, note: str = "") -> None:
         nonlocal last_line
         bar.update(task, completed=completed, description=note)
-        due = time.monotonic() - last_line > _SECONDS_BETWEEN_LINES
-        if bar.disable and not quiet and completed > done and due:
-            last_line = time.monotonic()
-            left = (1 - completed) * (last_line - started) / (completed - done)
-            log.info(f"{title} {completed:4.0%}  {left:.0f} s left  {note}".rstrip())
+        if quiet or on_a_terminal:
+            return
+        now = time.monotonic()
+        if completed > done and now - last_line > _SECONDS_BETWEEN_LINES:
+            last_line = now
+            seconds_left = (1 - completed) * (now - started) / (completed - done)
+            log.info(f"{title} {completed:4.0%}  {seconds_left:.0f} s left  {note}".rstrip())
 
     try:
         bar.start()
@@ -55,10 +70,11 @@ class Table(NamedTuple):
 
     title: str
     headings: tuple[str, ...]
-    rows: list[Any]
+    rows: list[Any]  # each is a sequence of cells, one for each heading
 
 
 def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print a `Table`'s parts to standard output, or nothing at all if it has no rows."""
     from rich import box, console, table  # noqa: PLC0415 - slow to import
 
     drawn = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
@@ -66,19 +82,29 @@ def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[obj
         drawn.add_column(printable(heading), overflow="fold")
     for row in rows:
         drawn.add_row(*map(printable, row))
-    if drawn.rows:
-        width = None if sys.stdout.isatty() else 200
-        print(title)
-        console.Console(markup=False, emoji=False, highlight=False, width=width).print(drawn)
-        print()
+    if not drawn.rows:
+        return
+    width = None if sys.stdout.isatty() else _WIDTH_IN_A_FILE
+    print(title)
+    console.Console(markup=False, emoji=False, highlight=False, width=width).print(drawn)
+    print()
 
 
 def print_json(results: object) -> None:
+    """Print results to standard output as one line of JSON, with dataclasses as objects."""
     print(json.dumps(results, default=dataclasses.asdict))
 
 
 def _html_row(tag: str, cells: Iterable[object]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+    content = "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in cells)
+    return f"<tr>{content}</tr>"
+
+
+def _html_table(table: Table) -> str:
+    caption = f"<caption>{html.escape(table.title)}</caption>"
+    head = _html_row("th", table.headings)
+    body = "".join(_html_row("td", row) for row in table.rows)
+    return f"<table>{caption}{head}{body}</table>"
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
@@ -89,13 +115,11 @@ class Tabular:
         dataclasses.dataclass(frozen=True)(cls)
 
     def tables(self) -> list[Table]:
-        cells = [f"{v:.3f}" if isinstance(v, float) else v for v in vars(self).values()]
-        return [Table("", tuple(vars(self)), [cells])]
+        """The results as tables for people to read."""
+        # Unless a subclass knows better, that is one row with a column for each field.
+        fields = vars(self)
+        row = [f"{value:.3f}" if isinstance(value, float) else value for value in fields.values()]
+        return [Table(title="", headings=tuple(fields), rows=[row])]
 
     def _repr_html_(self) -> str:
-        return "".join(
-            f"<table><caption>{html.escape(title)}</caption>{_html_row('th', headings)}"
-            f"{''.join(_html_row('td', row) for row in rows)}</table>"
-            for title, headings, rows in self.tables()
-            if rows
-        )
+        return "".join(_html_table(table) for table in self.tables() if table.rows)

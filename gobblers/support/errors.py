@@ -12,8 +12,12 @@ from importlib.util import find_spec
 import oslex
 
 _SHORT = reprlib.Repr()
-_SHORT.maxstring = 120
+_SHORT.maxstring = 120  # characters of the user's input in a message
+_LONGEST_CAUSE = 600  # characters of another program's error in a message
+# How torch words it on each device. It raises a `RuntimeError` for that, as for most things.
 _OUT_OF_MEMORY = re.compile("allocate memory|out.of.memory|alloc_failed", re.IGNORECASE)
+# What Python raises when stored data does not have the expected form.
+_WRONG_FORM = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 class GobblersError(ValueError):
@@ -21,6 +25,8 @@ class GobblersError(ValueError):
 
 
 class _ToStandardError(logging.Handler):
+    """Writes each notice as a line to whatever `sys.stderr` is at that moment."""
+
     def emit(self, record: logging.LogRecord) -> None:
         with contextlib.suppress(OSError, AttributeError):  # work goes on if nobody listens
             sys.stderr.write(printable(record.getMessage()) + "\n")
@@ -49,13 +55,15 @@ def expecting(complaint: str) -> Iterator[None]:
         yield
     except GobblersError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as e:
-        raise GobblersError(complaint) from e
+    except _WRONG_FORM as error:
+        raise GobblersError(complaint) from error
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    from_torch = isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(repr(error))
-    return isinstance(error, MemoryError) or bool(from_torch)
+    """Whether an error, from Python or from torch on any device, says that memory has run out."""
+    if isinstance(error, MemoryError):
+        return True
+    return isinstance(error, RuntimeError) and _OUT_OF_MEMORY.search(repr(error)) is not None
 
 
 @contextlib.contextmanager
@@ -71,6 +79,7 @@ def memory_for(purpose: str, *settings: str) -> Iterator[None]:
 
 
 def require_extra(extra: str, *modules: str) -> None:
+    """If one of the `modules` is not installed, tell the user to install that `extra` of ours."""
     for module in modules:
         if find_spec(module) is None:
             advice = f'in a Gobblers checkout, run: pip install ".[{extra}]"'
@@ -84,14 +93,19 @@ def quote(value: object) -> str:
 
 def printable(text: object) -> str:
     """Text with its control characters escaped, so that a terminal does not obey them."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    return "".join(map(_escaped, str(text)))
+
+
+def _escaped(character: str) -> str:
+    return character if character.isprintable() else repr(character)[1:-1]  # without the quotes
 
 
 def one_line(error: BaseException) -> str:
     """The error of a compiler or a driver, shortened to fit into a message."""
     kind = "" if isinstance(error, GobblersError) else f"{type(error).__name__}: "
-    return printable(textwrap.shorten(f"{kind}{error}", 600))
+    return printable(textwrap.shorten(f"{kind}{error}", _LONGEST_CAUSE))
 
 
 def command_line(*words: object) -> str:
+    """A command for a message, quoted so that it can be pasted into this system's shell."""
     return oslex.join([printable(word) for word in words])

@@ -22,22 +22,35 @@ from gobblers.support.errors import GobblersError, quote
 from gobblers.support.settings import validated
 
 UNFINISHED = ".unfinished"  # the suffix of a file that is still being written
-LOCK = ".lock"
+LOCK = ".lock"  # the file by which a folder is `claimed`
 MAX_LINE = 1000  # characters, and so the longest position or move
-_MAX_TEXT_BYTES = 1 << 20
-# tomllib's memory grows with the square of a key's parts.
-_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){16}""")
+_MAX_TEXT_BYTES = 1 << 20  # far more than any settings or ladder need
+_LONGEST_CAUSE = 100  # characters of the TOML parser's error in a message
+_LONGEST_NAME_PART = 60  # characters of a file's name in its unfinished one, which must stay legal
+_BYTE_ORDER_MARK = "\ufeff"
+_NO_BREAK_SPACE = "\u00a0"  # which comes with text that is copied from a web page
+
+# tomllib's memory grows with the square of the number of a key's dotted parts.
+_MAX_KEY_PARTS = 16
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""  # bare, or in either kind of quotes
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{_MAX_KEY_PARTS}}}")
 
 AnyPath = str | os.PathLike[str]
 _Version = Annotated[int, Field(ge=1, lt=10**6)]
 
 
 def user_path(path: AnyPath) -> Path:
+    """A path as a user gave it, with a leading `~` expanded to their home folder."""
     return Path(os.path.expanduser(path))
 
 
 def home(default: Path) -> Path:
-    return user_path(os.environ.get("GOBBLERS_HOME", "").strip() or default)
+    """The folder for what we keep between sessions: `GOBBLERS_HOME` if set, or else `default`."""
+    chosen = os.environ.get("GOBBLERS_HOME", "").strip()
+    return user_path(chosen or default)
+
+
+# Reading.
 
 
 @contextlib.contextmanager
@@ -56,37 +69,69 @@ def read_text(path: Path) -> str:
         content = file.read(_MAX_TEXT_BYTES + 1)
     if len(content) > _MAX_TEXT_BYTES:
         raise GobblersError(f"it is larger than {_MAX_TEXT_BYTES >> 20} MiB")
-    return io.StringIO(webencodings.decode(content, "utf-8")[0], newline=None).read()
+    text, _ = webencodings.decode(content, "utf-8")
+    return io.StringIO(text, newline=None).read()  # which turns every kind of line end into \n
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     """A small TOML file. Fractions stay text, so that 20.000 can be told from 20."""
-    if _LONG_KEY.search(text := read_text(path).replace("\u00a0", " ")):
-        raise GobblersError("it has a key of more than 16 dotted parts")
+    text = read_text(path).replace(_NO_BREAK_SPACE, " ")
+    if _LONG_KEY.search(text):
+        raise GobblersError(f"it has a key of more than {_MAX_KEY_PARTS} dotted parts")
     try:
         return tomllib.loads(text, parse_float=str)
     except (ValueError, RecursionError) as error:
-        raise GobblersError(f"it is not valid TOML: {str(error)[:100]}") from None
+        raise GobblersError(f"it is not valid TOML: {str(error)[:_LONGEST_CAUSE]}") from None
 
 
-def waiting_lines(file: Any = None, limit: int = MAX_LINE) -> Iterator[list[str]]:
+def _arriving_text(file: io.BufferedIOBase) -> Iterator[str]:
+    """A binary file's text, piece by piece as it arrives, and decoded as `read_text` does."""
+    chunks = iter(file.read1, b"")
+    first = next(chunks, b"")
+    _, encoding = webencodings.decode(first, "utf-8")
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    for text in codecs.iterdecode(itertools.chain([first], chunks), encoding.name, "replace"):
+        yield newlines.decode(text.removeprefix(_BYTE_ORDER_MARK))
+
+
+def waiting_lines(
+    file: io.BufferedIOBase | None = None, limit: int = MAX_LINE
+) -> Iterator[list[str]]:
     """Batches of the lines that have arrived so far in a binary file, by default standard input.
 
     A line that is too long is handed over at once, cut just past the limit.
     """
-    file, partial, dropping = file or getattr(sys.stdin, "buffer", io.BytesIO()), "", False
-    chunks, newlines = iter(file.read1, b""), io.IncrementalNewlineDecoder(None, translate=True)
-    encoding = webencodings.decode(first := next(chunks, b""), "utf-8")[1].name
-    for text in codecs.iterdecode(itertools.chain([first], chunks), encoding, "replace"):
-        *lines, partial = (partial + newlines.decode(text.removeprefix("\ufeff"))).split("\n")
-        if dropping:
-            lines, partial, dropping = lines[1:], partial if lines else "", not lines
+    if file is None:
+        file = getattr(sys.stdin, "buffer", io.BytesIO())  # a process may have no standard input
+    partial = ""  # the start of a line whose end has not arrived
+    dropping = False  # the rest of a line that was too long
+    for text in _arriving_text(file):
+        *lines, partial = (partial + text).split("\n")
+        if dropping and not lines:
+            partial = ""
+        elif dropping:
+            del lines[0]
+            dropping = False
         if len(partial) > limit:
-            lines, partial, dropping = [*lines, partial[: limit + 1]], "", True
+            lines.append(partial[: limit + 1])
+            partial = ""
+            dropping = True
         if lines:
             yield lines
     if partial:
         yield [partial]
+
+
+def check_version(version: object, newest: int) -> int:
+    """A stored file's format version as a number. One above `newest` is refused by name."""
+    number: int = validated("its format version", version, _Version)
+    if number > newest:
+        newer = f"it has format version {number}, newer than the {newest} that this release reads"
+        raise GobblersError(f"{newer}; upgrade Gobblers")
+    return number
+
+
+# Writing.
 
 
 @contextlib.contextmanager
@@ -107,7 +152,8 @@ def check_writable(folder: Path) -> None:
 
 def check_output(given: AnyPath, suffix: str | None = None) -> Path:
     """Refuse a file that cannot be written, or that exists and lacks the expected suffix."""
-    with writing(path := user_path(given)):
+    path = user_path(given)
+    with writing(path):
         if path.is_dir():
             raise GobblersError(f"cannot write {quote(path)}: it is a folder")
         if suffix and path.exists() and path.suffix.lower() != suffix:
@@ -119,16 +165,18 @@ def check_output(given: AnyPath, suffix: str | None = None) -> Path:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that replaces `path`, or the target of that link, only once it is complete."""
-    part, target = f".{path.name[:60]}.{os.getpid()}{UNFINISHED}", Path(os.path.realpath(path))
+    target = Path(os.path.realpath(path))
+    unfinished = f".{path.name[:_LONGEST_NAME_PART]}.{os.getpid()}{UNFINISHED}"
     with writing(path):
         try:
-            with atomic_save(target, part_file=part, overwrite_part=True) as file:
+            with atomic_save(target, part_file=unfinished, overwrite_part=True) as file:
                 yield file
         finally:
-            target.with_name(part).unlink(missing_ok=True)
+            target.with_name(unfinished).unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """Write a whole file, so that a reader or a kill finds either its old content or the new."""
     with replacing(path) as file:
         file.write(content)
 
@@ -141,7 +189,10 @@ def remove_unfinished(folder: Path, name: str = "*") -> None:
 
 @contextlib.contextmanager
 def claimed(folder: Path, rival: str) -> Iterator[None]:
-    """Make a folder and lock it against a `rival`. The system drops the lock if we are killed."""
+    """Make a folder and lock it for a block. The system drops the lock if we are killed.
+
+    If it is locked already, the error says that `rival`, such as "another run", is using it.
+    """
     with writing(folder):
         os.makedirs(os.path.realpath(folder), exist_ok=True)
         try:
@@ -151,11 +202,3 @@ def claimed(folder: Path, rival: str) -> Iterator[None]:
             raise GobblersError(f"{rival} is using {quote(folder)}; {advice}") from None
     with lock:
         yield
-
-
-def check_version(version: Any, newest: int) -> int:
-    number: int = validated("its format version", version, _Version)
-    if number > newest:
-        newer = f"it has format version {number}, newer than the {newest} that this release reads"
-        raise GobblersError(f"{newer}; upgrade Gobblers")
-    return number

@@ -9,7 +9,8 @@ import torch
 
 from gobblers.support.devices import GPU_TURN, stream_for
 
-_QUEUE = 48  # steps that the host may be ahead of the card, which a stop has to wait for
+_MAX_STEPS_AHEAD = 48  # of the card, that the host may have launched; a stop has to wait for them
+_cuda: Any = torch.cuda  # whose graphs have no type annotations in some releases
 
 
 class ReplayedStep:
@@ -19,31 +20,42 @@ class ReplayedStep:
     """
 
     def __init__(self, device: torch.device, purpose: str) -> None:
-        self._device, self._queue = device, collections.deque[Any]()
+        self._device = device
+        self._steps_ahead = collections.deque[Any]()  # a CUDA event for the end of each
         self.stream = stream_for(device, purpose) if device.type == "cuda" else None
-        self.graph: Any = None
+        self.graph: Any = None  # until a capture has succeeded
 
     def capture(self, work: Callable[[], None]) -> None:
         """Record `work` without doing it. It should have run before, to set its libraries up."""
-        cuda: Any = torch.cuda
-        graph, stream, pool = cuda.CUDAGraph(), self.stream, cuda.graph_pool_handle()
-        with GPU_TURN, cuda.stream(stream):  # which a failed capture would leave as the current one
+        graph = _cuda.CUDAGraph()
+        pool = _cuda.graph_pool_handle()
+        # A failed capture leaves its stream as the current one, and the outer block undoes that.
+        with GPU_TURN, _cuda.stream(self.stream):
             try:
-                with cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
+                with _cuda.graph(graph, pool, self.stream, capture_error_mode="thread_local"):
                     work()
             except Exception:
-                # torch's allocator and its random numbers still believe in the capture, and the
-                # latter refuse all work. A capture that succeeds ends that.
-                with contextlib.suppress(RuntimeError):
-                    torch._C._cuda_endAllocateToPool(self._device.index, pool)
-                with cuda.graph(cuda.CUDAGraph(), capture_error_mode="thread_local"):
-                    torch.zeros(1, device=self._device)
+                self._end_failed_capture(pool)
                 raise
         self.graph = graph
 
+    def _end_failed_capture(self, pool: Any) -> None:
+        """Tell torch's allocator and its random numbers that no capture is under way any more.
+
+        Until then the random numbers refuse all work. Only a capture that succeeds convinces them.
+        """
+        with contextlib.suppress(RuntimeError):
+            torch._C._cuda_endAllocateToPool(self._device.index, pool)
+        with _cuda.graph(_cuda.CUDAGraph(), capture_error_mode="thread_local"):
+            torch.zeros(1, device=self._device)
+
     def __call__(self, work: Callable[[], None]) -> None:
-        (work if self.graph is None else self.graph.replay)()
+        """Take one step: replay the graph if there is one, and otherwise call `work`."""
+        if self.graph is None:
+            work()
+        else:
+            self.graph.replay()
         if self._device.type == "cuda":
-            self._queue.append(torch.cuda.current_stream(self._device).record_event())
-            if len(self._queue) > _QUEUE:
-                self._queue.popleft().synchronize()
+            self._steps_ahead.append(torch.cuda.current_stream(self._device).record_event())
+            if len(self._steps_ahead) > _MAX_STEPS_AHEAD:
+                self._steps_ahead.popleft().synchronize()

@@ -25,61 +25,119 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Share = Annotated[float, Field(ge=0, le=1)]
 _CONFIG = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
+_THOUSANDS_OR_FRACTION = re.compile(r"\s*[1-9]\d{0,2}\.\d{3}\s*")  # 20.000, by the user's country
+_WITH_EXPONENT = re.compile(r"[\d.]+[eE]\d\d?")  # 1e6
 
-def _as_meant(kind: Any, value: Any) -> Any:
-    """A value as people type it, such as ` Muon` or `1e6`, in the form that pydantic reads."""
-    while get_args(kind) and get_origin(kind) is not Literal:  # Annotated, `| None` or a tuple
+# For the hint after an unknown name.
+_LONGEST_COMPARED = 100  # characters, since comparing is slow
+_LEAST_SIMILARITY = 0.75  # of a name that is suggested, from 0 to 1
+_MOST_LISTED = 30  # names, if none is similar
+
+
+# Single values.
+
+
+def _plain_type(kind: Any) -> Any:
+    """The type inside `Annotated`, `| None` or a tuple, such as `int` or a `Literal`."""
+    while get_args(kind) and get_origin(kind) is not Literal:
         kind = get_args(kind)[0]
+    return kind
+
+
+def _as_meant(kind: Any, value: object) -> object:
+    """A value as people type it, such as ` Muon` or `1e6`, in the form that pydantic reads."""
+    kind = _plain_type(kind)
     if isinstance(value, list | tuple):
         return [_as_meant(kind, item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, bool) and kind in {int, float}:
-        raise ValueError("must be a number")
-    if isinstance(value, str) and kind is int:
-        if re.fullmatch(r"\s*[1-9]\d{0,2}\.\d{3}\s*", value):
-            raise GobblersError(f"{quote(value)} is ambiguous; write whole numbers without a point")
-        return float(value) if re.fullmatch(r"[\d.]+[eE]\d\d?", value) else value
-    is_choice = get_origin(kind) is Literal or kind is bool
-    return value.strip().lower() if isinstance(value, str) and is_choice else value
+        raise ValueError("must be a number")  # pydantic would take it for 0 or 1
+    if not isinstance(value, str):
+        return value
+    if kind is int and _THOUSANDS_OR_FRACTION.fullmatch(value):
+        raise GobblersError(f"{quote(value)} is ambiguous; write whole numbers without a point")
+    if kind is int and _WITH_EXPONENT.fullmatch(value):
+        return float(value)
+    if kind is bool or get_origin(kind) is Literal:
+        return value.strip().lower()
+    return value
+
+
+def _group_of(name: str) -> str:
+    """`learner` for `learner.batch`, and an empty string for a name without a dot."""
+    return name.rpartition(".")[0]
+
+
+def _bare_name(name: str) -> str:
+    """`batch` for `learner.batch` and for `--batch`."""
+    return name.rpartition(".")[2].lstrip("-")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> GobblersError:
-    """The error for a name that is none of the `known`. It suggests the nearest of those."""
+    """The error for a name that is none of the `known`. `kind` is what it names, such as "key".
+
+    It suggests the same name in another group, or else a similar one, or else lists its group.
+    """
     known = list(known)
-    last = name.rpartition(".")[2].lstrip("-")
-    near = [each for each in known if each.rpartition(".")[2].lstrip("-") == last]
-    near = near or difflib.get_close_matches(name[:100], known, 1, 0.75)
-    group = [each for each in known if each.rpartition(".")[0] == name.rpartition(".")[0]]
-    hint = f"did you mean {' or '.join(near)}?" if near else f"use one of {', '.join(group[:30])}"
+    near = [each for each in known if _bare_name(each) == _bare_name(name)]
+    if not near:
+        near = difflib.get_close_matches(
+            name[:_LONGEST_COMPARED], known, n=1, cutoff=_LEAST_SIMILARITY
+        )
+    if near:
+        hint = f"did you mean {' or '.join(near)}?"
+    else:
+        same_group = [each for each in known if _group_of(each) == _group_of(name)]
+        hint = f"use one of {', '.join(same_group[:_MOST_LISTED])}"
     return GobblersError(f"unknown {kind} {quote(name)}; {hint}")
 
 
+def _in_our_words(message: str) -> str:
+    """From pydantic's "Input should be a number, unable to parse..." to "must be a number"."""
+    without_details = re.sub(", (unable|got) .*", "", message)
+    return re.sub("^Input should", "must", without_details)
+
+
 @contextlib.contextmanager
-def reporting_faults(name: str = "", group: Any = None) -> Iterator[None]:
-    """Turn pydantic's report into a `GobblersError` about its first fault."""
+def reporting_faults(name: str = "", group: "type[Group] | None" = None) -> Iterator[None]:
+    """Turn pydantic's report into a `GobblersError` about its first fault.
+
+    `name` is what the message calls the value, by default the name of its field. `group` is the
+    class that the block makes an instance of, whose settings are suggested for an unknown one.
+    """
     try:
         yield
     except pydantic.ValidationError as report:
         fault = report.errors()[0]
-        name = name or ".".join(part for part in fault["loc"] if isinstance(part, str))
-        if fault["type"] == "unexpected_keyword_argument":
+        if not name:
+            name = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        if group and fault["type"] == "unexpected_keyword_argument":
             raise unknown("setting", name, flat(group())) from None
-        if isinstance(cause := fault.get("ctx", {}).get("error"), GobblersError):
+        cause = fault.get("ctx", {}).get("error")  # what a validator of ours raised, if one did
+        if isinstance(cause, GobblersError):
             raise cause from None
-        wanted = re.sub("^Input should", "must", re.sub(", (unable|got) .*", "", fault["msg"]))
-        raise GobblersError(f"{name} {cause or wanted}, not {quote(fault['input'])}") from None
+        wanted = cause or _in_our_words(fault["msg"])
+        raise GobblersError(f"{name} {wanted}, not {quote(fault['input'])}") from None
 
 
 @functools.cache
 def _adapter(kind: Any) -> pydantic.TypeAdapter[Any]:
+    """pydantic's checker for a type, which is slow to build."""
     lenient = pydantic.BeforeValidator(lambda value: _as_meant(kind, value))
     return pydantic.TypeAdapter(Annotated[kind, lenient])
 
 
-def validated(name: str, value: Any, kind: Any) -> Any:
-    """One value in its clean form, checked against a type as a setting is."""
+def validated(name: str, value: object, kind: Any) -> Any:
+    """One value in its clean form, checked against the type `kind` as a setting is.
+
+    `name` is what an error calls the value.
+    """
     with reporting_faults(name):
         return _adapter(kind).validate_python(value)
+
+
+# Groups.
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
@@ -94,14 +152,16 @@ class Group:
 
     @pydantic.field_validator("*", mode="before")
     @classmethod
-    def _lenient(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
-        return _as_meant(fields_of(cls)[str(info.field_name)].annotation, value)
+    def _lenient(cls, value: object, info: pydantic.ValidationInfo) -> object:
+        field = fields_of(cls)[str(info.field_name)]
+        return _as_meant(field.annotation, value)
 
 
 G = TypeVar("G", bound=Group)
 
 
 def fields_of(group: Any) -> dict[str, pydantic.fields.FieldInfo]:
+    """The fields of a `Group`, or of its class, by name: each one's type, range and help."""
     return dict(group.__pydantic_fields__)
 
 
@@ -110,24 +170,33 @@ def flat(group: Any) -> dict[str, Any]:
 
     A table's keys may be in any letter case, and have hyphens for underscores.
     """
+    entries = vars(group) if isinstance(group, Group) else tidy_keys(group)
     values = {}
-    for key, value in (vars(group) if isinstance(group, Group) else tidy_keys(group)).items():
-        inner = flat(value) if isinstance(value, Group | Mapping) else {"": value}
-        for name, each in inner.items():
-            if (path := f"{key}.{name}".rstrip(".")) in values:
+    for key, entry in entries.items():
+        if isinstance(entry, Group | Mapping):
+            found = [(f"{key}.{name}", value) for name, value in flat(entry).items()]
+        else:
+            found = [(key, entry)]
+        for dotted, value in found:
+            path = dotted.rstrip(".")
+            if path in values:
                 raise GobblersError(f"the key {quote(path)} is given twice")
-            values[path] = each
+            values[path] = value
     return values
 
 
 def updated(base: G, table: Mapping[str, Any]) -> G:
     """A checked copy of `base` with the changes in a table, whose keys may be nested or dotted."""
+    known = flat(base)
     values: dict[str, Any] = dataclasses.asdict(base)  # type: ignore[call-overload]
     for path, value in flat(table).items():
-        if path not in flat(base):
-            raise unknown("key", path, flat(base))
+        if path not in known:
+            raise unknown("key", path, known)
         group, _, name = path.rpartition(".")
-        (values[group] if group else values)[name] = value
+        if group:
+            values[group][name] = value
+        else:
+            values[name] = value
     return type(base)(**values)
 
 
@@ -135,7 +204,8 @@ def tidy_keys(table: Mapping[Any, Any]) -> dict[str, Any]:
     """A table with its keys in lower case, and with underscores for their hyphens."""
     tidied = {}
     for key, value in table.items():
-        if (name := str(key).strip().lower().replace("-", "_")) in tidied:
+        name = str(key).strip().lower().replace("-", "_")
+        if name in tidied:
             raise GobblersError(f"the key {quote(name)} is given twice")
         tidied[name] = value
     return tidied
@@ -147,6 +217,9 @@ def flag_of(path: str, on: bool = True) -> str:
     return f"--{group}{dot}{name}" if on else f"--{group}{dot}no-{name}"
 
 
+# Groups for kernels, which take named tuples of numbers.
+
+
 def kernel_fields(group: Group, real: Callable[[float], Any] = float) -> dict[str, Any]:
     """A group's values as kernels take them, with fractions as the type `real`.
 
@@ -154,14 +227,20 @@ def kernel_fields(group: Group, real: Callable[[float], Any] = float) -> dict[st
     """
     values: dict[str, Any] = {}
     for name, field in fields_of(group).items():
-        kind, value = field.annotation, getattr(group, name)
-        if get_origin(kind) is Literal:
-            values |= {f"{name}_is_{choice}": value == choice for choice in get_args(kind)[1:]}
+        value = getattr(group, name)
+        if get_origin(field.annotation) is Literal:
+            for choice in get_args(field.annotation)[1:]:
+                values[f"{name}_is_{choice}"] = value == choice
+        elif field.annotation is float:
+            values[name] = real(value)
         else:
-            values[name] = real(value) if kind is float else value
+            values[name] = value
     return values
 
 
 def kernel_tuple(module: str, name: str, group: Group, *extras: str) -> Any:
-    """A named tuple type for `kernel_fields` and `extras`. The kernel cache finds it by name."""
+    """A named tuple type with a group's `kernel_fields`, and then the fields `extras`.
+
+    Assign it to `name` in `module`, since that is where the kernel cache will look for it.
+    """
     return collections.namedtuple(name, [*kernel_fields(group), *extras], module=module)

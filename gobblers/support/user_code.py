@@ -1,4 +1,4 @@
-"""The user's own code: importing what a flag or an argument names, and noticing an edit."""
+"""The user's own code: telling it from a library's, and importing what a flag names."""
 
 import importlib.machinery
 import importlib.util
@@ -15,54 +15,87 @@ from gobblers.support.errors import GobblersError, quote
 from gobblers.support.files import user_path
 from gobblers.support.settings import unknown
 
-_INSTALLED = re.compile(f"^<|^{re.escape(os.path.dirname(os.__file__))}|(site|dist)-packages")
-_sources: dict[Path, bytes] = {}  # of the files that were imported by their path
+_PREFIX = "py:"  # of a SPEC that names code
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+# The file of a module that is built in, such as `<frozen os>`, or is standard, or was installed.
+_INSTALLED = re.compile(f"^<|^{re.escape(_STANDARD_LIBRARY)}|(site|dist)-packages")
+_sources: dict[Path, bytes] = {}  # of the files that were imported by their path, as they were then
 
 
 def is_users(module: str, file: str | None) -> bool:
-    ours = module.partition(".")[0] == "gobblers"
-    return file is not None and file.endswith(".py") and not (ours or _INSTALLED.search(file))
+    """Whether a module, given by its name and its file, is Python source of the user's own."""
+    if file is None or not file.endswith(".py"):
+        return False
+    is_ours = module.partition(".")[0] == "gobblers"
+    return not is_ours and not _INSTALLED.search(file)
 
 
 def is_library(module: str) -> bool:
     """Whether the module of that name is ours or installed, unlike a script or a notebook."""
-    found = getattr(sys.modules.get(module), "__dict__", None)
-    if found is None or module == "__main__" or ("__path__" in found and not found.get("__file__")):
+    scope = getattr(sys.modules.get(module), "__dict__", None)
+    if scope is None or module == "__main__":
         return False
-    return not is_users(module, found.get("__file__"))
+    is_bare_folder = "__path__" in scope and not scope.get("__file__")  # it has no `__init__.py`
+    return not is_bare_folder and not is_users(module, scope.get("__file__"))
 
 
 def came_from_users_code(error: BaseException | None) -> bool:
     """Whether an error, or one of its causes, passed through the user's own code."""
     if error is None:
         return False
-    modules = (frame.f_globals for frame, _ in traceback.walk_tb(error.__traceback__))
-    passed = any(is_users(each.get("__name__", ""), each.get("__file__")) for each in modules)
-    return passed or came_from_users_code(error.__cause__)
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        scope = frame.f_globals
+        if is_users(scope.get("__name__", ""), scope.get("__file__")):
+            return True
+    return came_from_users_code(error.__cause__)
 
 
 def is_code(spec: object) -> bool:
-    return isinstance(spec, str) and spec.strip().lower().startswith("py:")
+    """Whether something is a SPEC that names code, which is one that begins with `py:`."""
+    return isinstance(spec, str) and spec.strip().lower().startswith(_PREFIX)
+
+
+def _make_importable(folder: str) -> None:
+    """Let `import` find the modules in a folder, after all that it finds already."""
+    if folder not in sys.path:
+        sys.path.append(folder)
+
+
+def _module_name(path: Path) -> str:
+    """The file's own name if `import` would find it by that, or else one made from its path."""
+    name = path.stem
+    if name.isidentifier() and name != "__main__":
+        found = importlib.util.find_spec(name)
+        if found and found.origin and Path(found.origin).resolve() == path:
+            return name
+    return f"gobblers_user_{zlib.crc32(os.fsencode(path)):08x}"
+
+
+def _run_as_module(name: str, path: Path, source: bytes) -> None:
+    """Run a file's source as a new module, which is in `sys.modules` afterwards unless it fails."""
+    loader = importlib.machinery.SourceFileLoader(name, str(path))
+    spec = importlib.util.spec_from_loader(name, loader)
+    assert spec is not None
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module
+    try:
+        # The loader would use a cached .pyc, which may miss a quick edit.
+        exec(compile(source, path, "exec"), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
 
 
 def _import_file(path: Path) -> types.ModuleType:
     """Import a file under its own name if that is free, and again only once it has been edited."""
     if not path.is_file():
         raise GobblersError(f"there is no file {quote(path)}")
-    sys.path += [] if str(path.parent) in sys.path else [str(path.parent)]  # for its neighbours
-    name, source = path.stem, path.read_bytes()
-    found = name.isidentifier() and name != "__main__" and importlib.util.find_spec(name)
-    if not (found and found.origin and Path(found.origin).resolve() == path):
-        name = f"gobblers_user_{zlib.crc32(os.fsencode(path)):08x}"
-    if _sources.get(path, source) != source or name not in sys.modules:
-        loader = importlib.machinery.SourceFileLoader(name, str(path))
-        spec: Any = importlib.util.spec_from_loader(name, loader)
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        try:
-            exec(compile(source, path, "exec"), vars(module))  # a cached .pyc may miss a quick edit
-        except BaseException:
-            del sys.modules[name]
-            raise
+    _make_importable(str(path.parent))  # so that it can import its neighbours
+    source = path.read_bytes()
+    name = _module_name(path)
+    is_edited = path in _sources and _sources[path] != source
+    if is_edited or name not in sys.modules:
+        _run_as_module(name, path, source)
     _sources[path] = source
     return sys.modules[name]
 
@@ -72,7 +105,7 @@ def import_users(where: str) -> types.ModuleType:
     importlib.invalidate_caches()
     if where.lower().endswith(".py"):
         return _import_file(user_path(where).resolve())
-    sys.path += [] if os.getcwd() in sys.path else [os.getcwd()]
+    _make_importable(os.getcwd())
     try:
         return importlib.import_module(where.lstrip("."))
     except ModuleNotFoundError as error:
@@ -82,7 +115,10 @@ def import_users(where: str) -> types.ModuleType:
 
 
 def import_named(spec: str) -> Any:
-    where, _, name = (part.strip() for part in spec.strip()[3:].rpartition(":"))
+    """The object that `py:MODULE:NAME` or `py:FILE.py:NAME` names. `NAME` may have dots in it."""
+    where, _, name = spec.strip()[len(_PREFIX) :].rpartition(":")  # a path may hold a colon too
+    where = where.strip()
+    name = name.strip()
     if not (is_code(spec) and where and name):
         raise GobblersError(f"name code as py:MODULE:NAME or py:FILE.py:NAME, not {quote(spec)}")
     found: Any = import_users(where)

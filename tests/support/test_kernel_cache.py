@@ -1,3 +1,5 @@
+"""The cache of the kernels' machine code: what is a hit, and that all else is only a miss."""
+
 import collections
 import errno
 import os
@@ -15,6 +17,7 @@ FIRST_MOVES = "from gobblers.env import legal_masks; print(legal_masks(0).sum())
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
+    """The folder of an empty cache, which does not exist yet."""
     folder = tmp_path / f"gobblers-{'a' * 20}"
     monkeypatch.setattr(kernel_cache, "_folder", lambda: folder)
     return folder
@@ -37,9 +40,13 @@ def test_each_signature_is_compiled_once(cache):
     assert is_cached(kernel(first))
 
 
+def with_a_bit_flipped(content):
+    return content[:999] + bytes([content[999] ^ 1]) + content[1000:]
+
+
 @pytest.mark.parametrize(
     "damage",
-    [lambda b: b"", lambda b: b[:-100], lambda b: b[:999] + bytes([b[999] ^ 1]) + b[1000:]],
+    [lambda content: b"", lambda content: content[:-100], with_a_bit_flipped],
     ids=["empty", "cut short", "one bit"],
 )
 def test_a_damaged_entry_is_a_miss_and_is_replaced(cache, damage):
@@ -50,7 +57,8 @@ def test_a_damaged_entry_is_a_miss_and_is_replaced(cache, damage):
 
 
 def test_an_entry_in_anothers_place_is_a_miss(cache):
-    hits(), hits(np.array([41.0]))
+    hits()
+    hits(np.array([41.0]))
     one, other = cache.iterdir()
     other.write_bytes(one.read_bytes())
     assert hits() + hits(np.array([41.0])) == 1
@@ -73,12 +81,16 @@ def test_kernels_run_where_no_folder_can_be_made(cache):
 def test_a_new_entry_replaces_only_the_old_ones_of_its_own_kernel(cache):
     hits()
     (old,) = cache.iterdir()
-    recent, foreign = old.with_name(f"{old.name}0"), old.with_name("other-0-0")
-    recent.touch(), foreign.touch()
+    recent = old.with_name(f"{old.name}0")
+    foreign = old.with_name("other-0-0")
+    recent.touch()
+    foreign.touch()
     for entry in (old, foreign):
         os.utime(entry, (0, 0))
     hits(np.array([41.0]))
-    assert [entry.exists() for entry in (old, recent, foreign)] == [False, True, True]
+    assert not old.exists()
+    assert recent.exists()
+    assert foreign.exists()
 
 
 def test_tuples_whose_fields_have_traded_places_are_told_apart(cache):
@@ -100,32 +112,82 @@ def test_a_tuple_that_has_moved_to_another_module_is_a_miss(cache, monkeypatch):
             assert kernel(field)(pair(1, 2)) == 1
 
 
+def test_an_entry_that_names_a_module_which_is_gone_is_a_miss(tmp_path):
+    """A callee that moves keeps its fingerprint, so its caller's entry keeps its name.
+
+    Each call needs a process of its own, since numba remembers the modules that it has seen.
+    """
+    decorated = "from gobblers.support.jit import kernel\n@kernel\n"
+    program = (
+        f"import sys; sys.path.append({str(tmp_path)!r}); from its_caller import caller; "
+        "assert caller(41) == 42; print(sum(caller.stats.cache_hits.values()))"
+    )
+
+    def hits_with_the_callee_in(home):
+        caller = f"from {home} import callee\n{decorated}def caller(n): return callee(n)"
+        (tmp_path / "its_caller.py").write_text(caller)
+        return int(python_with("-c", program, path=ROOT, NUMBA_CACHE_DIR=str(tmp_path / "cache")))
+
+    callee = tmp_path / "old_home.py"
+    callee.write_text(f"{decorated}def callee(n): return n + 1")
+    assert hits_with_the_callee_in("old_home") == 0
+    callee.rename(tmp_path / "new_home.py")
+    assert hits_with_the_callee_in("new_home") == 0
+    assert hits_with_the_callee_in("new_home") == 1
+    assert len(list(tmp_path.glob("cache/*/its_caller.*"))) == 1  # it was replaced, not joined
+
+
+CALLER = """
+from gobblers.env import rules
+from gobblers.support.jit import kernel
+
+@kernel
+def smalls():
+    return rules.in_tray(0, 0, 0)
+"""
+
+
 @pytest.mark.extended
 def test_an_edit_recompiles_the_kernels_that_reach_it_and_no_others(tmp_path):
-    def compiled_after(file="env/__init__.py", old="", new=""):
-        text, before = (source / file).read_text(), set(cache.rglob("*-*-*"))
+    source = copy_source(tmp_path / "source")
+    cache = tmp_path / "c"
+    (source / "agents/_caller.py").write_text(CALLER)
+    program = f"{FIRST_MOVES}; from gobblers.agents._caller import smalls; print(smalls())"
+
+    def edit(file, old, new):
+        text = (source / file).read_text()
         assert old in text
         (source / file).write_text(text.replace(old, new))
-        printed = python_with("-c", program, path=source, NUMBA_CACHE_DIR=str(cache)).split()
-        names = {entry.name.partition("-")[0] for entry in set(cache.rglob("*-*-*")) - before}
-        return printed, {name.rpartition(".")[2] for name in names}
 
-    source, cache, rules = copy_source(tmp_path / "source"), tmp_path / "c", "env/rules.py"
-    (source / "agents/_caller.py").write_text(
-        "from gobblers.support.jit import kernel\nfrom gobblers.env import rules\n"
-        "@kernel\ndef smalls():\n    return rules.in_tray(0, 0, 0)\n"
-    )
-    program = f"{FIRST_MOVES}; from gobblers.agents._caller import smalls; print(smalls())"
-    assert compiled_after()[0] == ["27", "2"]
-    assert compiled_after(rules, "CELLS = 9\n", "# A note.\nCELLS = 9\n") == (["27", "2"], set())
-    assert compiled_after("env/notation.py", "bad move", "no move")[1] == set()
-    printed, names = compiled_after(rules, "return 2 - int(", "return size - int(")
-    assert (printed, {"smalls", "_write_masks"} <= names, "pieces" in names) == (
-        ["18", "0"],
-        True,
-        False,
-    )
-    assert compiled_after(rules, "count(_SETS).astype", "count(_SETS * 0).astype")[1] >= {"smalls"}
+    def run():
+        """What the program prints, and the names of the kernels that it compiles."""
+        before = set(cache.rglob("*-*-*"))
+        printed = python_with("-c", program, path=source, NUMBA_CACHE_DIR=str(cache)).split()
+        new_entries = set(cache.rglob("*-*-*")) - before
+        dotted_names = {entry.name.partition("-")[0] for entry in new_entries}
+        return printed, {name.rpartition(".")[2] for name in dotted_names}
+
+    printed, _ = run()
+    assert printed == ["27", "2"]
+
+    edit("env/rules.py", "CELLS = 9\n", "# A note.\nCELLS = 9\n")
+    printed, compiled = run()
+    assert printed == ["27", "2"]
+    assert not compiled
+
+    edit("env/notation.py", "bad move", "no move")
+    _, compiled = run()
+    assert not compiled
+
+    edit("env/rules.py", "return 2 - int(", "return size - int(")  # in `in_tray`
+    printed, compiled = run()
+    assert printed == ["18", "0"]
+    assert {"smalls", "_write_masks"} <= compiled
+    assert "pieces" not in compiled
+
+    edit("env/rules.py", "count(_SETS).astype", "count(_SETS * 0).astype")  # a table that it reads
+    _, compiled = run()
+    assert "smalls" in compiled
 
 
 @pytest.mark.extended
@@ -133,8 +195,6 @@ def test_an_edit_recompiles_the_kernels_that_reach_it_and_no_others(tmp_path):
 def test_each_kind_of_cpu_has_a_folder_of_its_own(tmp_path):
     for name, features in [("x86-64", ""), ("x86-64", "+popcnt"), ("core2", ""), ("core2", "")]:
         cpu = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
-        assert (
-            python_with("-c", FIRST_MOVES, path=ROOT, NUMBA_CACHE_DIR=str(tmp_path), **cpu)
-            == "27\n"
-        )
+        printed = python_with("-c", FIRST_MOVES, path=ROOT, NUMBA_CACHE_DIR=str(tmp_path), **cpu)
+        assert printed == "27\n"
     assert len(list(tmp_path.iterdir())) == 3

@@ -17,7 +17,8 @@ def test_writing_to_a_symbolic_link_replaces_its_target(tmp_path):
     (tmp_path / "target").write_bytes(b"old")
     (tmp_path / "link").symlink_to("target")
     write_atomically(tmp_path / "link", b"new")
-    assert ((tmp_path / "link").is_symlink(), (tmp_path / "target").read_bytes()) == (True, b"new")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "target").read_bytes() == b"new"
 
 
 def test_a_short_first_line_is_handed_over_without_waiting_for_more():
@@ -25,7 +26,7 @@ def test_a_short_first_line_is_handed_over_without_waiting_for_more():
     with (
         open(reading, "rb") as lines,
         ThreadPoolExecutor() as pool,
-        open(writing, "wb", 0) as keyboard,
+        open(writing, "wb", buffering=0) as keyboard,
     ):
         keyboard.write(b"q\n")
         first = pool.submit(next, waiting_lines(lines))
@@ -48,5 +49,6 @@ def test_training_goes_on_without_a_standard_error(how, tmp_path):
         command, stdout=subprocess.PIPE, stderr=writing, preexec_fn=closing, check=False
     )
     os.close(writing)
-    assert (done.returncode, done.stdout) == (0, b"")
+    assert done.returncode == 0
+    assert done.stdout == b""
     assert Checkpoint.load(tmp_path / "run/latest.safetensors").training["iteration"] == 12
