@@ -1,4 +1,4 @@
-"""A checkpoint: a net's weights, shape and history in one file, and the model of a user's net."""
+"""A checkpoint: a net's weights, its shape, how it plays and how it was trained, in one file."""
 
 import dataclasses
 from collections.abc import Callable
@@ -8,19 +8,22 @@ import numpy as np
 from pydantic import Field
 
 from gobblers.agents.features import FEATURE_SET, FEATURES
+from gobblers.agents.mcts.evaluator import is_module
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
 from gobblers.env.rules import ACTIONS
 from gobblers.support import migrations
 from gobblers.support.errors import GobblersError, expecting, prefixed, quote
 from gobblers.support.files import AnyPath, user_path
 from gobblers.support.settings import Group
-from gobblers.support.tensor_files import read_tensors, write_tensors
+from gobblers.support.tensor_files import Tensors, read_tensors, write_tensors
 
-VERSION = 4
+VERSION = 5
 OUTPUTS = ACTIONS + 1  # a logit for each action, then the value
 DEFAULT_SIMULATIONS = 256
-_STORED = ("training", "simulations", "average_symmetries", "search", "canonical")
 _LARGEST_WEIGHT = float(np.finfo(np.float16).max)
+# An untrained layer's weights have a deviation of its gain over the root of its inputs. Blocks
+# start near the identity, and the policy near uniform.
+_RELU_GAIN, _BLOCK_END_GAIN, _HEAD_GAIN = 1.4, 0.3, 0.1
 
 Model = Callable[[], Any]
 """Returns a torch module from observations `[N, 61]` to logits `[N, 108]` and values `[N]`."""
@@ -40,6 +43,22 @@ class NetShape(Group, kw_only=False):
         hidden = {f"hidden.{index}": (self.width, self.width) for index in range(2 * self.blocks)}
         return {"stem": (self.width, FEATURES), **hidden, "head": (OUTPUTS, self.width)}
 
+    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The name and the shape of each array in a checkpoint's `weights`."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        for name, (outputs, inputs) in self.layers().items():
+            shapes[f"{name}.weight"] = (outputs, inputs)
+            shapes[f"{name}.bias"] = (outputs,)
+        return shapes
+
+
+def check_features(name: str) -> None:
+    """Refuse a stored net of ours that learned other inputs than `features.py` gives."""
+    if name != FEATURE_SET:
+        raise GobblersError(
+            f"it learned the features {quote(name)}, and this Gobblers has {quote(FEATURE_SET)}"
+        )
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Checkpoint:
@@ -48,6 +67,7 @@ class Checkpoint:
     shape: NetShape | None
     """The size of our net, or None for a user's own model."""
     weights: dict[str, np.ndarray]
+    """The arrays of its `state_dict`, by name."""
     training: dict[str, Any] = dataclasses.field(default_factory=dict)
     """How it was trained: the command, the settings and how far the run had come."""
     simulations: int = DEFAULT_SIMULATIONS
@@ -59,48 +79,68 @@ class Checkpoint:
     model: Model | None = None
     """The callable that builds a user's module. It is code, so it is never stored."""
     canonical: bool = False
-    """Whether our net turns each position to its canonical orientation, and the policy back. All
-    the symmetries of a position then get one answer, so none are averaged."""
+    """Whether each position is turned to its canonical orientation, and the policy back. All the
+    symmetries of a position then get one answer, so none are averaged."""
 
     def __post_init__(self) -> None:
-        vars(self)["simulations"] = check_simulations(self.simulations)
-        if self.shape is None:
-            if self.canonical:
-                raise GobblersError("only our own net can be canonical")
-            if any(np.isnan(array).any() for array in self.weights.values()):
+        object.__setattr__(self, "simulations", check_simulations(self.simulations))  # it is frozen
+        arrays = self.weights.values()
+        if self.shape is None:  # a model may hold infinities, such as a mask
+            if any(np.isnan(array).any() for array in arrays):
                 raise GobblersError("the net's weights hold NaN")
             return
-        expected: dict[str, tuple[int, ...]] = {}
-        for name, size in self.shape.layers().items():
-            expected |= {f"{name}.weight": size, f"{name}.bias": size[:1]}
-        if {name: array.shape for name, array in self.weights.items()} != expected:
+        shapes = {name: array.shape for name, array in self.weights.items()}
+        if shapes != self.shape.weight_shapes():
             raise GobblersError("its weights do not fit the net's shape")
-        if not all(np.abs(array).max() <= _LARGEST_WEIGHT for array in self.weights.values()):
+        if not all(np.abs(array).max() <= _LARGEST_WEIGHT for array in arrays):
             raise GobblersError("the net's weights hold NaN, or numbers too large to store")
 
     @property
     def symmetry(self) -> Symmetry:
         """How the net uses the board's symmetries: `none`, `canonical`, or their `mean`."""
-        return "canonical" if self.canonical else "mean" if self.average_symmetries else "none"
+        if self.canonical:
+            return "canonical"
+        return "mean" if self.average_symmetries else "none"
 
     @classmethod
     def untrained(cls, shape: NetShape, seed: int = 0) -> "Checkpoint":
         """A net with random weights: where training starts, and the baseline of every exam."""
+        gains = {f"hidden.{2 * block + 1}": _BLOCK_END_GAIN for block in range(shape.blocks)}
+        gains["head"] = _HEAD_GAIN
         rng = np.random.default_rng(seed)
         weights = {}
-        for layer, (name, size) in enumerate(shape.layers().items()):
-            # Blocks start near the identity and the policy near uniform.
-            gain = 0.1 if name == "head" else 0.3 if layer and layer % 2 == 0 else 1.4
-            weights[f"{name}.weight"] = rng.normal(0, gain / size[1] ** 0.5, size).astype("f4")
-            weights[f"{name}.bias"] = np.zeros(size[0], np.float32)
+        for name, (outputs, inputs) in shape.layers().items():
+            deviation = gains.get(name, _RELU_GAIN) / inputs**0.5
+            weights[f"{name}.weight"] = rng.normal(0, deviation, (outputs, inputs)).astype(
+                "float32"
+            )
+            weights[f"{name}.bias"] = np.zeros(outputs, np.float32)
         return cls(shape, weights)
+
+    @classmethod
+    def of(cls, module: Any) -> "Checkpoint":
+        """A copy of a torch module's weights as they are now, to play with or to save. Our `Net`
+        stays our net, any other module becomes a user's model, and `Canonical` is remembered."""
+        if not is_module(module):
+            raise GobblersError(f"a torch module is wanted, not {quote(module)}")
+        from gobblers.agents.modules import checkpoint_of_module  # noqa: PLC0415 - loads torch
+
+        return checkpoint_of_module(module)
 
     def save(self, path: AnyPath) -> None:
         """Replace `path` atomically. Our own net is stored as float16, to halve the file."""
-        header, weights = {name: getattr(self, name) for name in _STORED}, self.weights
-        header |= {"shape": None, "search": dataclasses.asdict(self.search)}
+        header: dict[str, Any] = {
+            "training": self.training,
+            "simulations": self.simulations,
+            "average_symmetries": self.average_symmetries,
+            "search": dataclasses.asdict(self.search),
+            "canonical": self.canonical,
+            "shape": None,
+        }
+        weights = self.weights
         if self.shape:
-            header |= {"shape": dataclasses.asdict(self.shape), "features": FEATURE_SET}
+            header["shape"] = dataclasses.asdict(self.shape)
+            header["features"] = FEATURE_SET
             weights = {name: array.astype(np.float16) for name, array in weights.items()}
         write_tensors(user_path(path), "checkpoint", VERSION, header, weights)
 
@@ -112,17 +152,32 @@ class Checkpoint:
         """
         with prefixed(f"cannot load the checkpoint {quote(path)}: "):
             header, weights = read_tensors(user_path(path), "checkpoint", VERSION)
-            if (features := header.get("features", FEATURE_SET)) != FEATURE_SET:
-                raise GobblersError(f"its features {quote(features)} are unknown; upgrade Gobblers")
             with expecting("its description is damaged"):
-                header, shape = migrations.checkpoint_header(header), None
-                if header["shape"] is not None:
-                    shape, model = NetShape(**header["shape"]), None
-                    weights = {name: array.astype(np.float32) for name, array in weights.items()}
-                header["search"] = SearchSettings(**header["search"])
-                return cls(shape, weights, model=model, **{name: header[name] for name in _STORED})
+                return cls._from_stored(migrations.checkpoint_header(header), weights, model)
+
+    @classmethod
+    def _from_stored(
+        cls, header: dict[str, Any], weights: Tensors, model: Model | None
+    ) -> "Checkpoint":
+        shape = None
+        if header["shape"] is not None:
+            check_features(header["features"])
+            shape = NetShape(**header["shape"])
+            weights = {name: array.astype(np.float32) for name, array in weights.items()}
+        return cls(
+            shape,
+            weights,
+            training=header["training"],
+            simulations=header["simulations"],
+            average_symmetries=header["average_symmetries"],
+            search=SearchSettings(**header["search"]),
+            model=None if shape else model,
+            canonical=header["canonical"],
+        )
 
 
 def with_symmetry(checkpoint: Checkpoint, symmetry: Symmetry) -> Checkpoint:
-    canonical, mean = symmetry == "canonical", symmetry == "mean"
-    return dataclasses.replace(checkpoint, canonical=canonical, average_symmetries=mean)
+    """The same net with another use of the board's symmetries."""
+    return dataclasses.replace(
+        checkpoint, canonical=symmetry == "canonical", average_symmetries=symmetry == "mean"
+    )

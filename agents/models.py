@@ -13,16 +13,20 @@ NEEDS_MODEL = "holds only the weights of a user's own model; give model= or --mo
 
 @dataclasses.dataclass(frozen=True)
 class Placed:
+    """A model, with the device on which its players are to run it."""
+
     func: Model  # named as in `functools.partial`
     device: str
 
     def __call__(self) -> Any:
+        """The model's module, which is not on the device yet."""
         return self.func()
 
 
 def checked_device(name: str) -> str:
     """A device's name in its clean form, if it is there. Only a GPU's name loads torch."""
-    if (tidied := str(name).strip().lower()) in {"auto", "cpu"}:
+    tidied = str(name).strip().lower()
+    if tidied in {"auto", "cpu"}:
         return tidied
     from gobblers.support.devices import pick_device  # noqa: PLC0415 - loads torch
 
@@ -32,10 +36,12 @@ def checked_device(name: str) -> str:
 def as_model(model: Model | str | None, device: str = "cpu") -> Model | None:
     """A model, given either itself or its name as `py:MODULE:NAME`, placed on a device."""
     device = checked_device(device)
-    found = import_named(model) if isinstance(model, str) else model
-    if found is not None and not callable(found):
+    found: Model | None = import_named(model) if isinstance(model, str) else model
+    if found is None:
+        return None
+    if not callable(found):
         raise GobblersError(f"a model must be callable and return a module, not {quote(found)}")
-    return found if found is None or device == "cpu" else Placed(found, device)
+    return found if device == "cpu" else Placed(found, device)
 
 
 def on_device(checkpoint: Checkpoint, device: str) -> Checkpoint:
@@ -45,6 +51,7 @@ def on_device(checkpoint: Checkpoint, device: str) -> Checkpoint:
 
 
 def load_playable(path: AnyPath, model: Model | None) -> Checkpoint:
+    """Read a checkpoint, and refuse it if it needs a `model` and has none."""
     checkpoint = Checkpoint.load(path, model)
     if checkpoint.shape is None and model is None:
         raise GobblersError(f"{quote(path)} {NEEDS_MODEL}")

@@ -147,7 +147,7 @@ def export_onnx(checkpoint: Checkpoint, path: Path) -> None:
     require_extra("export", "onnx", "onnxscript")
     import torch  # noqa: PLC0415 - evaluating needs none
 
-    from gobblers.agents.modules import PlayingModule  # noqa: PLC0415
+    from gobblers.agents.module_evaluator import PlayingModule  # noqa: PLC0415
     from gobblers.agents.network import Net  # noqa: PLC0415
 
     module = Net(checkpoint).eval() if checkpoint.shape else PlayingModule(checkpoint)

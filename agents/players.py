@@ -248,7 +248,7 @@ def evaluator_of(checkpoint: Checkpoint) -> Evaluator:
     """A checkpoint as the search asks it: our net in int8, and a user's model in torch."""
     if checkpoint.shape:
         return Int8Evaluator(checkpoint)
-    from gobblers.agents.modules import ModuleEvaluator  # noqa: PLC0415 - loads torch
+    from gobblers.agents.module_evaluator import ModuleEvaluator  # noqa: PLC0415 - loads torch
 
     return ModuleEvaluator(checkpoint)
 

@@ -17,13 +17,12 @@ from benchmarks.machine import print_results, run_with_flags
 from gobblers.agents import Checkpoint
 from gobblers.support.devices import share_cores
 from gobblers.support.display import print_table
-from gobblers.training import train
+from gobblers.training import SelfPlay, train
 from gobblers.training.replay import Replay
 from gobblers.training.runs.run import Run
-from gobblers.training.selfplay.threads import WorkerEngine
 
 # What the loop does between two iterations, while self-play and the learner both wait.
-_SERIAL = (WorkerEngine, "start"), (WorkerEngine, "_result"), (Replay, "add"), (Run, "report")
+_SERIAL = (SelfPlay, "start"), (SelfPlay, "collect"), (Replay, "add"), (Run, "end_iteration")
 
 
 def measure(cores: int, iterations: int) -> dict[str, float]:
@@ -46,7 +45,7 @@ def measure(cores: int, iterations: int) -> dict[str, float]:
         mock.patch("gobblers.support.devices.cpu_count", lambda: cores),
         mock.patch("gobblers.training.runs.run.SECONDS_BETWEEN_SAVES", 10**9),
         mock.patch.object(torch, "set_num_threads"),  # more than the cores would only spin
-        mock.patch.object(Run, "_save", timed(Run._save, "save", time.perf_counter)),
+        mock.patch.object(Run, "save", timed(Run.save, "save", time.perf_counter)),
     ]
     for owner, name in _SERIAL:
         serial = timed(getattr(owner, name), "serial", time.thread_time)

@@ -177,7 +177,7 @@ def main(
             results[name] = trained | examine(folder / name, positions, seed)
         run = RunFolder(folder / "device")
         settings, net = run.read_record().settings, Checkpoint.load(run.latest)
-        games = (run.read_state() or sys.exit("The run left no state."))[1]["games"]
+        games = (run.read_state() or sys.exit("The run left no state.")).games
     with using_torch(device, cpu_count()):
         ours = self_play_speed(dataclasses.replace(settings, engine="device"), net, games, device)
     torch.cuda.empty_cache()

@@ -10,18 +10,19 @@ import mctx
 
 from benchmarks.jax_rules import Array, Games, bits, canonical, exposed, legal, step, two_ply_values
 from gobblers.agents import Checkpoint
-from gobblers.agents.features import FEATURE_TABLES
+from gobblers.agents.features import FeatureTables, feature_tables
 from gobblers.env.rules import ACTIONS, CELLS
 from gobblers.env.symmetry import ACTION_IMAGE
 
 
 def _features(boards: Array) -> Array:
-    tables = {name: jnp.asarray(table, jnp.float32) for name, table in FEATURE_TABLES.items()}
-    pieces, count = bits(boards.reshape(-1, 6)).reshape(len(boards), -1), len(boards)
-    codes, placed = jnp.split(pieces @ tables["counts"], [9], axis=1)
-    cells = tables["stacks"][jnp.int32(codes)].reshape(count, -1)
-    lines = tables["lines"][jnp.int32(cells @ tables["tallies"])].reshape(count, -1)
-    trays = (tables["owned"] - placed).clip(0, 1)
+    tables = FeatureTables(*(jnp.asarray(table, jnp.float32) for table in feature_tables()))
+    count = len(boards)
+    pieces = bits(boards.reshape(-1, 6)).reshape(count, -1)
+    codes, placed = jnp.split(pieces @ jnp.hstack([tables.codes, tables.placed]), [9], axis=1)
+    cells = tables.stack_features[jnp.int32(codes)].reshape(count, -1)
+    lines = tables.line_features[jnp.int32(cells @ tables.tallies)].reshape(count, -1)
+    trays = (tables.tray_limits - placed).clip(0, 1)
     return jnp.concatenate([cells, lines, trays], 1)
 
 

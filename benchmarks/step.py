@@ -14,16 +14,12 @@ from benchmarks.machine import print_results, run_with_flags
 from benchmarks.search import DEFAULT_NET
 from gobblers.agents import Checkpoint
 from gobblers.agents.features import FEATURES
-from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.agents.network import NetOnFeatures
 from gobblers.support.devices import precision
 from gobblers.support.display import print_table
-from gobblers.training import LearnerSettings, SelfPlaySettings
+from gobblers.training import SelfPlay, Settings
 from gobblers.training.learner import Learner
 from gobblers.training.replay import Replay
-from gobblers.training.selfplay.arrays import Request
-from gobblers.training.selfplay.exploration import first_games
-from gobblers.training.selfplay.threads import play
 
 _CPU = torch.device("cpu")
 
@@ -65,14 +61,18 @@ def shares(work: Callable[[], object], width: int) -> tuple[float, float]:
 
 def measure(steps: int) -> dict[str, float]:
     """Medians over so many steps."""
-    net, games = Checkpoint.load(DEFAULT_NET), SelfPlaySettings()
-    settings, width = LearnerSettings(augment=False), net.weights["head.weight"].shape[1]
-    samples = play(Request(first_games(games, 0), games, net.search), Int8Evaluator(net)).samples
-    learner, replay, seconds = Learner(net, settings, _CPU), Replay(settings.replay, _CPU), []
-    while len(replay) < settings.replay:
+    net = Checkpoint.load(DEFAULT_NET)
+    settings = Settings(device="cpu")
+    width = net.weights["head.weight"].shape[1]
+    with SelfPlay(settings) as selfplay:
+        samples = selfplay.play(net)
+    learner = Learner(net, settings)
+    replay = Replay(settings.learner.replay)
+    while len(replay) < replay.capacity:
         replay.add(samples)
+    seconds = []
     torch.empty(31 << 20, dtype=torch.uint8)  # as in a run, glibc then keeps large blocks
-    learner.learn(replay, (0,), 0, lambda taken: taken < 5)
+    learner.learn(replay, steps=5)
     for _ in range(steps):
         started = time.perf_counter()
         learner._gradient_step(replay)

@@ -12,7 +12,8 @@ from benchmarks.search import DEFAULT_NET
 from gobblers.agents import Checkpoint
 from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.training import SelfPlaySettings
-from gobblers.training.selfplay.arrays import Request, new_games
+from gobblers.training.selfplay.arrays import Request
+from gobblers.training.selfplay.games import new_games
 from gobblers.training.selfplay.threads import play
 
 GOAL = 0.9

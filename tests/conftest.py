@@ -11,7 +11,7 @@ from gobblers.agents import Checkpoint, NetShape, Solver
 from gobblers.agents.solver import table_path
 from gobblers.cli import main
 from gobblers.training import PRESETS, train
-from gobblers.training.runs.curves import Curves
+from gobblers.training.runs.examiner import Examiner
 
 # The tests share the solver's table, which is kept between their runs.
 TABLE_HOME = os.environ.get("GOBBLERS_TEST_TABLE") or str(table_path().parent)
@@ -60,7 +60,7 @@ def model_run(tmp_path_factory):
 @pytest.fixture
 def unscored(monkeypatch):
     """Scoring the snapshots takes most of a short run's time, and few tests read the scores."""
-    monkeypatch.setattr(Curves, "strength", lambda *_, **__: {})
+    monkeypatch.setattr(Examiner, "scores", lambda *_, **__: {})
 
 
 @pytest.fixture

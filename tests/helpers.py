@@ -16,8 +16,10 @@ from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.players import evaluator_of
 from gobblers.env import legal_masks, parse_move, parse_position, play_moves
 from gobblers.env.batch import outcomes, pick
-from gobblers.training import SearchSettings, SelfPlaySettings
-from gobblers.training.selfplay.arrays import Request, new_games
+from gobblers.training import Samples, SearchSettings, SelfPlaySettings
+from gobblers.training.runs.folder import RunFolder
+from gobblers.training.selfplay.arrays import Request
+from gobblers.training.selfplay.games import new_games
 from gobblers.training.selfplay.threads import play
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -128,7 +130,7 @@ def on_both_engines(target):
     """Whole games on the device engine (its games, totals and sorted values) and on threads."""
     import torch  # noqa: PLC0415 - slow, and most users of this file need none
 
-    from gobblers.training.selfplay import startup as check  # noqa: PLC0415
+    from gobblers.training.selfplay import device_check as check  # noqa: PLC0415
 
     settings = {"plies": 14, "simulations": 6, "batch": 16}
     settings |= {"value_target": target, "td_lambda": 0.5}
@@ -141,16 +143,34 @@ def on_both_engines(target):
     return on_device, self_play(evaluator_of(net), games, **settings)
 
 
-def filled_replay(count, device, replay=None):
-    """A replay buffer with so many more samples."""
-    from gobblers.training.replay import Replay  # noqa: PLC0415 - loads torch
-    from gobblers.training.selfplay.arrays import Samples  # noqa: PLC0415 - loads torch
-
-    replay, batch = replay or Replay(1000, device), random_states(count)
+def some_samples(count, seed=0):
+    """Random positions with even policies, and with values that rise from -1 to 1."""
+    batch = random_states(count, seed)
     legal = legal_masks(batch)
-    policies = np.where(legal, 1 / legal.sum(1, keepdims=True), -1).astype(np.float32)
-    replay.add(Samples(batch, policies, np.linspace(-1, 1, count, dtype=np.float32)))
+    policies = (legal / legal.sum(1, keepdims=True)).astype(np.float32)
+    return Samples(batch, policies, np.linspace(-1, 1, count, dtype=np.float32))
+
+
+def filled_replay(count, device="cpu", replay=None):
+    """A replay buffer with so many more samples."""
+    from gobblers.training import Replay  # noqa: PLC0415 - loads torch
+
+    replay = Replay(1000, device) if replay is None else replay
+    replay.add(some_samples(count))
     return replay
+
+
+def new_learner(net, device="cpu", parts=None, **settings):
+    """A learner with some of the user's own `parts`, and some of the `learner` settings."""
+    from gobblers.training import Learner, Settings  # noqa: PLC0415 - loads torch
+
+    return Learner(net, Settings(device=str(device), learner=settings), **parts or {})
+
+
+def saved_arrays(folder):
+    """The learner, the replay and the games in a run's saved state."""
+    saved = RunFolder(folder).read_state()
+    return saved.learner, saved.replay, saved.games
 
 
 def weights(folder):

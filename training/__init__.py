@@ -1,17 +1,59 @@
-"""Self-play training. `gobblers.training.evaluation` measures what it produces."""
+"""Self-play training: `train`, and the parts that it is built from, for a loop of your own.
 
-from gobblers.agents.mcts.settings import SearchSettings as SearchSettings
-from gobblers.agents.saved_nets import snapshots as snapshots
-from gobblers.training.config import PRESETS as PRESETS
-from gobblers.training.config import LearnerSettings as LearnerSettings
-from gobblers.training.config import SelfPlaySettings as SelfPlaySettings
-from gobblers.training.config import Settings as Settings
-from gobblers.training.config import load_settings as load_settings
-from gobblers.training.experiments.compare import Comparison as Comparison
-from gobblers.training.experiments.compare import compare as compare
-from gobblers.training.loop import Report as Report
-from gobblers.training.loop import UnfinishedRunWarning as UnfinishedRunWarning
-from gobblers.training.loop import train as train
-from gobblers.training.loss import Batch as Batch
-from gobblers.training.loss import default_loss as default_loss
-from gobblers.training.runs.curves import read_curves as read_curves
+`gobblers.training.evaluation` measures what they produce.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gobblers.agents.mcts.settings import SearchSettings
+from gobblers.agents.saved_nets import snapshots
+from gobblers.training.config import (
+    PRESETS,
+    LearnerSettings,
+    SelfPlaySettings,
+    Settings,
+    load_settings,
+)
+from gobblers.training.experiments.compare import Comparison, compare
+from gobblers.training.loop import Report, UnfinishedRunWarning, train
+from gobblers.training.loss import Batch, default_loss
+from gobblers.training.runs.curves import read_curves
+from gobblers.training.samples import Samples
+from gobblers.training.selfplay.arrays import Totals
+
+if TYPE_CHECKING:
+    from gobblers.training.learner import Learner
+    from gobblers.training.replay import Replay
+    from gobblers.training.selfplay.self_play import SelfPlay
+
+__all__ = [
+    "PRESETS",
+    "Batch",
+    "Comparison",
+    "Learner",
+    "LearnerSettings",
+    "Replay",
+    "Report",
+    "Samples",
+    "SearchSettings",
+    "SelfPlay",
+    "SelfPlaySettings",
+    "Settings",
+    "Totals",
+    "UnfinishedRunWarning",
+    "compare",
+    "default_loss",
+    "load_settings",
+    "read_curves",
+    "snapshots",
+    "train",
+]
+_WITH_TORCH = {"Learner": "learner", "Replay": "replay", "SelfPlay": "selfplay.self_play"}
+
+
+def __getattr__(name: str) -> Any:
+    """The parts load on first use, since they load torch."""
+    if name not in _WITH_TORCH:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_WITH_TORCH[name]}"), name)

@@ -5,7 +5,7 @@ are in `agents/mcts/settings.py`, and the presets in `presets.toml`.
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,6 +31,7 @@ from gobblers.support.settings import (
 )
 
 Preset = Literal["smoke", "default", "long", "alphazero", "gpu"]
+ReplaySize = Annotated[int, Field(ge=1, le=100_000_000)]
 
 
 class SelfPlaySettings(Group):
@@ -56,7 +57,8 @@ class SelfPlaySettings(Group):
     """The share of games that restart near an earlier position that looked even, instead of on the
     empty board. Walkers always do."""
     scatter: Annotated[int, Field(ge=0, le=1000)] = 2
-    """How many pieces a restart moves to random places, so that the game is a new one."""
+    """How many pieces a restart moves to random places, so that the game is a new one. With 0 a
+    game restarts on the very position, and a walker goes on by a random safe move."""
     random_boards: Share = 0.1
     """The share of restarts that begin on a random board, where the net meets immediate wins."""
     walkers: Share = 0.6
@@ -66,8 +68,9 @@ class SelfPlaySettings(Group):
     end_at_proof: Share = 1.0
     """The chance that a game ends at a position whose result the search has proven."""
     canonical: bool = True
-    """Show our net each board in only one of its 8 orientations, so that it has less to learn. Then
-    learner.augment and average_symmetries have no effect. A model of your own always sees all 8."""
+    """Have train show our net each board in only one of its 8 orientations, so that it has less to
+    learn. Then learner.augment and average_symmetries have no effect. A model of your own sees all
+    8 unless it is in Canonical."""
     inner_visits: Simulations = 4
     """The visits at which a node below the root may become a sample too, as a proven one may. With
     0, or if the value target is the game's result, only roots are samples."""
@@ -84,16 +87,16 @@ class LearnerSettings(Group):
     """How the net learns from the games."""
 
     steps: Annotated[int, Field(ge=1, le=100_000)] = 9
-    """The gradient steps in an iteration. With a budget in minutes the learner takes from a quarter
-    to twice as many, so as to finish together with self-play."""
+    """The gradient steps in an iteration. In a run of so many minutes the learner takes from a
+    quarter to twice as many, so as to finish together with self-play."""
     batch: Annotated[int, Field(ge=1, le=1 << 20)] = 3072
     """The samples in one gradient step."""
-    replay: Annotated[int, Field(ge=1, le=100_000_000)] = 300_000
+    replay: ReplaySize = 300_000
     """The samples that the replay buffer holds."""
     optimiser: Literal["muon", "adamw"] = "muon"
     """The optimiser of the weight matrices. AdamW always updates the biases."""
     learning_rate: Annotated[float, Field(ge=0, le=10**9)] = 0.02
-    """The peak learning rate. It warms up, then falls linearly to nearly 0 at the budget's end."""
+    """The peak learning rate. It warms up, then falls linearly to nearly 0 at the run's end."""
     weight_decay: Share = 0.12
     """The decoupled weight decay of the weight matrices."""
     value_weight: Annotated[float, Field(ge=0, le=100)] = 1.0
@@ -101,8 +104,8 @@ class LearnerSettings(Group):
     ema_decay: Annotated[float, Field(ge=0, le=0.9999)] = 0.75
     """The net that plays is a moving average (EMA) of the weights, with this decay an iteration."""
     augment: bool = True
-    """Show a sample in another symmetry each time. On our own net this has an effect only if
-    selfplay.canonical is off."""
+    """Show a sample in another symmetry each time. This has no effect on a net in the canonical
+    orientation."""
     graph_own_code: bool = False
     """On a GPU, replay the gradient step as a CUDA graph even if it runs a model or a loss of your
     own. That is faster, but a graph repeats tensor operations only, and no Python."""
@@ -114,9 +117,9 @@ class Settings(Group):
     preset: Preset = dataclasses.field(default="default", compare=False)
     """The preset that the other settings start from. By default train takes gpu if it can."""
     minutes: Annotated[float, Field(ge=0.001, le=1_000_000)] = 5.0
-    """The budget in minutes of training. Start-up and compilation do not count."""
+    """The run's length in minutes of training. Start-up and compilation do not count."""
     iterations: Annotated[int | None, Field(ge=1, le=10**9)] = None
-    """A budget in iterations instead of minutes. On one CPU a seed then fixes the weights."""
+    """A length in iterations instead of minutes. On one CPU a seed then fixes the weights."""
     seed: Seed = 0
     """The seed of every random choice in the run."""
     device: str = "auto"
@@ -134,7 +137,7 @@ class Settings(Group):
     """The search budget that the saved nets play with unless told otherwise."""
     average_symmetries: bool = False
     """Have the saved nets average their outputs over the 8 symmetries, which is stronger but
-    slower. On our own net this has an effect only if selfplay.canonical is off."""
+    slower. This has no effect on a net in the canonical orientation."""
     net: NetShape = dataclasses.field(default_factory=NetShape)
     search: SearchSettings = dataclasses.field(default_factory=SearchSettings)
     selfplay: SelfPlaySettings = dataclasses.field(default_factory=SelfPlaySettings)
@@ -143,22 +146,30 @@ class Settings(Group):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _start_from_preset(cls, given: Any) -> Any:
-        if "preset" not in (named := given.kwargs or {}) or len(named) == len(fields_of(cls)):
+        """`Settings(preset=..., ...)` is that preset with an `override` of the other arguments."""
+        named = given.kwargs or {}
+        is_complete = len(named) == len(fields_of(cls))  # as a copy is
+        if "preset" not in named or is_complete:
             return given
-        return ArgsKwargs((), vars(PRESETS[validated("preset", named["preset"], Preset)]) | named)
+        preset = PRESETS[validated("preset", named["preset"], Preset)]
+        changes = {name: value for name, value in named.items() if name != "preset"}
+        return ArgsKwargs((), dict(vars(preset.override(changes))))
 
     def override(self, changes: Mapping[str, Any]) -> "Settings":
         """A validated copy with some changes, such as `{"learner.batch": 512}`.
 
-        A budget in `minutes` replaces one in `iterations`, and a `preset` replaces everything else.
+        A length in `minutes` replaces one in `iterations`, and a `preset` replaces everything else.
         """
         changes = flat(changes)
-        if "minutes" in changes and changes.setdefault("iterations", None) is not None:
-            raise GobblersError("give the budget in minutes or in iterations, not both")
-        return updated(Settings(preset=changes["preset"]) if "preset" in changes else self, changes)
+        if "minutes" in changes:
+            if changes.get("iterations") is not None:
+                raise GobblersError("give the run's length in minutes or in iterations, not both")
+            changes["iterations"] = None
+        base = Settings(preset=changes["preset"]) if "preset" in changes else self
+        return updated(base, changes)
 
     def share_spent(self, iteration: int, seconds: float) -> float:
-        """The share of the budget that is spent after so many iterations and seconds."""
+        """The share of the run's length that is over after so many iterations and seconds."""
         return iteration / self.iterations if self.iterations else seconds / (60 * self.minutes)
 
     def __post_init__(self) -> None:
@@ -173,37 +184,60 @@ class Settings(Group):
 def differences(base: Group, settings: Group) -> dict[str, Any]:
     """The values in which `settings` differ from `base`, by a name such as `learner.batch`."""
     before = flat(base)
-    return {k: value for k, value in flat(settings).items() if value != before[k] and k != "preset"}
+    now = flat(settings)
+    now.pop("preset", None)
+    return {name: value for name, value in now.items() if value != before[name]}
 
 
 def changes_of(settings: Settings) -> dict[str, Any]:
     """The preset and the fewest changes to it that give these settings, as a file would hold."""
     changes = differences(PRESETS[settings.preset], settings)
     if settings.iterations:
-        changes.pop("minutes", None)
-    elif changes.pop("iterations", 0) is None:
+        changes.pop("minutes", None)  # which have no effect then
+    elif "iterations" in changes:  # the preset has some, and naming the minutes replaces those
+        del changes["iterations"]
         changes["minutes"] = settings.minutes
     return {"preset": settings.preset} | changes
 
 
 def merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
-    """Two sets of changes as one. The later's budget replaces the earlier's, in either unit."""
-    replaced = {"minutes", "iterations"} if later.keys() & {"minutes", "iterations"} else set()
-    return {name: value for name, value in earlier.items() if name not in replaced} | dict(later)
+    """Two sets of changes as one. The later's length replaces the earlier's, in either unit."""
+    kept = dict(earlier)
+    if "minutes" in later or "iterations" in later:
+        kept.pop("minutes", None)
+        kept.pop("iterations", None)
+    return kept | dict(later)
 
 
-def command_for(settings: Settings) -> str:
-    """The shortest command that trains with these settings, on whatever machine."""
-    words, anywhere = ["gobblers train --out DIR"], {"device": "auto", "ray_address": None}
-    pinned = {"selfplay.games": settings.selfplay.games} if settings.preset == "default" else {}
-    changes = changes_of(updated(settings, anywhere)) | pinned | {"seed": settings.seed}
+def command_for(settings: Settings, own_parts: Collection[str] = (), *, warm: bool = False) -> str:
+    """The shortest command that trains with these settings, on whatever machine.
+
+    `own_parts` names the user's parts of a recipe, and a `warm` run starts from another net. Words
+    in capitals stand for those.
+    """
+    changes = changes_of(updated(settings, {"device": "auto", "ray_address": None}))
+    if settings.preset == "default":  # so that it does not grow with another machine's cores
+        changes["selfplay.games"] = settings.selfplay.games
+    changes["seed"] = settings.seed
+    if warm or "model" in own_parts:  # either brings its own shape
+        changes = {name: value for name, value in changes.items() if not name.startswith("net.")}
+
+    words = ["gobblers", "train", "--out", "DIR"]
     for name, value in changes.items():
         words += [flag_of(name, value)] if isinstance(value, bool) else [flag_of(name), str(value)]
+    if "model" in own_parts:
+        words += ["--model", "MODEL"]
+    if any(part != "model" for part in own_parts):
+        words += ["--recipe", "RECIPE"]
+    if warm:
+        words += ["--init", "NET"]
     return " ".join(words)
 
 
-_CHANGES = read_toml(Path(__file__).with_name("presets.toml"))
-PRESETS = {name: updated(Settings(), table | {"preset": name}) for name, table in _CHANGES.items()}
+PRESETS = {
+    name: updated(Settings(), changes | {"preset": name})
+    for name, changes in read_toml(Path(__file__).with_name("presets.toml")).items()
+}
 """The presets' settings, by name."""
 VERSION = 1  # of a settings file
 
@@ -213,8 +247,10 @@ def read_config(path: AnyPath) -> dict[str, Any]:
     with prefixed(f"cannot use the settings in {quote(user_path(path))}: "):
         changes = migrations.settings_file(read_toml(user_path(path)))
         check_version(changes.pop("version", VERSION), VERSION)
-        for name in changes.keys() & {"model", "init", "recipe"}:
-            raise GobblersError(f"unknown key {quote(name)}; a file names no code, so use --{name}")
+        for name in changes:
+            if name in {"model", "init", "recipe"}:
+                advice = f"a file names no code, so use --{name}"
+                raise GobblersError(f"unknown key {quote(name)}; {advice}")
         checked = flat(Settings().override(changes))
         return {name: checked[name] for name in changes}
 

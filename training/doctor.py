@@ -1,65 +1,67 @@
 """What this machine has, and whether each self-play engine works on it and how fast."""
 
-import contextlib
 import dataclasses
-import itertools
 import platform
 import time
 import traceback
 from importlib import metadata
 from typing import Any
 
-import numpy as np
 import torch
 from llvmlite import binding
 from loky import cpu_count
 
-from gobblers.agents.checkpoint import Checkpoint
-from gobblers.agents.int8.evaluator import Int8Evaluator
+from gobblers.agents.checkpoint import Checkpoint, with_symmetry
 from gobblers.agents.int8.tile import INSTRUCTIONS
-from gobblers.agents.ladder import Ladder
-from gobblers.agents.network import Net
-from gobblers.env.batch import observe
+from gobblers.agents.network_check import check_int8
 from gobblers.support import devices
-from gobblers.support.errors import GobblersError, one_line
+from gobblers.support.errors import one_line
 from gobblers.support.settings import updated
 from gobblers.support.tensor_files import Tensors
 from gobblers.support.torch_state import using_torch
 from gobblers.training.config import PRESETS, Settings
 from gobblers.training.learner import Learner, as_numbers
 from gobblers.training.replay import Replay
-from gobblers.training.selfplay.arrays import Request, new_games
-from gobblers.training.selfplay.startup import check_device, open_engine, trial_positions
+from gobblers.training.selfplay.device_check import check_device
+from gobblers.training.selfplay.games import new_games
+from gobblers.training.selfplay.self_play import SelfPlay
 
-_SECONDS = 2.0
+_SECONDS = 2.0  # for which an engine is timed
+_TRIAL_STEPS = 5  # of the learner, which are enough for it to capture and replay its graph
 _PACKAGES = ("gobblers", "numpy", "numba", "torch", "numba-cuda-mlir", "ray")
 
 
 def self_play_speed(
     settings: Settings, net: Checkpoint, games: Tensors, device: torch.device
 ) -> float:
-    """The simulations a second of self-play without a learner.
+    """The simulations a second of self-play without a learner, going on from some games.
 
-    Two untimed iterations come first, with gradient steps at a rate of 0 beside them, so that the
-    learner is checked too.
+    Two untimed iterations come first, the second with gradient steps at a rate of 0 beside it, so
+    that the learner is checked too.
     """
-    request = Request(games, settings.selfplay, net.search, capacity=settings.learner.replay)
-    learner = Learner(net, updated(settings.learner, {"learning_rate": 0}), device)
+    settings = updated(settings, {"device": str(device), "learner.learning_rate": 0})
+    symmetry: Any = "canonical" if settings.selfplay.canonical else "none"
+    learner = Learner(with_symmetry(net, symmetry), settings)
     replay = Replay(settings.learner.replay, device)
-    with contextlib.closing(open_engine(request, net, device, settings, cpu_count())) as engine:
-        for iteration in range(2):
-            engine.start(learner, iteration)
-            as_numbers(learner.learn(replay, (0,), 0, lambda taken: taken < 5))
-            replay.add(engine.collect().samples)
-        iterations, simulations, started = itertools.count(2), 0, time.perf_counter()
+    with SelfPlay(settings) as selfplay:
+        selfplay.restore(games, iteration=0)
+        replay.add(selfplay.play(learner))
+        selfplay.start(learner)
+        as_numbers(learner.learn(replay, steps=_TRIAL_STEPS))
+        replay.add(selfplay.collect())
+
+        simulations = 0
+        started = time.perf_counter()
         while (seconds := time.perf_counter() - started) < _SECONDS:
-            engine.start(learner, next(iterations))
-            simulations += engine.collect().totals.simulations
+            selfplay.play(learner)
+            simulations += selfplay.totals.simulations
     return simulations / seconds
 
 
 @dataclasses.dataclass
 class EngineCheck:
+    """Whether an engine works on a device."""
+
     engine: str
     device: str
     works: bool
@@ -76,58 +78,71 @@ class EngineCheck:
 def _versions() -> dict[str, str | None]:
     found: dict[str, str | None] = {"python": platform.python_version()}
     for package in _PACKAGES:
-        found[package] = next((d.version for d in metadata.distributions(name=package)), None)
-    return found | {"cuda in torch": torch.version.cuda, "cuda in driver": devices.driver_version()}
+        found[package] = next((each.version for each in metadata.distributions(name=package)), None)
+    found["cuda in torch"] = torch.version.cuda
+    found["cuda in driver"] = devices.driver_version()
+    return found
 
 
 def _devices() -> dict[str, str]:
     found = {"cpu": f"{binding.get_host_cpu_name()}, {cpu_count()} cores, int8 by {INSTRUCTIONS}"}
-    for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
+    cards = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    for index in range(cards):
         card = torch.cuda.get_device_properties(index)
-        generation, size = f"sm_{card.major}{card.minor}", f"{card.total_memory / 2**30:.0f} GiB"
-        found[f"cuda:{index}"] = f"{card.name}, {generation}, {size}"
+        gibibytes = card.total_memory / 2**30
+        found[f"cuda:{index}"] = f"{card.name}, sm_{card.major}{card.minor}, {gibibytes:.0f} GiB"
     if torch.backends.mps.is_available():
         found["mps"] = "Apple GPU, for the learner"
     return found
 
 
-def _check_int8() -> str:
-    net, states = Ladder.load().tiers[-1].player.checkpoint, trial_positions()
-    with torch.no_grad():
-        wanted = Net(net)(torch.from_numpy(observe(states)))[1].numpy()
-    if not (gap := float(np.abs(Int8Evaluator(net)(states)[1] - wanted).mean())) < 0.02:
-        raise GobblersError(f"the int8 net's values are {gap:.3f} from torch's")
-    return f"the int8 net's values are within {gap:.3f} of torch's"
+def _check_answers(settings: Settings, device: torch.device) -> str:
+    """Hold an engine to its reference, and say how near it came."""
+    if settings.engine == "threads":
+        return f"the int8 net's outputs are within {check_int8(settings.net):.1%} of torch's"
+    share = check_device(device, settings.selfplay, settings.search, graph=device.type == "cuda")
+    return f"{share:.1%} of searches agree with the thread engine's"
 
 
 def _try(engine: str, device: torch.device) -> EngineCheck:
+    """Check and time an engine. Whatever goes wrong becomes the finding."""
     preset = "gpu" if device.type == "cuda" else "default"
     settings = updated(PRESETS[preset], {"engine": engine})
-    games, net = new_games(settings.selfplay.games), Checkpoint.untrained(settings.net)
+    net = Checkpoint.untrained(settings.net)
     try:
         with using_torch(device, cpu_count()):
-            if engine == "threads":
-                check = _check_int8()
-            else:
-                share = check_device(device, settings.selfplay, net.search, graph=preset == "gpu")
-                check = f"{share:.1%} of searches agree with the thread engine's"
-            speed = self_play_speed(settings, net, games, device)
+            check = _check_answers(settings, device)
+            speed = self_play_speed(settings, net, new_games(settings.selfplay.games), device)
     except Exception as error:
-        remedy = devices.GPU_ADVICE if device.type == "cuda" else None
-        cause, trace = one_line(error.__cause__ or error), traceback.format_exc()
-        return EngineCheck(engine, str(device), False, cause, remedy=remedy, log=trace)
-    return EngineCheck(engine, str(device), True, check, preset, speed)
+        return EngineCheck(
+            engine,
+            str(device),
+            works=False,
+            check=one_line(error.__cause__ or error),
+            remedy=devices.GPU_ADVICE if device.type == "cuda" else None,
+            log=traceback.format_exc(),
+        )
+    return EngineCheck(
+        engine, str(device), works=True, check=check, preset=preset, simulations_per_second=speed
+    )
 
 
-def _on_cuda(index: int) -> EngineCheck:
+def _try_cuda(index: int) -> EngineCheck:
     device = torch.device("cuda", index)
-    if trouble := devices.cuda_trouble(index) or devices.compiler_trouble(device):
-        return EngineCheck("device", str(device), False, trouble, remedy=devices.GPU_ADVICE)
+    trouble = devices.cuda_trouble(index) or devices.compiler_trouble(device)
+    if trouble:
+        remedy = devices.GPU_ADVICE
+        return EngineCheck("device", str(device), works=False, check=trouble, remedy=remedy)
     return _try("device", device)
 
 
 def examine_machine(device: str) -> dict[str, Any]:
-    index = 0 if device.strip().lower() == "auto" else devices.pick_device(device).index or 0
-    cpu, on_cuda = torch.device("cpu"), _on_cuda(index)
-    findings = [_try("threads", cpu), *([] if on_cuda.works else [_try("device", cpu)]), on_cuda]
-    return {"versions": _versions(), "devices": _devices(), "engines": findings}
+    """The `versions`, `devices` and `engines` that `gobblers doctor` shows, for a GPU by name."""
+    is_auto = device.strip().lower() == "auto"
+    on_cuda = _try_cuda(0 if is_auto else devices.pick_device(device).index or 0)
+    cpu = torch.device("cpu")
+    engines = [_try("threads", cpu)]
+    if not on_cuda.works:  # the device engine's own code can still be checked
+        engines.append(_try("device", cpu))
+    engines.append(on_cuda)
+    return {"versions": _versions(), "devices": _devices(), "engines": engines}

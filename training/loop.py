@@ -1,14 +1,14 @@
 """The training loop: AlphaZero's self-play and learning, side by side.
 
-The loss is in `loss.py`, a game's step in `selfplay/step.py`, and the search in `agents/mcts`.
-`run.py` starts, resumes and saves a run.
+It is built from three parts: `selfplay/`, `replay.py` and `learner.py`. A loop of your own can use
+them too, as `examples/own_loop.py` does. `runs/` starts, saves and resumes a run around them.
 """
 
 import dataclasses
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from gobblers.agents.checkpoint import Checkpoint, Model
 from gobblers.agents.mcts.evaluator import is_module
@@ -19,17 +19,21 @@ from gobblers.support.errors import log, quote
 from gobblers.support.files import AnyPath
 from gobblers.support.user_code import is_code
 from gobblers.training.config import Settings
-from gobblers.training.loss import Batch
-from gobblers.training.recipe import as_recipe
+from gobblers.training.recipe import Loss, Optimiser, Schedule, as_recipe
 from gobblers.training.runs.folder import RunFolder
+from gobblers.training.runs.stop import StopRequest
+
+if TYPE_CHECKING:
+    from gobblers.training.runs.run import Run
+    from gobblers.training.runs.state import RunState
 
 
 class UnfinishedRunWarning(UserWarning):
-    """`train` returned after a signal, before its budget was spent."""
+    """`train` returned after a signal, before the run's length was over."""
 
 
 class NothingLearnedWarning(RuntimeWarning):
-    """A run's budget was spent before self-play had given the learner a sample."""
+    """A run was over before self-play had given the learner a sample."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +57,24 @@ class Report:
 OnIteration = Callable[[Report], object]
 
 
+def _iterate(run: "Run", state: "RunState", stop: StopRequest) -> None:
+    """The loop. While self-play makes new samples, the learner learns from the earlier ones."""
+    selfplay, learner, replay = state.selfplay, state.learner, state.replay
+    while not run.finished():
+        selfplay.start(learner)  # in the background, with the learner's net as it is now
+        points = learner.learn(replay, state.progress(), run.wants_step)
+        replay.add(selfplay.collect(stop.check))
+        run.end_iteration(points)  # curves, snapshot, hook, save
+
+
+def _model_of(init: AnyPath | None) -> Model | None:
+    """The model that comes with a net to start from: a torch module in memory is its own."""
+    if init is None or not (is_module(init) or is_code(init)):
+        return None
+    player = load_player(init)
+    return player.checkpoint.model if isinstance(player, NetPlayer) else None
+
+
 def train(
     out: AnyPath,
     settings: Settings | Mapping[str, Any] | None = None,
@@ -62,15 +84,15 @@ def train(
     init: AnyPath | None = None,
     on_iteration: OnIteration | None = None,
     reraise: bool = False,
-    loss: Callable[[Any, Batch], Mapping[str, Any]] | None = None,
-    optimiser: Callable[[Any], Any] | None = None,
-    schedule: Callable[[float], float] | None = None,
+    loss: Loss | None = None,
+    optimiser: Optimiser | None = None,
+    schedule: Schedule | None = None,
 ) -> Path:
     """Train a net by self-play in the folder `out`, and return the path of the newest net.
 
     A new run needs a new or empty folder. `settings` may be a dict of changes to a preset, which is
     `gpu` where a GPU is usable, and else `default`. `resume=True` continues the run there, of whose
-    settings only the budget, device, engine, exam and actors may change. `resume="auto"` continues
+    settings only the length, device, engine, exam and actors may change. `resume="auto"` continues
     a run if the folder holds one, and else starts it; it refuses one whose code has been edited.
 
     `model()` returns a torch module to train instead of our net, from float32 observations
@@ -86,29 +108,28 @@ def train(
     Ctrl-C, SIGTERM, SIGHUP and SIGUSR1 save the run. It then returns with an
     `UnfinishedRunWarning`, or raises `KeyboardInterrupt` if `reraise` is set.
     """
-    from gobblers.training.runs.run import Run  # noqa: PLC0415 - loads torch
+    from gobblers.training.runs.prepare import prepare  # noqa: PLC0415 - these load torch
+    from gobblers.training.runs.run import under_way  # noqa: PLC0415
+    from gobblers.training.runs.state import open_state  # noqa: PLC0415
 
-    if model is None and init is not None and (is_module(init) or is_code(init)):
-        player = load_player(init)  # a live module is its own model
-        model = player.checkpoint.model if isinstance(player, NetPlayer) else None
-    recipe = as_recipe({"loss": loss, "optimiser": optimiser, "schedule": schedule}, model)
+    folder = RunFolder(out)
+    stop = StopRequest()
+    parts = {"loss": loss, "optimiser": optimiser, "schedule": schedule}
+    recipe = as_recipe(parts, _model_of(init) if model is None else model)
     with recipe.running():
-        run = Run(folder := RunFolder(out), settings or {}, resume, recipe, init)
-    with recipe.running(), run.under_way(on_iteration):
-        learner, replay = run.learner, run.replay
-        while not run.finished():
-            run.engine.start(learner, run.iteration)  # self-play, in the background
-            losses = learner.learn(replay, run.seed(), run.progress(), run.wants_step)
-            played = run.engine.collect(run.stop.check)
-            replay.add(played.samples)
-            run.report(losses, played)  # curves, snapshot, hook, save
-    log.info(run)
-    if run.stop.heard and reraise:
-        raise KeyboardInterrupt(run.stop.heard)
-    if run.progress() >= 1 and not learner.steps:
-        message = "the run took no gradient step, so its net is as it began; raise its budget"
+        plan = prepare(folder, settings, resume, recipe, init)
+    with recipe.running(), open_state(folder, plan) as state:
+        if state.has_work():
+            with under_way(state, stop, on_iteration) as run:
+                _iterate(run, state, stop)
+
+    log.info(state.summary())
+    if stop.heard and reraise:
+        raise KeyboardInterrupt(stop.heard)
+    if state.progress() >= 1 and not state.learner.steps:
+        message = "the run took no gradient step, so its net is as it began; make it longer"
         warnings.warn(message, NothingLearnedWarning, stacklevel=2)
-    if run.stop.heard and run.progress() < 1:
-        message = f"the run {quote(out)} is unfinished: {run.progress():.0%} done"
+    if stop.heard and state.progress() < 1:
+        message = f"the run {quote(out)} is unfinished: {state.progress():.0%} done"
         warnings.warn(message, UnfinishedRunWarning, stacklevel=2)
     return folder.latest

@@ -1,81 +1,203 @@
-"""The replay buffer: a ring of samples on the learner's device. The draws go round it in strides
-that spread a batch over all ages, and reach every sample once before any twice."""
+"""The replay buffer: a ring of samples on one device, in which the newest replace the oldest."""
 
-import functools
+import itertools
 import math
+from typing import Annotated, Any
 
 import numpy as np
 import torch
-from torch.nn.functional import embedding
+from pydantic import Field
+from torch import Tensor
 
-from gobblers.env.rules import ACTIONS, ALL_CELLS, BOARD_BITS, CELLS, COUNT, MEMBERS, PLY_LIMIT
-from gobblers.env.symmetry import ACTION_SOURCE, SET_IMAGE, SYMMETRIES
+from gobblers.env.rules import ACTIONS
+from gobblers.env.symmetry import SYMMETRIES
+from gobblers.support.devices import pick_device
 from gobblers.support.errors import GobblersError
+from gobblers.support.settings import validated
 from gobblers.support.tensor_files import Tensors
+from gobblers.training.config import ReplaySize
 from gobblers.training.loss import Batch
-from gobblers.training.selfplay.arrays import Samples
+from gobblers.training.sample_checks import (
+    checked_policies,
+    checked_rows,
+    checked_samples,
+    checked_values,
+)
+from gobblers.training.samples import DETAILS, Samples
+from gobblers.training.tensor_states import TensorStates
+
+_GOLDEN_SECTION = 0.618034
+_BatchSize = Annotated[int, Field(ge=1, le=1 << 24)]
+# Each column's type, and the shape of one row. A policy holds -1 where the action is illegal.
+_COLUMNS: dict[str, tuple[torch.dtype, tuple[int, ...]]] = {
+    "states": (torch.int64, ()),
+    "policies": (torch.float16, (ACTIONS,)),
+    "values": (torch.float32, ()),
+    "move_values": (torch.float32, (ACTIONS,)),
+    "visits": (torch.int32, (ACTIONS,)),
+    "move_proofs": (torch.int8, (ACTIONS,)),
+}
+
+
+def _stride_for(size: int) -> int:
+    """A step by which to go round a ring of that size.
+
+    It shares no factor with the size, so it reaches every row before any twice. It is near the
+    golden section, so that any run of steps is spread evenly over the ring.
+    """
+    candidates = itertools.count(int(_GOLDEN_SECTION * size))
+    return next(stride for stride in candidates if math.gcd(stride, size) == 1)
+
+
+def _marked(policies: Tensor, legal: Tensor) -> Tensor:
+    """Policies as they are stored. They must be 0 where the action is illegal."""
+    return policies.half().add(~legal, alpha=-1)  # far quicker on a CPU than `where`
 
 
 class Replay:
-    def __init__(self, capacity: int, device: torch.device) -> None:
-        self._device, self._capacity, self._added = device, capacity, 0
-        self._columns = {
-            "states": torch.empty(capacity, dtype=torch.int64, device=device),
-            "policies": torch.empty(capacity, ACTIONS, dtype=torch.float16, device=device),
-            "values": torch.empty(capacity, dtype=torch.float32, device=device),
-        }
-        # These are tensors, for a CUDA graph to read. `drawn` counts the samples drawn so far.
-        self._size, self._stride, self.drawn = torch.zeros(3, dtype=torch.int64, device=device)
-        table = functools.partial(torch.tensor, device=device)
-        self._shifts = table(range(0, BOARD_BITS, CELLS))  # of each kind of piece's set of cells
-        self._set_image = table(SET_IMAGE.reshape(-1, 1)).long()
-        self._action_source = table(ACTION_SOURCE)
-        self._pieces_and_trays = table(MEMBERS).float(), table(1 - COUNT[:, None] / 2).float()
+    """The newest `capacity` samples, on a `device`: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
+
+    A sample keeps its *row* until a newer one takes it. The rows in use are 0 to `len(replay) - 1`,
+    so an array of your own can hold something for each, such as a priority. Policies are kept as
+    float16.
+    """
+
+    capacity: int
+    """The most samples that it holds."""
+    device: torch.device
+    """Where its samples and batches lie."""
+
+    def __init__(self, capacity: int, device: str | torch.device = "cpu") -> None:
+        self.capacity = validated("capacity", capacity, ReplaySize)
+        # These three are tensors, so that a CUDA graph sees them change.
+        place = device if isinstance(device, torch.device) else pick_device(device)
+        self._size, self._stride, self._drawn = torch.zeros(3, dtype=torch.int64, device=place)
+        self.device = self._size.device
+        self._added = 0
+        self._columns: dict[str, Tensor] = {}
+        self._make_columns(["states", "policies", "values"])
+        self._tensor_states = TensorStates(self.device)
 
     def __len__(self) -> int:
-        return min(self._added, self._capacity)
+        return min(self._added, self.capacity)
 
-    def add(self, samples: Samples) -> None:
-        """Overwrite the oldest samples."""
-        count = min(len(samples.states), self._capacity)
-        rows = torch.arange(self._added, self._added + count, device=self._device) % self._capacity
-        for column, new in zip(self._columns.values(), samples.first(count), strict=True):
-            tensor = new if torch.is_tensor(new) else torch.from_numpy(new)
-            if tensor.is_cpu and column.is_cuda:  # through pinned memory, the host need not wait
-                tensor = tensor.pin_memory().to(self._device, non_blocking=True)
-            column[rows] = tensor.to(self._device).to(column.dtype)
-        self._count(self._added + count)
+    def add(self, samples: Samples) -> Tensor:
+        """Store samples in place of the oldest, and return the row of each.
 
-    def _count(self, added: int) -> None:
-        self._added = added
-        strides = range(int(0.618034 * len(self)), len(self) + 2)  # from the golden section on
-        self._size.fill_(len(self))
-        self._stride.fill_(next(n for n in strides if math.gcd(n, len(self)) == 1))
+        Of more than `capacity` at once, only the first so many are stored.
+        """
+        samples = checked_samples(samples)
+        stored = samples._replace(policies=_marked(samples.policies, samples.legal))._asdict()
+        self._make_columns([name for name in _COLUMNS if stored[name] is not None])
+        count = min(len(samples.states), self.capacity)
+        rows = torch.arange(self._added, self._added + count, device=self.device) % self.capacity
+        for name in self._columns:
+            self._write(name, rows, stored[name][:count])
+        self._set_added(self._added + count)
+        return rows
 
-    def sample(self, count: int, augment: bool) -> Batch:
-        """The next batch. With `augment`, a position comes in another symmetry each time."""
-        turns = torch.arange(count, device=self._device) + self.drawn
-        rows = turns % self._size * self._stride % self._size
-        self.drawn += count
-        states, policies, values = (c.index_select(0, rows) for c in self._columns.values())
-        sets, plies = (states[:, None] >> self._shifts) & ALL_CELLS, states >> BOARD_BITS
-        if augment:
-            symmetries = (turns // self._size + rows) % SYMMETRIES
-            sets = embedding(sets + (symmetries[:, None] << CELLS), self._set_image).flatten(1)
-            states = (sets << self._shifts).sum(1) | (plies << BOARD_BITS)
-            policies = policies.gather(1, self._action_source.index_select(0, symmetries))
-        pieces, trays = (embedding(sets, table).flatten(1) for table in self._pieces_and_trays)
-        plies_left = (PLY_LIMIT - (plies[:, None] & 63)) / PLY_LIMIT
-        observations, legal = torch.cat([pieces, trays, plies_left], 1), policies >= 0
-        return Batch(observations, legal, policies.float().relu_(), values, states=states)
+    def sample(self, count: int, augment: bool = False) -> Batch:
+        """The next `count` samples. The draws go round the replay in strides, which spread a batch
+        over all ages and reach every sample once before any twice.
+
+        With `augment` each comes in another of its 8 orientations every time. `update` cannot take
+        policies in those, and a net in `Canonical` has no use for them.
+        """
+        count = validated("the batch's size", count, _BatchSize)
+        self._require_samples()
+        draws = self._drawn + torch.arange(count, device=self.device)
+        self._drawn += count
+        rows = draws % self._size * self._stride % self._size
+        if not augment:
+            return self._read(rows)
+        laps = draws // self._size
+        return self._read(rows, symmetries=(laps + rows) % SYMMETRIES)
+
+    def batch(self, rows: Any) -> Batch:
+        """The samples in some rows, which may repeat, in the orientation of the replay."""
+        self._require_samples()
+        return self._read(checked_rows(rows, len(self)).to(self.device))
+
+    def update(self, rows: Any, policies: Any = None, values: Any = None) -> None:
+        """Give the samples in some rows new `policies [N, 108]`, new `values [N]`, or both.
+
+        The policies are for the orientation that `batch` gives. The legal moves stay as they are:
+        what a policy puts on others is shared among the legal ones. Any details stay too.
+        """
+        self._require_samples()
+        rows = checked_rows(rows, len(self)).to(self.device)
+        new = {}
+        if policies is not None:
+            legal = self._columns["policies"][rows] >= 0
+            new["policies"] = _marked(checked_policies(policies, legal), legal)
+        if values is not None:
+            new["values"] = checked_values(values, len(rows))
+        for name, tensor in new.items():  # only now that nothing can be refused any more
+            self._write(name, rows, tensor)
 
     def state(self) -> Tensors:
-        filled = {name: c[: len(self)].cpu().numpy() for name, c in self._columns.items()}
-        return {**filled, "added": np.array(self._added)}
+        """Its samples as a dict of arrays, for `restore`. On a CPU these are no copies."""
+        held = {name: column[: len(self)].cpu().numpy() for name, column in self._columns.items()}
+        return held | {"added": np.array(self._added)}
 
-    def restore(self, state: Tensors) -> None:
-        self._count(int(state["added"]))
-        if len(self) != (held := len(state["states"])):
+    def restore(self, state: Tensors, drawn: int = 0) -> None:
+        """Return to what `state` gave. Told how many it had `drawn`, `sample` goes on alike."""
+        added = int(state["added"])
+        held = len(state["states"])
+        if held != min(added, self.capacity):
             raise GobblersError(f"its {held:,} samples do not fit learner.replay")
+        self._set_added(0)
+        self._make_columns([name for name in _COLUMNS if name in state])
         for name, column in self._columns.items():
-            column[: len(self)] = torch.tensor(state[name], device=self._device)
+            column[:held] = torch.tensor(state[name], device=self.device)
+        self._set_added(added)
+        self._drawn.fill_(drawn)
+
+    def _require_samples(self) -> None:
+        if not self._added:
+            raise GobblersError("the replay is empty; add some samples first")
+
+    def _make_columns(self, names: list[str]) -> None:
+        """Have just these columns. The first samples decide whether there are details."""
+        if names == list(self._columns):
+            return
+        if self._added:
+            held = ", ".join(name for name in DETAILS if name in self._columns) or "no details"
+            given = ", ".join(name for name in DETAILS if name in names) or "no details"
+            raise GobblersError(f"the replay's samples have {held}, and these have {given}")
+        self._columns = {}
+        for name in names:
+            dtype, row = _COLUMNS[name]
+            self._columns[name] = torch.empty(self.capacity, *row, dtype=dtype, device=self.device)
+
+    def _set_added(self, added: int) -> None:
+        self._added = added
+        self._size.fill_(len(self))
+        self._stride.fill_(_stride_for(len(self)))
+
+    def _write(self, name: str, rows: Tensor, tensor: Tensor) -> None:
+        column = self._columns[name]
+        if tensor.is_cpu and column.is_cuda:  # through pinned memory, the host need not wait
+            tensor = tensor.pin_memory().to(self.device, non_blocking=True)
+        column[rows] = tensor.to(column.dtype).to(self.device)
+
+    def _read(self, rows: Tensor, symmetries: Tensor | None = None) -> Batch:
+        """The batch in some rows, with each sample turned by its symmetry if those are given."""
+        read = {name: column.index_select(0, rows) for name, column in self._columns.items()}
+        states = read.pop("states")
+        values = read.pop("values")
+        if symmetries is not None:
+            states = self._tensor_states.turn(states, symmetries)
+            for name, by_action in read.items():
+                read[name] = self._tensor_states.turn_moves(by_action, symmetries)
+        marked = read.pop("policies")
+        batch = Batch(
+            observations=self._tensor_states.observe(states),
+            legal=marked >= 0,
+            policies=marked.float().relu_(),
+            values=values,
+            states=states,
+            rows=rows,
+        )
+        details: dict[str, Any] = read
+        return batch._replace(**details)

@@ -1,4 +1,8 @@
-"""State dicts."""
+"""Storing any `state_dict` without pickle: as a layout in JSON, and tensors by name.
+
+In the layout a number or a text stands for itself. Everything else is an object with one key, which
+names its kind: `{"tuple": [0.9, {"tensor": ["optimiser/7", "float32"]}]}`.
+"""
 
 from typing import Any
 
@@ -11,33 +15,42 @@ from gobblers.support.tensor_files import Tensors
 
 
 def packed(value: Any, tensors: dict[str, Tensor]) -> Any:
-    """A `state_dict` for JSON: each container is tagged, and each tensor put into `tensors`."""
-    if isinstance(value, Tensor) and value.is_sparse:  # as it is: the order of its sums matters
-        parts = [value._indices(), value._values(), list(value.shape), value.is_coalesced()]
-        return {"sparse": packed(parts, tensors)}
-    if isinstance(value, Tensor):
-        tensors[name := f"optimiser/{len(tensors)}"] = value
-        return {"tensor": [name, str(value.dtype).removeprefix("torch.")]}
-    if isinstance(value, dict):
-        return {"dict": [[packed(part, tensors) for part in item] for item in value.items()]}
-    if isinstance(value, list | tuple):
-        kind = "list" if isinstance(value, list) else "tuple"
-        return {kind: [packed(item, tensors) for item in value]}
-    if not isinstance(value, int | float | str | np.generic | None):
-        raise GobblersError(f"a state_dict holds {quote(value)}, which cannot be saved")
-    return value.item() if isinstance(value, np.generic) else value
+    """The layout of a value. Its tensors are added to `tensors`."""
+    match value:
+        case Tensor() if value.is_sparse:  # as it is, since the order of its sums matters
+            parts = [value._indices(), value._values(), list(value.shape), value.is_coalesced()]
+            return {"sparse": packed(parts, tensors)}
+        case Tensor():
+            name = f"optimiser/{len(tensors)}"
+            tensors[name] = value
+            return {"tensor": [name, str(value.dtype).removeprefix("torch.")]}
+        case dict():  # as pairs, since JSON's keys are all text
+            return {"dict": [[packed(k, tensors), packed(v, tensors)] for k, v in value.items()]}
+        case list():
+            return {"list": [packed(item, tensors) for item in value]}
+        case tuple():
+            return {"tuple": [packed(item, tensors) for item in value]}
+        case np.generic():
+            return value.item()
+        case int() | float() | str() | None:
+            return value
+    raise GobblersError(f"a state_dict holds {quote(value)}, which cannot be saved")
 
 
-def unpacked(value: Any, arrays: Tensors) -> Any:
-    if not isinstance(value, dict):
-        return value
-    ((kind, content),) = value.items()
-    if kind == "sparse":
-        *parts, coalesced = unpacked(content, arrays)
-        return torch.sparse_coo_tensor(*parts, is_coalesced=coalesced, check_invariants=True)
-    if kind == "tensor":
-        name, dtype = content
-        return torch.tensor(arrays[name], dtype=getattr(torch, dtype))
-    if kind == "dict":
-        return {unpacked(key, arrays): unpacked(item, arrays) for key, item in content}
-    return (list if kind == "list" else tuple)(unpacked(item, arrays) for item in content)
+def unpacked(layout: Any, arrays: Tensors) -> Any:
+    """The value that has this layout, with its tensors from `arrays`."""
+    match layout:
+        case {"sparse": parts}:
+            indices, values, shape, is_coalesced = unpacked(parts, arrays)
+            return torch.sparse_coo_tensor(
+                indices, values, shape, is_coalesced=is_coalesced, check_invariants=True
+            )
+        case {"tensor": [name, dtype]}:
+            return torch.tensor(arrays[name], dtype=getattr(torch, dtype))
+        case {"dict": pairs}:
+            return {unpacked(key, arrays): unpacked(item, arrays) for key, item in pairs}
+        case {"list": items}:
+            return [unpacked(item, arrays) for item in items]
+        case {"tuple": items}:
+            return tuple(unpacked(item, arrays) for item in items)
+    return layout

@@ -14,8 +14,15 @@ from gobblers.env.rules import ACTIONS, is_legal
 from gobblers.support.errors import GobblersError, quote
 from gobblers.support.jit import internal, kernel
 
-_LARGEST_VALUE = np.float32(1.0001)  # 1, and what rounding may add
-FAULTS = ("", "NaN or infinity", "a value outside -1 to 1", "-inf for every legal move")
+LARGEST_VALUE = np.float32(1.0001)  # 1, and what rounding may add
+_INFINITE = -MASKED
+# What can be wrong with a net's answer. Kernels give the number, and errors the words.
+_SOUND, _NOT_A_NUMBER, _OUT_OF_RANGE, _NO_MOVE = range(4)
+FAULTS = {
+    _NOT_A_NUMBER: "NaN or infinity",
+    _OUT_OF_RANGE: "a value outside -1 to 1",
+    _NO_MOVE: "-inf for every legal move",
+}
 
 Answer = tuple[np.ndarray, np.ndarray]
 Evaluator = Callable[[States], Answer]
@@ -32,9 +39,10 @@ def as_evaluator(net: Any) -> Evaluator:
     """An evaluator, given either itself or a torch module, of which it then holds a copy."""
     if not is_module(net):
         return cast(Evaluator, net)
-    from gobblers.agents import modules  # noqa: PLC0415 - loads torch
+    from gobblers.agents.module_evaluator import ModuleEvaluator  # noqa: PLC0415 - loads torch
+    from gobblers.agents.modules import checkpoint_of  # noqa: PLC0415
 
-    return modules.ModuleEvaluator(modules.checkpoint_of(net))
+    return ModuleEvaluator(checkpoint_of(net))
 
 
 def as_floats(numbers: Any) -> np.ndarray:
@@ -48,6 +56,7 @@ def as_floats(numbers: Any) -> np.ndarray:
 
 
 def logits_and_values(outputs: Any, count: int) -> tuple[Any, Any]:
+    """The first two of a net's outputs about `count` positions, if they have the right shapes."""
     parts = outputs[:2] if isinstance(outputs, tuple | list) else [outputs]
     shapes = [list(getattr(part, "shape", ())) for part in parts]
     if shapes != [[count, ACTIONS], [count]]:
@@ -58,26 +67,33 @@ def logits_and_values(outputs: Any, count: int) -> tuple[Any, Any]:
 
 @internal
 def fault_in(state: int, logits: np.ndarray, value: float) -> int:
-    """What is wrong with the answer about a state, as an index into `FAULTS`."""
-    broken, masked = 0 if abs(value) < -MASKED else 1, 0
+    """What is wrong with the answer about a state, as a key of `FAULTS`, or 0 if nothing is."""
+    # NaN fails every comparison. These are `any(...)`, in a form that the compiler vectorises.
+    any_broken = 0 if abs(value) < _INFINITE else 1
+    any_masked = 0
     for action in range(ACTIONS):
-        broken |= 0 if logits[action] < -MASKED else 1
-        masked |= 0 if logits[action] > MASKED else 1
-    if broken or abs(value) > _LARGEST_VALUE:
-        return 1 if broken else 2
+        any_broken |= 0 if logits[action] < _INFINITE else 1
+        any_masked |= 0 if logits[action] > MASKED else 1
+    if any_broken:
+        return _NOT_A_NUMBER
+    if abs(value) > LARGEST_VALUE:
+        return _OUT_OF_RANGE
+    if not any_masked:
+        return _SOUND
     for action in range(ACTIONS):
-        if not masked or (logits[action] > MASKED and is_legal(state, action)):
-            return 0
-    return 3
+        if logits[action] > MASKED and is_legal(state, action):
+            return _SOUND
+    return _NO_MOVE
 
 
 @kernel
 def _first_fault(states: States, logits: np.ndarray, values: np.ndarray) -> tuple[int, int]:
+    """The first row whose answer has a fault, and that fault."""
     for row in range(len(states)):
         fault = fault_in(states[row], logits[row], values[row])
         if fault:
             return row, fault
-    return 0, 0
+    return 0, _SOUND
 
 
 def checked(answer: Answer, states: States) -> Answer:

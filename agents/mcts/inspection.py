@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gobblers.agents.mcts.evaluator import Evaluator
-from gobblers.agents.mcts.search import SearchResult, empty_results, lock_step, search
+from gobblers.agents.mcts.findings import empty_findings
+from gobblers.agents.mcts.lock_step import lock_step
+from gobblers.agents.mcts.search import SearchResult, search
 from gobblers.agents.mcts.settings import SearchSettings, search_params
 from gobblers.agents.mcts.tree import Trees, allocate_trees
 from gobblers.env import rules
@@ -90,7 +92,7 @@ def tree_of(
         # A search for a faster win overwrites the tree, so the first one is made again without it.
         params = search_params(updated(settings, {"shorten": False}), budget)
         trees = allocate_trees(1, params)
-        lock_step(net, trees, states, biases, empty_results(1, details=False))
+        lock_step(net, trees, states, biases, empty_findings(1, details=False))
         children = _root_children(trees, found)
     best = found.actions[0]
     return Node(

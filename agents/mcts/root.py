@@ -1,8 +1,8 @@
-"""The root of the search: Gumbel scores, sequential halving, and the policy that results.
+"""How the root shares out its simulations: Gumbel scores and sequential halving.
 
-Each phase of sequential halving shares part of the budget evenly among the moves with the best
-scores, half as many as in the phase before. All unproven moves are ranked again between phases, so
-another can take the place of a candidate that is proven lost.
+Each phase of sequential halving shares part of the budget evenly among the *candidates*, the moves
+with the best scores, which are half as many as in the phase before. All open moves are ranked again
+between phases, so another can take the place of a candidate that is proven lost.
 """
 
 import math
@@ -10,137 +10,91 @@ from typing import Any
 
 import numpy as np
 
-from gobblers.agents.mcts.tree import MASKED, Trees, edges_of, exp, is_open, root_of
-from gobblers.env.rules import OPEN, preference
+from gobblers.agents.mcts.tree import Trees, edges_of, is_open, root_of
 from gobblers.support.jit import internal, widen
+
+_FEWEST_CANDIDATES = 2
 
 
 @internal
-def gumbel_score(trees: Trees, slot: int, node: int, index: int, noise: Any, trust: Any) -> Any:
-    """The score of a node's move under Gumbel AlphaZero (Danihelka et al., 2022):
+def gumbel_score(trees: Trees, slot: int, node: int, index: int, trust: Any) -> Any:
+    """The score of a node's move under Gumbel AlphaZero (Danihelka et al., 2022), without noise:
 
-        g(a) + logit(a) + sigma(q(a)),   with sigma(q) = value_scale * (1 + trust * flatten * N) * q
+        logit(a) + sigma(q(a)),   with sigma(q) = value_scale * (1 + trust * flatten * N) * q
 
-    g is the `noise`, and N the simulations so far. Without noise this is the move's logit in the
-    improved policy. An unvisited move's q is the lower of its node's value and the net's.
+    The move is the node's edge number `index`, and N the simulations so far. `trust`, from 0 to 1,
+    says how far the values may outgrow the logits. An unvisited move's q is the lower of its node's
+    value and the net's.
     """
-    nodes, params, edge = trees.nodes, trees.params, trees.nodes.first[node] + index
+    nodes, edges, params = trees.nodes, trees.edges, trees.params
+    edge = nodes.first[node] + index
     if node == root_of(trees, slot):
         logit = trees.roots.logits[slot, index]
     else:
-        logit = np.float32(math.log(trees.edges.prior[edge]))
-    q = trees.edges.value[edge]
-    if trees.edges.visits[edge] == 0:
+        logit = np.float32(math.log(edges.prior[edge]))
+    q = edges.value[edge]
+    if edges.visits[edge] == 0:
         q = np.float32(0) if params.fpu_is_draw else min(nodes.value[node], nodes.prediction[node])
     growth = trust * (params.flatten * np.float32(trees.roots.simulations[slot]))
-    return noise + (logit + params.value_scale * (np.float32(1) + growth) * q)
+    return logit + params.value_scale * (np.float32(1) + growth) * q
 
 
 @internal
-def _log_visits(trees: Trees, edge: int) -> Any:
-    """The logarithm of a move's visits. Its prior only breaks ties."""
-    visits = np.float32(trees.edges.visits[edge]) + np.float32(1e-4) * trees.edges.prior[edge]
-    return np.float32(math.log(visits))
+def _rank_open_moves(trees: Trees, slot: int) -> int:
+    """Sort the root's open moves into `order` by score and noise, best first; return how many."""
+    root = root_of(trees, slot)
+    order = trees.roots.order[slot]
+    scores = trees.roots.scores[slot]
+    first, last = edges_of(trees.nodes, root)
+    count = 0
+    for index in range(last - first):
+        if is_open(trees, first + index):
+            noise = trees.roots.biases[slot, index]
+            score = noise + gumbel_score(trees, slot, root, index, np.float32(1))
+            place = count  # an insertion sort, since numpy's would allocate
+            while place and scores[place - 1] < score:
+                order[place] = order[place - 1]
+                scores[place] = scores[place - 1]
+                place -= 1
+            order[place] = index
+            scores[place] = score
+            count += 1
+    return count
 
 
 @internal
 def _start_phase(trees: Trees, slot: int) -> None:
-    """Rank the root's unproven moves, and share the next phase's visits among the best."""
-    roots, params, root = trees.roots, trees.params, root_of(trees, slot)
-    first, last = edges_of(trees.nodes, root)
-    order, scores, count = roots.order[slot], roots.scores[slot], 0
-    for index in range(last - first):
-        if is_open(trees, first + index):
-            score = gumbel_score(trees, slot, root, index, roots.biases[slot, index], np.float32(1))
-            place = count
-            while place and scores[place - 1] < score:
-                order[place], scores[place] = order[place - 1], scores[place - 1]
-                place -= 1
-            order[place], scores[place] = index, score
-            count += 1
-    halved = (roots.width[slot] + 1) // 2
-    wanted = halved if halved else params.budget // params.per_candidate
-    width = min(max(wanted, 2), count)
-    phases = 1
-    while 1 << phases < width:
-        phases += 1
-    each = max(1, (params.budget - roots.simulations[slot]) // (phases * width))
-    roots.width[slot], roots.phase_visit[slot], roots.phase_visits[slot] = width, 0, width * each
+    """Choose the next phase's candidates, and give it an even part of the budget that is left."""
+    roots, params = trees.roots, trees.params
+    open_moves = _rank_open_moves(trees, slot)
+    is_first = roots.width[slot] == 0
+    wanted = params.budget // params.per_candidate if is_first else (roots.width[slot] + 1) // 2
+    width = min(max(wanted, _FEWEST_CANDIDATES), open_moves)
+
+    phases_left = 1  # log2 of the width, rounded up
+    while 1 << phases_left < width:
+        phases_left += 1
+    budget_left = params.budget - roots.simulations[slot]
+    visits_each = max(1, budget_left // (phases_left * width))
+
+    roots.width[slot] = width
+    roots.phase_visit[slot] = 0
+    roots.phase_visits[slot] = width * visits_each
 
 
 @internal
 def next_candidate(trees: Trees, slot: int) -> int:
-    """The edge that the next simulation starts with, by sequential halving. The root is open."""
-    roots, first = trees.roots, widen(trees.nodes.first[root_of(trees, slot)])
+    """The edge that the next simulation starts with. The root must be open.
+
+    A phase goes round its candidates in turn, and passes over those that are proven meanwhile.
+    """
+    roots = trees.roots
+    first = widen(trees.nodes.first[root_of(trees, slot)])
     while True:
         if roots.phase_visit[slot] >= roots.phase_visits[slot]:
             _start_phase(trees, slot)
-        edge: int = first + roots.order[slot, roots.phase_visit[slot] % roots.width[slot]]
+        turn = roots.phase_visit[slot] % roots.width[slot]
         roots.phase_visit[slot] += 1
+        edge: int = first + roots.order[slot, turn]
         if is_open(trees, edge):
             return edge
-
-
-@internal
-def rank(trees: Trees, edge: int) -> int:
-    """Order moves by their proofs: the fastest win, then unproven moves, then the slowest loss."""
-    return preference(trees.edges.proof[edge]) if trees.params.proofs else 0
-
-
-@internal
-def is_settled(trees: Trees, node: int, visits: int) -> bool:
-    """Whether the search has proven a node, or has visited it so often that it knows more than the
-    net. What the look-ahead alone has proven does not count: the net was never asked."""
-    first, last = edges_of(trees.nodes, node)
-    count = 0
-    for edge in range(first, last):
-        count += trees.edges.visits[edge]
-    return count >= (visits if trees.nodes.proof[node] == OPEN else 1)
-
-
-@internal
-def improve_policy(trees: Trees, slot: int, node: int) -> tuple[int, Any]:
-    """The search's policy, which `write_policy` then reads: a softmax of the improved logits or of
-    the log visits. Returns the edge to play, if the node is the root, and the surprise.
-
-    Only the moves of the highest `rank` count. The surprise is the policy mass that the search
-    shifted, plus half the change in value.
-    """
-    nodes, edges, params, shares = trees.nodes, trees.edges, trees.params, trees.roots.scores[slot]
-    first, last = edges_of(nodes, node)
-    top = -1000
-    for edge in range(first, last):
-        top = max(top, rank(trees, edge))
-    # Between wins the values tell the faster; in an even position they differ by their errors.
-    trust = max(nodes.value[node], np.float32(0))
-    choice, best, largest = -1, MASKED, MASKED
-    for index in range(last - first):
-        if rank(trees, first + index) == top:
-            logit = score = gumbel_score(trees, slot, node, index, np.float32(0), trust)
-            if params.policy_target_is_visits:
-                logit = _log_visits(trees, first + index)
-            if params.root_is_puct:
-                score = _log_visits(trees, first + index)
-            shares[index], largest = logit, max(largest, logit)
-            if choice < 0 or score + trees.roots.biases[slot, index] > best:
-                choice, best = first + index, score + trees.roots.biases[slot, index]
-    total, surprise = np.float32(0), np.float32(0)
-    for index in range(last - first):
-        share = np.float32(0)
-        if rank(trees, first + index) == top:
-            gap = shares[index] - largest
-            share = np.float32(math.exp(gap)) if params.policy_target_is_visits else exp(gap)
-        shares[index] = share
-        total += share
-    for index in range(last - first):
-        shares[index] /= total
-        surprise += max(shares[index] - edges.prior[first + index], np.float32(0))
-    return choice, surprise + abs(nodes.value[node] - nodes.prediction[node]) * np.float32(0.5)
-
-
-@internal
-def write_policy(trees: Trees, slot: int, node: int, policy: np.ndarray) -> None:
-    """Copy the policy that `improve_policy` found into `policy[108]`, by action."""
-    first, last = edges_of(trees.nodes, node)
-    for index in range(last - first):
-        policy[trees.edges.action[first + index]] = trees.roots.scores[slot, index]

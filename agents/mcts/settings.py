@@ -59,18 +59,27 @@ class SearchSettings(Group):
     """Sequential halving starts with one candidate move for this many simulations of the budget."""
 
 
-_EXTRAS = "budget", "canonical", "discounted"
-SearchParams = kernel_tuple(__name__, "SearchParams", SearchSettings(), *_EXTRAS)
+SearchParams = kernel_tuple(
+    __name__, "SearchParams", SearchSettings(), "budget", "canonical", "discounted"
+)
+
+
+def _discounted_values(discount: float) -> np.ndarray:
+    """Each exact value on the net's scale, in a table of 256 that its low byte indexes."""
+    exact = np.arange(256).astype(np.int8).astype(float)
+    plies_after_the_first = np.clip(np.abs(exact) - 1, 0, PLY_LIMIT)
+    return np.asarray(np.sign(exact) * discount**plies_after_the_first, np.float32)
 
 
 @functools.lru_cache(maxsize=64)
 def search_params(settings: SearchSettings, budget: int, *, canonical: bool = False) -> Any:
-    """The settings and a budget, as kernels take them.
+    """The settings and a budget of simulations, as the `params` that kernels read.
 
     With `canonical` each new node is turned to that orientation, so a path is no line of play.
-    `discounted[256]` has each exact value on the net's scale, by its low byte.
     """
-    exact = np.arange(256).astype(np.int8).astype(float)
-    discounted = np.sign(exact) * settings.discount ** np.clip(np.abs(exact) - 1, 0, PLY_LIMIT)
-    extras = {"budget": int(budget), "canonical": canonical, "discounted": discounted.astype("f4")}
-    return SearchParams(**kernel_fields(settings, np.float32), **extras)
+    return SearchParams(
+        **kernel_fields(settings, np.float32),
+        budget=int(budget),
+        canonical=canonical,
+        discounted=_discounted_values(settings.discount),
+    )

@@ -21,7 +21,7 @@ import pydantic
 from cyclopts import App, CycloptsError, Parameter, Token, UnknownOptionError
 
 from gobblers import __version__
-from gobblers.agents.specs import SPECS
+from gobblers.agents.net_specs import SPECS
 from gobblers.support.errors import GobblersError, log
 from gobblers.support.settings import reporting_faults, unknown, validated
 from gobblers.support.user_code import came_from_users_code, is_users

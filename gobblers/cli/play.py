@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from pydantic import Field
 
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, NetShape, Player, load_player
-from gobblers.agents.mcts.search import advance
+from gobblers.agents.mcts.lock_step import advance
 from gobblers.cli.flags import File, Spec, WithPlayers
 from gobblers.env.record import Recorder
 from gobblers.env.rules import start

@@ -1,4 +1,9 @@
-"""Brings what earlier releases stored up to the present form. `tests/formats` has their files."""
+"""Brings what earlier releases stored up to the present form. `tests/formats` has their files.
+
+Each function takes what was read from a file of any version, and gives what today's version would
+hold. A key that an older file lacks gets the meaning that it had then, whatever today's default is.
+What the game stores for a player is taken over in `gobblers/play/migrations.py`.
+"""
 
 import functools
 import json
@@ -11,9 +16,6 @@ from gobblers.support.settings import flat, tidy_keys
 
 Content = dict[str, Any]
 
-# The ladders that are no longer shipped, by the one that took over their streaks.
-FORMER_LADDERS = {"default": ("portable",)}
-
 _RENAMED = {
     "exploration": "c_puct",
     "unvisited": "fpu",
@@ -21,8 +23,11 @@ _RENAMED = {
     "later_values": "td_lambda",
 }
 # Settings that are gone, each with the value that the trainer now behaves as.
-_REMOVED: Content = {"selfplay.blunder_iterations": 0, "learner.ramp_iterations": 0}
-_REMOVED |= {"selfplay.revisit": "doubt"}
+_REMOVED: Content = {
+    "selfplay.blunder_iterations": 0,
+    "learner.ramp_iterations": 0,
+    "selfplay.revisit": "doubt",
+}
 # What a file means when it lacks a setting, because it was written before there was one, if that
 # is not the default. A change of a default belongs here too.
 _FIRST_SEARCH = {"flatten": 0.0}
@@ -34,6 +39,7 @@ _FIRST_SELF_PLAY = {
     "canonical": False,
     "inner_visits": 0,
 }
+_FIRST_FEATURES = "stacks-lines-trays"
 
 
 def _renamed(table: Any) -> Any:
@@ -42,21 +48,43 @@ def _renamed(table: Any) -> Any:
         return table
     renamed = {}
     for key, value in tidy_keys(table).items():
-        if (name := re.sub(r"\w+$", lambda old: _RENAMED.get(old[0], old[0]), key)) in renamed:
+        group, dot, last = key.rpartition(".")
+        name = group + dot + _RENAMED.get(last, last)
+        if name in renamed:
             raise GobblersError(f"{name} is given twice, once by its former name")
         renamed[name] = _renamed(value)
     return renamed
 
 
-def checkpoint_header(header: Content) -> Content:
-    """Version 1 had no search settings, 2 had no `flatten`, and up to 3 some had other names."""
-    history = dict(header["training"])
-    if "recipe" in history:  # its source, which is not to be passed on
+def tensors_crc(header: Content) -> Any:
+    """The checksum of its tensors alone, which a file had before one covered its header too."""
+    return header.get("crc32")
+
+
+def _history(stored: Content) -> Content:
+    """How a checkpoint was trained."""
+    history = dict(stored)
+    if "recipe" in history:  # up to version 3 its source, which is not to be passed on
         history["code"] = dict.fromkeys(history.pop("recipe"))
     if "settings" in history:
         history["settings"] = _renamed(history["settings"])
-    search = _FIRST_SEARCH | _renamed(header.get("search", {}))
-    return {"canonical": False} | header | {"search": search, "training": history}
+    # Up to version 4 a command gave the net's shape beside these flags, which `train` refuses.
+    command = history.get("command")
+    if isinstance(command, str) and re.search(" --init NET| --model MODEL", command):
+        history["command"] = re.sub(r" --net\.\w+ \d+", "", command)
+    return history
+
+
+def checkpoint_header(header: Content) -> Content:
+    """Version 1 had no search settings. Up to 2 there was no `flatten`, no canonical orientation
+    and only one set of features. Up to 3 some settings had other names."""
+    return {
+        "canonical": False,
+        "features": _FIRST_FEATURES,
+        **header,
+        "search": _FIRST_SEARCH | _renamed(header.get("search", {})),
+        "training": _history(header["training"]),
+    }
 
 
 def onnx_search(stored: Content) -> Content:
@@ -86,28 +114,67 @@ def run_settings(stored: Content) -> Content:
     return first | settings_file(stored["settings"])
 
 
-def run_tally(tally: Content) -> Content:
-    """Runs of the first two releases did not count evaluations; this is their upper bound."""
-    return {"evaluations": tally["positions"] + tally["simulations"]} | tally
-
-
 def run_code(stored: Content) -> Content:
-    """Up to version 3 a run stored its model's name and its recipe's source, and no digests."""
-    parts = [*(["model"] if stored.get("model") else []), *stored.get("recipe", {})]
-    return dict(stored.get("code", dict.fromkeys(parts)))
+    """The digest of each of the user's parts in a run.
+
+    Up to version 3 a run stored its model's name and its recipe's source, so the digests are None.
+    """
+    if "code" in stored:
+        return dict(stored["code"])
+    parts = list(stored.get("recipe", {}))
+    if stored.get("model"):
+        parts.insert(0, "model")
+    return dict.fromkeys(parts)
 
 
-def optimiser_state(arrays: Content, weights: list[Any], unpacked: Callable[..., Any]) -> Content:
-    """Up to version 2 our optimiser numbered the vectors that learn, and apart the matrices."""
+def assumed_code(stored: Content, now: Content) -> Content:
+    """A run's digests, in which a part that has none is taken to be as it is `now`."""
+    return {part: digest or now.get(part) for part, digest in stored.items()}
+
+
+def state_header(header: Content) -> Content:
+    """A run's state. Version 1 had no warm start. Up to 2 no snapshot waited for its scores, and
+    evaluations may not be counted: they get their upper bound. Up to 3 no features were named."""
+    tally = header["tally"]
+    return {
+        "init": {},
+        "unscored": [],
+        "features": _FIRST_FEATURES,
+        **header,
+        "tally": {"evaluations": tally["positions"] + tally["simulations"]} | tally,
+    }
+
+
+def _slots_of_our_optimiser(arrays: Content, weights: list[Any]) -> dict[int, Content]:
+    """Our optimiser's slots, by each weight's place among all.
+
+    They were stored as `optimiserG/N/SLOT`, for weight N of group G. Group 0 had the vectors that
+    learn. Group 1 had the matrices, under Muon with those of one shape together.
+    """
+    shapes = {place: each.shape for place, each in enumerate(weights) if each.requires_grad}
+    vectors = [place for place, shape in shapes.items() if len(shape) < 2]
+    matrices = [place for place, shape in shapes.items() if len(shape) >= 2]
+    if any(re.fullmatch(r"optimiser1/\d+/momentum", name) for name in arrays):
+        matrices.sort(key=lambda place: list(shapes.values()).index(shapes[place]))
+
+    slots: dict[int, Content] = {}
+    with expecting("it was trained with other layers frozen"):
+        for name, array in arrays.items():
+            if found := re.fullmatch(r"optimiser(\d)/(\d+)/(\w+)", name):
+                group = matrices if found[1] == "1" else vectors
+                slots.setdefault(group[int(found[2])], {})[found[3]] = array
+    return slots
+
+
+def optimiser_state(
+    arrays: Content, fresh: Content, weights: list[Any], unpacked: Callable[..., Any]
+) -> Content:
+    """The driver's `state_dict`, from a run's state up to version 2.
+
+    That held the optimiser's own state alone, so the rest is as in the `fresh` one.
+    """
     if "optimiser.json" in arrays:  # a user's own
         kind, layout = json.loads(arrays["optimiser.json"].tobytes())
-        return {"kind": kind, "state": unpacked(layout, arrays), "made": [{}] * len(weights)}
-    shapes = {place: each.shape for place, each in enumerate(weights) if each.requires_grad}
-    groups = [[n for n in shapes if (len(shapes[n]) >= 2) == matrix] for matrix in (False, True)]
-    if any(re.fullmatch(r"optimiser1/\d+/momentum", name) for name in arrays):
-        groups[1].sort(key=lambda place: [*shapes.values()].index(shapes[place]))
-    state: dict[int, Content] = {}
-    with expecting("it was trained with other layers frozen"):
-        for found in filter(None, map(re.compile(r"optimiser(\d)/(\d+)/(\w+)").match, arrays)):
-            state.setdefault(groups[int(found[1])][int(found[2])], {})[found[3]] = arrays[found[0]]
-    return {"kind": "MuonAndAdamW", "state": {"state": state}, "made": []}
+        return fresh | {"kind": kind, "state": unpacked(layout, arrays)}
+    slots = _slots_of_our_optimiser(arrays, weights)
+    return fresh | {"kind": "MuonAndAdamW", "state": {"state": slots}}

@@ -54,13 +54,31 @@ def _only_run_on(card: torch.device) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Have torch compute on so many threads inside the block."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def working_on(device: torch.device) -> Iterator[None]:
+    """Use torch's plain modes inside the block, and if the device is a card, make it current."""
+    with contextlib.ExitStack() as stack:
+        if device.type == "cuda":
+            stack.enter_context(torch.cuda.device(device))
+        stack.enter_context(plain_modes())
+        yield
+
+
+@contextlib.contextmanager
 def using_torch(device: torch.device, threads: int) -> Iterator[None]:
     """Set torch's threads, modes and current device for a run, and put the caller's back after."""
     with contextlib.ExitStack() as stack:
         if device.type == "cuda":
             stack.enter_context(_only_run_on(device))
-            stack.enter_context(torch.cuda.device(device))
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(threads)
-        with plain_modes():
+        with torch_threads(threads), working_on(device):
             yield

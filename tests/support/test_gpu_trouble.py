@@ -9,20 +9,22 @@ from unittest import mock
 import own_nets
 import pytest
 import torch
-from helpers import filled_replay, random_states
+from helpers import filled_replay, new_learner, random_states
 
 from gobblers.agents import SearchSettings
-from gobblers.agents.modules import ModuleEvaluator, checkpoint_of
+from gobblers.agents.module_evaluator import ModuleEvaluator
+from gobblers.agents.modules import checkpoint_of
 from gobblers.env import GobblersError
 from gobblers.support import devices
 from gobblers.support.devices import compiler_trouble, pick_device
 from gobblers.support.graphs import ReplayedStep
 from gobblers.support.torch_state import seeded, using_torch
-from gobblers.training import PRESETS, LearnerSettings, default_loss, learner, train
-from gobblers.training.recipe import Recipe
-from gobblers.training.runs import run
+from gobblers.training import PRESETS, Replay, default_loss, learner, mixed_precision, train
+from gobblers.training.machine import check_machine
+from gobblers.training.runs import state
 from gobblers.training.selfplay import startup
-from gobblers.training.selfplay.arrays import Request, new_games
+from gobblers.training.selfplay.arrays import Request
+from gobblers.training.selfplay.games import new_games
 
 NO_CODE = RuntimeError("CUDA error: no kernel image is available for execution on the device")
 CPU, CUDA = torch.device("cpu"), torch.device("cuda:0")
@@ -78,9 +80,9 @@ def test_a_missing_device_is_refused_before_any_work(command, device, cause, ref
 def test_the_gpu_preset_says_why_there_is_no_gpu(machine, cause, monkeypatch, capsys):
     pretend(monkeypatch, **machine)
     assert pick_device("auto").type == "cpu"
-    run.first_net(PRESETS["default"].override({"device": "cpu"}), None)
+    check_machine(PRESETS["default"].override({"device": "cpu"}))
     assert capsys.readouterr().err == ""
-    run.first_net(PRESETS["gpu"], None)
+    check_machine(PRESETS["gpu"])
     assert cause in capsys.readouterr().err
     with pytest.raises(GobblersError, match=f"{cause}.*docs/gpu.md"):
         pick_device("cuda")
@@ -118,11 +120,11 @@ class Started(BaseException):
 def test_a_run_that_names_no_preset_takes_gpu_where_self_play_can_run_there(
     machine, flags, preset, cli, tmp_path, monkeypatch, capsys
 ):
-    def started(self, _):
-        raise Started(self._settings)
+    def started(folder, plan):
+        raise Started(plan.record.settings)
 
     pretend(monkeypatch, **machine)
-    monkeypatch.setattr(run.Run, "under_way", started)
+    monkeypatch.setattr(state, "open_state", started)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "default.toml").write_text('preset = "default"')
     with pytest.raises(Started) as caught:
@@ -174,7 +176,7 @@ def test_a_player_on_a_gpu_waits_until_a_capture_is_done(monkeypatch):
     )
     evaluator._device = CUDA
     monkeypatch.setattr(torch.Tensor, "to", lambda tensor, *_: tensor)
-    monkeypatch.setattr("gobblers.agents.modules.stream_for", mock.Mock())
+    monkeypatch.setattr("gobblers.agents.module_evaluator.stream_for", mock.Mock())
     for name in ("CUDAGraph", "graph_pool_handle"):
         monkeypatch.setattr(torch.cuda, name, mock.Mock())
     for name in ("graph", "stream"):
@@ -198,7 +200,9 @@ def captures(monkeypatch):
     )
     monkeypatch.setattr(ReplayedStep, "capture", capture)
     monkeypatch.setattr(learner, "ReplayedStep", lambda _, purpose: ReplayedStep(CPU, purpose))
-    monkeypatch.setattr(learner, "precision", lambda _: torch.float32)
+    monkeypatch.setattr(learner, "pick_device", Card)
+    monkeypatch.setattr(learner, "working_on", lambda _: contextlib.nullcontext())
+    monkeypatch.setattr(mixed_precision, "precision", lambda _: torch.float32)
     monkeypatch.setattr(learner, "seeded", lambda seed, _: seeded(seed))
     ours = learner.MuonAndAdamW
     monkeypatch.setattr(learner, "MuonAndAdamW", lambda net, settings, _: ours(net, settings, CPU))
@@ -216,17 +220,29 @@ def test_a_step_that_runs_the_users_code_is_captured_only_if_they_ask(
         "optimiser": lambda module: torch.optim.SGD(module.parameters()),
     }
     first = checkpoint_of(own_nets.Conv) if own == "model" else untrained
-    recipe = Recipe(**{name: part for name, part in parts.items() if name == own})
-    ours = learner.Learner(
-        first, LearnerSettings(batch=8, graph_own_code=asked), Card("cpu"), recipe
-    )
+    chosen = {name: part for name, part in parts.items() if name == own}
+    ours = new_learner(first, parts=chosen, batch=8, graph_own_code=asked)
+    replay = filled_replay(8)
     for _ in range(2):
-        points = ours.learn(filled_replay(8, CPU), (0,), 0, lambda taken: taken < 4)
+        points = ours.learn(replay, steps=4)
     said, held_back = capsys.readouterr().err, own in {"model", "loss"} and not asked
     assert said.count("--learner.graph-own-code") == held_back
     assert captures.call_count == (own != "optimiser" and not held_back)
     assert said.count("launches each operation by itself") == captures.call_count
     assert (points["learner/steps"], bool(points["loss/policy"].isfinite())) == (4, True)
+
+
+def test_a_graph_draws_from_one_replay_and_never_from_a_users_subclass(untrained, captures):
+    class Mine(Replay):
+        pass
+
+    ours = new_learner(untrained, batch=8)
+    ours.learn(filled_replay(8, replay=Mine(8)), steps=5)
+    ours.learn(first := filled_replay(8), steps=2)
+    ours.learn(filled_replay(8), steps=5)
+    assert captures.call_count == 0
+    ours.learn(first, steps=2)
+    assert captures.call_count == 1
 
 
 @pytest.mark.parametrize("engine", ["auto", "device"])

@@ -11,13 +11,12 @@ import numpy as np
 import own_nets
 import pytest
 import torch
-from helpers import GOBBLERS, OWN, filled_replay
+from helpers import GOBBLERS, OWN, filled_replay, new_learner
 
 from gobblers.agents import Checkpoint, NetShape
 from gobblers.agents.modules import checkpoint_of
 from gobblers.env import GobblersError
-from gobblers.training import PRESETS, LearnerSettings, default_loss, learner, read_curves, train
-from gobblers.training.learner import Learner
+from gobblers.training import PRESETS, default_loss, learner, read_curves, train
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
@@ -30,19 +29,19 @@ CUDA = torch.device("cuda:0")
 @pytest.mark.parametrize("model", [None, own_nets.Conv])
 def test_the_graph_learns_what_single_launches_do_across_a_resume(optimiser, model, monkeypatch):
     first = checkpoint_of(model) if model else Checkpoint.untrained(NetShape(64, 1))
-    settings = LearnerSettings(batch=64, optimiser=optimiser, graph_own_code=True)
+    settings = {"batch": 64, "optimiser": optimiser, "graph_own_code": True}
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
 
     def learned(graph):
         monkeypatch.setattr(learner, "_STEPS_BEFORE_CAPTURE", 3 if graph else -1)
-        ours = Learner(first, settings, CUDA)
+        ours = new_learner(first, CUDA, **settings)
         replay = filled_replay(40, CUDA)
         for iteration in range(6):
             if iteration == 3:
-                state, ours = ours.state(), Learner(first, settings, CUDA)
-                ours.restore(state)
+                state, ours = ours.state(), new_learner(first, CUDA, **settings)
+                ours.restore(state, iteration)
             filled_replay(20 + iteration, CUDA, replay)
-            ours.learn(replay, (iteration,), iteration / 6, lambda n: n < 4)
+            ours.learn(replay, iteration / 6, steps=4)
         assert (ours._step.graph is not None) == graph
         return ours.state()
 
@@ -53,11 +52,11 @@ def test_the_graph_learns_what_single_launches_do_across_a_resume(optimiser, mod
 
 @needs_cuda
 def test_learning_never_reads_from_the_device(untrained):
-    ours, replay = Learner(untrained, LearnerSettings(batch=16), CUDA), filled_replay(40, CUDA)
-    ours.learn(replay, (0,), 0, lambda taken: taken < 5)
+    ours, replay = new_learner(untrained, CUDA, batch=16), filled_replay(40, CUDA)
+    ours.learn(replay, steps=5)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        losses = ours.learn(replay, (1,), 0, lambda taken: taken < 5)
+        losses = ours.learn(replay, steps=5)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses["loss/policy"].isfinite()

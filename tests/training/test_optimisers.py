@@ -11,18 +11,15 @@ import pytorch_optimizer
 import safetensors.numpy
 import schedulefree
 import torch
-from helpers import ROOT, filled_replay, weights
+from helpers import ROOT, filled_replay, new_learner, saved_arrays, weights
 
 from gobblers.agents import Checkpoint
 from gobblers.agents.modules import checkpoint_of
 from gobblers.env import GobblersError
-from gobblers.training import PRESETS, LearnerSettings, default_loss, read_curves, train
+from gobblers.training import PRESETS, default_loss, read_curves, train
 from gobblers.training.learner import Learner
-from gobblers.training.recipe import Recipe
-from gobblers.training.runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("unscored")
-CPU = torch.device("cpu")
 SHORT = PRESETS["smoke"].override({"iterations": 4, "selfplay.games": 32, "learner.batch": 64})
 PACKAGES = {
     "SAM": lambda w: pytorch_optimizer.SAM(w, torch.optim.SGD, rho=0.05, lr=0.1, momentum=0.9),
@@ -45,12 +42,13 @@ def until(iteration):
 def learned(learner, *iterations):
     """The learner's state after three steps in each of these iterations."""
     for iteration in iterations:
-        learner.learn(filled_replay(40, CPU), (iteration,), iteration / 9, lambda taken: taken < 3)
+        learner.iteration = iteration
+        learner.learn(filled_replay(40), iteration / 9, steps=3)
     return learner.state()
 
 
 def learner_of(first, **parts):
-    return Learner(first, LearnerSettings(batch=16), CPU, Recipe(**parts))
+    return new_learner(first, parts=parts, batch=16)
 
 
 @pytest.mark.parametrize("name", PACKAGES)
@@ -59,7 +57,7 @@ def test_a_real_packages_optimiser_trains_and_resumes_to_the_same_bits(name, tmp
     train(tmp_path / "whole", SHORT, **own)
     train(tmp_path / "cut", SHORT, on_iteration=until(2), **own)
     train(tmp_path / "cut", resume=True, **own)
-    np.testing.assert_equal(*(RunFolder(tmp_path / n).read_state()[1] for n in ("cut", "whole")))
+    np.testing.assert_equal(*(saved_arrays(tmp_path / n) for n in ("cut", "whole")))
     losses = read_curves(tmp_path / "whole")["loss/policy"][1]
     assert losses[-1] < losses[0]
 
@@ -239,6 +237,7 @@ def test_options_that_were_edited_before_a_resume_take_effect(untrained):
         ("v1/run", ()),
         ("v2/model-run", ("--model", "py:own_nets:Conv")),
         ("v3/comparison/arm/seed-0", ()),
+        ("v4/comparison/arm/seed-0", ()),
         ("v3/recipe-run", ("--recipe", f"py:{ROOT}/tests/formats/v3/recipe.py")),
     ],
 )

@@ -13,7 +13,6 @@ from gobblers.support.settings import validated
 from gobblers.training.evaluation.censuses import census_positions
 from gobblers.training.evaluation.positions import Split, check_count, draw, on_side
 from gobblers.training.runs.folder import RunFolder
-from gobblers.training.selfplay.arrays import Samples
 
 VERSION = 1
 MAX_DATASET = 2_000_000
@@ -37,7 +36,8 @@ def dataset(
     with -128 for an illegal move. `out` is an `.npz` file to write them to.
     """
     count = check_count(positions, MAX_DATASET)
-    split, source = validated("split", split, Split), validated("source", source, Source)
+    split = validated("split", split, Split)
+    source = validated("source", source, Source)
     path = None if out is None else check_output(out, ".npz")
     if source == "census":
         states = census_positions(count, seed, split=split)
@@ -54,15 +54,25 @@ def replay_samples(run: AnyPath, *, out: AnyPath | None = None) -> dict[str, np.
     `policies [N, 108]` and `values [N]`. `out` is an `.npz` file to write them to.
     """
     path = None if out is None else check_output(out, ".npz")
-    if (state := RunFolder(run).read_state()) is None:
+    saved = RunFolder(run).read_state()
+    if saved is None:
         raise GobblersError(f"{quote(run)} is no run folder with a state.safetensors")
-    ring = state[1]["replay"]
-    states, policies, values = (np.roll(ring[name], -ring["added"], 0) for name in Samples._fields)
-    targets = {"policies": policies.clip(0).astype(np.float32), "values": values}
-    return _written(path, states, legal=policies >= 0, **targets)
+
+    def oldest_first(name: str) -> np.ndarray:
+        return np.roll(saved.replay[name], -saved.replay["added"], axis=0)
+
+    marked = oldest_first("policies")  # with -1 where the action is illegal
+    return _written(
+        path,
+        oldest_first("states"),
+        legal=marked >= 0,
+        policies=marked.clip(0).astype(np.float32),
+        values=oldest_first("values"),
+    )
 
 
 def _written(path: Path | None, states: np.ndarray, **labels: Any) -> dict[str, np.ndarray]:
+    """A data set's arrays by name, which are also written to `path` if there is one."""
     arrays = {"states": states, "observations": observe(states), **labels}
     if path:
         with replacing(path) as file:

@@ -54,6 +54,8 @@ _HEADINGS = ("Exam", "Deep census", "Drawn census", "Exam, no search", "Takes wi
 
 @dataclasses.dataclass(frozen=True)
 class Point:
+    """A snapshot's mistakes on the exam, and the training that it had had."""
+
     iteration: int
     seconds: float
     simulations: int
@@ -100,6 +102,7 @@ class Comparison(Tabular):
         return plot_comparison(curves, self.positions, self.simulations)
 
     def tables(self) -> list[Table]:
+        """The arms' means, their differences and any failures, for people to read."""
         means, gaps = [], []
         for name, arm in self.arms.items():
             costs = f"{arm.final['seconds'].mean:.1f}", f"{arm.final['simulations'].mean:,.0f}"
@@ -240,7 +243,7 @@ def compare(
     `positions`, at `simulations` and at any further `budgets`. It searches as it did in training,
     unless `search` gives settings or a player's SPEC. Called again, it goes on where it stopped.
     """
-    from gobblers.training.runs.run import first_net  # noqa: PLC0415 - loads torch
+    from gobblers.training.runs.prepare import first_net  # noqa: PLC0415 - loads torch
 
     models, recipes, out = models or {}, recipes or {}, user_path(out)
     for name in {*models, *recipes} - arms.keys():

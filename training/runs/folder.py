@@ -9,45 +9,87 @@ from pathlib import Path
 from typing import Any
 
 from gobblers.agents.checkpoint import Checkpoint
-from gobblers.agents.models import NEEDS_MODEL
 from gobblers.agents.saved_nets import LATEST, SNAPSHOTS, snapshots
 from gobblers.support import files, migrations
-from gobblers.support.errors import GobblersError, expecting, log, prefixed, quote
+from gobblers.support.errors import GobblersError, expecting, prefixed, quote
 from gobblers.support.files import AnyPath
-from gobblers.support.settings import flag_of, updated
+from gobblers.support.settings import updated
 from gobblers.support.tensor_files import Tensors, read_tensors, write_tensors
 from gobblers.training.config import Settings, differences
 
-SETTINGS_VERSION, STATE_VERSION = 4, 3
-_MAY_CHANGE = {"minutes", "iterations", "device", "engine", "exam", "actors", "ray_address"}
+SETTINGS_VERSION = 4
+STATE_VERSION = 4
+_HIDDEN_BY_WINDOWS = {"thumbs.db", "desktop.ini"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Record:
+    """What a run trains with, as its `settings.json` holds it."""
+
     settings: Settings
-    code: dict[str, Any]  # the digest of each of the user's own parts; None in an earlier release
+    code: dict[str, Any]  # the digest of each of the user's own parts
     edited: bool = False  # it has gone on after an edit to that code
 
     def changes(self, now: "Record") -> list[str]:
-        """The settings and the parts of the user's code that are not the same `now`."""
-        parts = [k for k in self.code | now.code if self.code.get(k, "") != now.code.get(k, "")]
-        unknown = {part for part in now.code if self.code.get(part, "") is None}
-        return [*differences(self.settings, now.settings), *(p for p in parts if p not in unknown)]
+        """The names of the settings, and of the user's parts, that are not the same `now`."""
+        code = migrations.assumed_code(self.code, now.code)
+        parts = [part for part in code | now.code if code.get(part, "") != now.code.get(part, "")]
+        return [*differences(self.settings, now.settings), *parts]
+
+
+@dataclasses.dataclass
+class Tally:
+    """How far a run has come."""
+
+    iteration: int = 0
+    seconds: float = 0  # of training
+    positions: int = 0  # that self-play has searched
+    simulations: int = 0
+    evaluations: int = 0
+    last_snapshot: int = 0  # its iteration
+
+
+@dataclasses.dataclass(frozen=True)
+class SavedState:
+    """All that a run goes on from, as its `state.safetensors` holds it.
+
+    Every random number derives from the seed and the iteration, so no generator is saved.
+    """
+
+    tally: Tally
+    origin: dict[str, Any]  # how the net that it started from was trained; empty if there was none
+    unscored: list[int]  # the iterations of the snapshots whose scores are not on the curves yet
+    features: str  # that our net has learned
+    learner: Tensors
+    replay: Tensors
+    games: Tensors
+
+
+def _is_hidden(path: Path) -> bool:
+    """Whether a file manager would leave it out, as it does its own notes and our lock."""
+    return path.name.startswith(".") or path.name.lower() in _HIDDEN_BY_WINDOWS
 
 
 class RunFolder:
+    """The files of one run. Making this object touches none."""
+
     def __init__(self, path: AnyPath) -> None:
         self.path = files.user_path(path)
         self.latest = self.path / LATEST
         self.curves = self.path / "tensorboard"
         self.init = self.path / "init.safetensors"  # the net that the run started from, if any
         self.state = self.path / "state.safetensors"
-        self._record, self._snapshots = self.path / "settings.json", self.path / SNAPSHOTS
+        self._record = self.path / "settings.json"
+        self._snapshots = self.path / SNAPSHOTS
         self._first_save = self.path / ".first-save"  # there while nets may precede any state
 
     def nets(self) -> list[Path]:
         """The snapshots and the newest net, as far as they exist."""
         return [*snapshots(self.path), *filter(Path.exists, [self.latest])]
+
+    def snapshot(self, iteration: int) -> Path:
+        """Where the snapshot of an iteration is kept."""
+        return self._snapshots / f"{iteration:06}.safetensors"
 
     def has_results(self) -> bool:
         """Whether the run has left anything that could be lost."""
@@ -55,36 +97,47 @@ class RunFolder:
             return self.state.exists() or bool(self.nets())
 
     def _way_out(self) -> str:
-        advice = "; to train on from its net, start a new run with --init {}"
-        return "".join(advice.format(quote(net)) for net in self.nets()[-1:])
+        """The end of a message about a run that cannot go on."""
+        if nets := self.nets():
+            return f"; to train on from its net, start a new run with --init {quote(nets[-1])}"
+        return ""
 
-    def _check(self, new: bool) -> None:
-        """Refuse to start over anything but a run that came to nothing, or to resume over nets."""
-        where, used = quote(self.path), self.has_results()
-        if used and not (new or self.state.exists() or self._first_save.exists()):
-            raise GobblersError(f"{where} has no {self.state.name} to resume from{self._way_out()}")
-        if new and used and self._record.exists():
+    def _check_resumable(self) -> None:
+        """Refuse to begin again over the nets of a run that has lost its state."""
+        if self.has_results() and not (self.state.exists() or self._first_save.exists()):
+            lack = f"{quote(self.path)} has no {self.state.name} to resume from"
+            raise GobblersError(lack + self._way_out())
+
+    def _check_free(self) -> None:
+        """Refuse to start over anything but hidden files and a run that came to nothing."""
+        where = quote(self.path)
+        if self.has_results() and self._record.exists():
             raise GobblersError(f"{where} already holds a run; add --resume, or change --out")
-        others = set(self.path.glob("*"))
-        if self._record.exists() and self.read_record():
-            others -= {self._record, self.init, self.curves, self._first_save, self._snapshots}
-        if new and any(not each.name.endswith((files.LOCK, files.UNFINISHED)) for each in others):
-            raise GobblersError(f"{where} is not empty; choose another --out")
+        in_the_way = {path for path in self.path.glob("*") if not _is_hidden(path)}
+        if self._record.exists():
+            self.read_record()  # which refuses someone else's file of that name
+            in_the_way -= {self._record, self.init, self.curves, self._snapshots}
+        if in_the_way:
+            first = quote(min(in_the_way).name)
+            raise GobblersError(f"{where} is not empty: it holds {first}; choose another --out")
 
     @contextlib.contextmanager
     def claim(self, *, new: bool) -> Iterator[None]:
-        """Hold the folder for one trainer."""
-        self._check(new)  # before a lock file is left among someone else's files
+        """Hold the folder for one trainer, which starts a `new` run or else resumes one."""
+        check = self._check_free if new else self._check_resumable
+        check()  # before a lock file is left among someone else's files
         with files.claimed(self.path, "another trainer"):
-            self._check(new)
+            check()
             files.remove_unfinished(self.path)
             yield
 
     def write_record(self, record: Record) -> None:
+        """Replace `settings.json`."""
         content = {"version": SETTINGS_VERSION, **dataclasses.asdict(record)}
         files.write_atomically(self._record, json.dumps(content, indent=2).encode() + b"\n")
 
     def read_record(self) -> Record:
+        """What `settings.json` holds. It raises if there is none, or if that is damaged."""
         if not os.path.exists(self._record):
             raise GobblersError(f"there is no run in {quote(self.path)}{self._way_out()}")
         damaged = "it is not valid JSON with a `version` and `settings`"
@@ -94,41 +147,27 @@ class RunFolder:
             settings = updated(Settings(), migrations.run_settings(stored))
             return Record(settings, migrations.run_code(stored), bool(stored.get("edited")))
 
-    def continued(self, now: Record, *, on_purpose: bool) -> Record:
-        """The record of this run if it may go on as `now`. Edited code needs `on_purpose`."""
-        before, where = self.read_record(), quote(self.path)
-        for part in before.code.keys() - now.code.keys():
-            advice = f"learns with its own {part}; give {part}= or --recipe again"
-            raise GobblersError(f"{where} {NEEDS_MODEL if part == 'model' else advice}")
-        for name in before.changes(now) if self.has_results() else ():
-            if name in before.code:
-                change = f"the code of the {name} has changed since {where} was saved"
-                if not on_purpose:
-                    raise GobblersError(f"{change}; to go on with it, give --resume or resume=True")
-                log.warning(f"WARNING: {change}, and the run goes on with the new code.")
-                before = dataclasses.replace(before, edited=True)
-            elif name in now.code:
-                raise GobblersError(f"{where} learns with our own {name}; leave yours out")
-            elif name not in {*_MAY_CHANGE, "learner.graph_own_code"}:
-                raise GobblersError(f"{flag_of(name)} cannot change when a run is resumed")
-        return dataclasses.replace(now, edited=before.edited)
-
-    def save(
-        self, nets: list[Checkpoint], latest: Checkpoint, header: Any, parts: dict[str, Tensors]
-    ) -> None:
-        """Store new snapshots, the newest net, and last the state, so that a kill loses no net."""
+    def save(self, new_snapshots: list[Checkpoint], latest: Checkpoint, state: SavedState) -> None:
+        """Store snapshots, the newest net, and last the state, so that a kill loses no net."""
         if not self.state.exists():
             self._first_save.touch()
         self._snapshots.mkdir(exist_ok=True)
-        for net in nets:
-            net.save(self._snapshots / f"{net.training['iteration']:06}.safetensors")
+        for net in new_snapshots:
+            net.save(self.snapshot(net.training["iteration"]))
         latest.save(self.latest)
-        tensors = {f"{part}/{k}": v for part, state in parts.items() for k, v in state.items()}
+        header = {
+            "tally": dataclasses.asdict(state.tally),
+            "init": state.origin,
+            "unscored": state.unscored,
+            "features": state.features,
+        }
+        parts = {"learner": state.learner, "replay": state.replay, "games": state.games}
+        tensors = {f"{part}/{name}": a for part in parts for name, a in parts[part].items()}
         write_tensors(self.state, "state", STATE_VERSION, header, tensors)
         self._first_save.unlink(missing_ok=True)
 
-    def read_state(self) -> tuple[dict[str, Any], dict[str, Tensors]] | None:
-        """The header and the parts that `save` stored, or None if the run had not come that far."""
+    def read_state(self) -> SavedState | None:
+        """What `save` stored, or None if the run had not come that far."""
         if not self.state.exists():
             return None
         try:
@@ -139,4 +178,13 @@ class RunFolder:
         for key, array in tensors.items():
             part, _, name = key.partition("/")
             parts.setdefault(part, {})[name] = array
-        return header, parts
+        header = migrations.state_header(header)
+        return SavedState(
+            tally=Tally(**header["tally"]),
+            origin=header["init"],
+            unscored=header["unscored"],
+            features=header["features"],
+            learner=parts["learner"],
+            replay=parts["replay"],
+            games=parts["games"],
+        )

@@ -19,15 +19,19 @@ class Stopped(BaseException):
 class StopRequest:
     """While it listens, a signal is noted in `heard`, and a later one stops at once."""
 
-    heard: signal.Signals | None = None
+    def __init__(self) -> None:
+        self.heard: signal.Signals | None = None
+        self._heard_at = 0.0
 
-    def _hear(self, number: int, _: object) -> None:
+    def _hear(self, number: int, _frame: object) -> None:
         if not self.heard:
-            self.heard, self._heard_at = signal.Signals(number), time.monotonic()
+            self.heard = signal.Signals(number)
+            self._heard_at = time.monotonic()
         elif number not in _WARNINGS and time.monotonic() - self._heard_at > _PATIENCE_SECONDS:
             raise KeyboardInterrupt(signal.Signals(number))
 
     def check(self) -> None:
+        """Raise `Stopped` if a signal has been heard."""
         if self.heard:
             raise Stopped
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
@@ -26,7 +27,10 @@ _SCALARS = {
 
 
 def flattened(argument: Any) -> list[Any]:
-    """An argument as the compiler's kernels take it. An array is an MLIR memref."""
+    """An argument as the words that the compiler's kernels take.
+
+    An array is an MLIR memref: its allocation, its data, an offset, its shape and its strides.
+    """
     if isinstance(argument, tuple):
         return [word for part in argument for word in flattened(part)]
     if isinstance(argument, Tensor):
@@ -38,7 +42,8 @@ def flattened(argument: Any) -> list[Any]:
 def example_of(argument: Any) -> Any:
     """All that the machine code depends on: the types and the dimensions of contiguous arrays."""
     if isinstance(argument, tuple):
-        return getattr(argument, "_make", tuple)(map(example_of, argument))
+        make = getattr(argument, "_make", tuple)  # a named tuple keeps its type
+        return make(map(example_of, argument))
     if not isinstance(argument, Tensor):
         return type(argument)(0)
     return torch.zeros([2] * argument.ndim, dtype=argument.dtype).numpy()
@@ -46,8 +51,9 @@ def example_of(argument: Any) -> Any:
 
 @functools.cache
 def _toolchain() -> list[tuple[str, str]]:
+    """The names and versions of the installed CUDA packages."""
     found = ((package.name or "", package.version) for package in metadata.distributions())
-    return sorted(each for each in found if "cuda" in each[0] or each[0].startswith("nvidia"))
+    return sorted((name, v) for name, v in found if "cuda" in name or name.startswith("nvidia"))
 
 
 def machine_code(
@@ -71,6 +77,7 @@ def machine_code(
 
 
 def _checked(status: Any, result: Any = None) -> Any:
+    """The result of a call to the driver, which returns a status first."""
     if status != driver.CUresult.CUDA_SUCCESS:
         raise RuntimeError(status.name)
     return result
@@ -78,6 +85,7 @@ def _checked(status: Any, result: Any = None) -> Any:
 
 @functools.cache
 def _load(name: bytes, cubin: bytes, device: torch.device) -> Any:
+    """Load machine code onto a card, and return the handle of its kernel."""
     torch.cuda.synchronize(device)  # which makes torch's context this thread's
     module = _checked(*driver.cuModuleLoadData(cubin))
     return _checked(*driver.cuModuleGetFunction(module, name))
@@ -86,12 +94,17 @@ def _load(name: bytes, cubin: bytes, device: torch.device) -> Any:
 def bind(kernel: Any, device: torch.device, threads: int, *tensors: Any) -> Callable[[], None]:
     """A launch of `kernel` on the current stream of `device`, which must be torch's current one."""
     capability = torch.cuda.get_device_capability(device)
-    function, words = _load(*machine_code(kernel, tensors, capability), device), flattened(tensors)
+    name, cubin = machine_code(kernel, tensors, capability)
+    function = _load(name, cubin, device)
+    words = flattened(tensors)
     pointers = (ctypes.c_void_p * len(words))(*map(ctypes.addressof, words))
-    shape = (-(-threads // BLOCK), 1, 1, BLOCK, 1, 1)
+    grid = (math.ceil(threads / BLOCK), 1, 1)
+    block = (BLOCK, 1, 1)
 
+    # The driver gets only addresses, so the default argument holds on to what they point at.
     def launch(_kept_alive: object = (tensors, words)) -> None:
         stream = torch.cuda.current_stream(device).cuda_stream
-        _checked(*driver.cuLaunchKernel(function, *shape, 0, stream, ctypes.addressof(pointers), 0))
+        arguments = ctypes.addressof(pointers)
+        _checked(*driver.cuLaunchKernel(function, *grid, *block, 0, stream, arguments, 0))
 
     return launch

@@ -41,7 +41,7 @@ def _on_cuda(scope: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     """What some names are to mean on a GPU, in a scope and in the modules of ours that it holds."""
     used = {name: value for name, value in scope.items() if name in names}
     for name, value in used.items():
-        if hasattr(value, "py_func"):
+        if hasattr(value, "py_func"):  # a kernel
             used[name] = _twin(value)
         elif isinstance(value, np.ndarray) and value.dtype == np.bool_:
             used[name] = value.view(np.uint8)
@@ -52,6 +52,7 @@ def _on_cuda(scope: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _rebuilt(kernel: Any) -> types.FunctionType:
+    """A kernel's Python function, over globals in which all that it names is for a GPU."""
     source = _ON_CUDA.get(kernel, kernel.py_func)
     scope = source.__globals__ | _on_cuda(source.__globals__, source.__code__.co_names)
     return types.FunctionType(source.__code__, scope)
@@ -59,6 +60,7 @@ def _rebuilt(kernel: Any) -> types.FunctionType:
 
 @functools.cache
 def _twin(kernel: Any) -> Any:
+    """A kernel as a CUDA device function, for other kernels to call."""
     # The later stages inline it all the same, and much sooner than numba's own pass does.
     return cuda.jit(_rebuilt(kernel), device=True, inline="never")
 

@@ -1,7 +1,7 @@
 """The device engine: games, trees, samples and the playing net all stay in tensors on one device.
 
-A step is the net on every slot's leaf, then `step`. Its shapes never change, so on CUDA it is
-captured once and replayed as a graph, on a stream of its own beside the learner's.
+A step is the net on every slot's leaf, then the kernel `step`. Its shapes never change, so on CUDA
+it is captured once and replayed as a graph, on a stream of its own beside the learner's.
 """
 
 import contextlib
@@ -9,36 +9,49 @@ import functools
 import math
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.features import FEATURES, write_all_features
-from gobblers.agents.modules import load_module, weights_of
+from gobblers.agents.modules import LiveNet, load_module, weights_of
 from gobblers.agents.network import NetOnFeatures
 from gobblers.env.batch import OBSERVATION_SIZE, write_observations
 from gobblers.env.rules import ACTIONS
 from gobblers.support.devices import free_memory, precision
 from gobblers.support.graphs import ReplayedStep
 from gobblers.support.tensor_files import Tensors
-from gobblers.training.selfplay.arrays import Request, Totals, allocate, map_arrays, pack
-from gobblers.training.selfplay.engine import Engine, Result
+from gobblers.training.selfplay.arrays import Request, Totals, Work, allocate, map_arrays
+from gobblers.training.selfplay.engine import Engine, Played
+from gobblers.training.selfplay.games import pack
 from gobblers.training.selfplay.step import step
 
-_NODE_BYTES = 800
+_NODE_BYTES = 800  # with its edges
 _MAX_NODES = 1 << 26  # their edges are numbered in 32 bits
 _NET_BYTES = 8192  # for each slot: the activations of a net like the gpu preset's, in float32
 _LAUNCH_SECONDS = 0.05  # that self-play may keep the host from the learner
-# What our net and a user's model read: the kernel that writes it, its columns and its type.
-FEATURE_INPUTS: tuple[Any, int, type] = write_all_features, FEATURES, np.uint8
-OBSERVATION_INPUTS: tuple[Any, int, type] = write_observations, OBSERVATION_SIZE, np.float32
+# An iteration makes up for the positions that earlier ones fell short of their quota, or went over
+# it, but searches no less and no more than these shares of its own.
+_LEAST_OF_QUOTA, _MOST_OF_QUOTA = 0.5, 1.25
+
+
+class NetInputs(NamedTuple):
+    """What a net reads about a position, and the kernel that writes it from states."""
+
+    write: Any
+    columns: int
+    dtype: type
+
+
+FEATURE_INPUTS = NetInputs(write_all_features, FEATURES, np.uint8)  # for our net
+OBSERVATION_INPUTS = NetInputs(write_observations, OBSERVATION_SIZE, np.float32)  # for a user's
 
 
 def bind(kernel: Any, device: torch.device, threads: int, *tensors: Any) -> Callable[[], None]:
-    """A launch of a kernel on tensors, compiled for their device."""
+    """A function that launches a kernel on these tensors, compiled for their device."""
     if device.type == "cpu":
         return functools.partial(kernel, *map_arrays(Tensor.numpy, tensors))
     from gobblers.training.selfplay import cuda  # noqa: PLC0415 - an extra
@@ -48,53 +61,82 @@ def bind(kernel: Any, device: torch.device, threads: int, *tensors: Any) -> Call
 
 def slots_within(memory: int, wanted: int, simulations: int) -> int:
     """How many games to search at a time: halved until they take at most a third of the memory."""
-    nodes, slots = simulations + 1, wanted
-    most = min(memory // 3 // (nodes * _NODE_BYTES + _NET_BYTES), _MAX_NODES // nodes)
+    nodes_each = simulations + 1
+    bytes_each = nodes_each * _NODE_BYTES + _NET_BYTES
+    most = min(memory // 3 // bytes_each, _MAX_NODES // nodes_each)
+    slots = wanted
     while slots > max(most, 1):
-        slots = -(-slots // 2)
+        slots = math.ceil(slots / 2)
     return slots
 
 
-def _on_device(work: Any, device: torch.device) -> Any:
-    """Move the arrays to a device. The trees and samples are empty, so they are not copied."""
+def _on_device(work: Work, device: torch.device) -> Work:
+    """The arrays as tensors on a device. The trees and samples are large and still empty, so they
+    are made there instead of being copied."""
+
+    def copied(array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(device)
 
     def blank(array: np.ndarray) -> Tensor:
         return torch.empty_like(torch.from_numpy(array), device=device)
 
-    large = work.trees.nodes, work.trees.edges, work.samples
-    nodes, edges, samples = map_arrays(blank, large)
-    work = work._replace(trees=work.trees._replace(nodes=None, edges=None), samples=None)
-    work = map_arrays(lambda array: torch.from_numpy(array).to(device), work)
-    return work._replace(trees=work.trees._replace(nodes=nodes, edges=edges), samples=samples)
+    trees = work.trees._replace(
+        nodes=map_arrays(blank, work.trees.nodes),
+        edges=map_arrays(blank, work.trees.edges),
+        roots=map_arrays(copied, work.trees.roots),
+        params=map_arrays(copied, work.trees.params),
+    )
+    return work._replace(
+        trees=trees,
+        games=map_arrays(copied, work.games),
+        streams=map_arrays(copied, work.streams),
+        slots=map_arrays(copied, work.slots),
+        samples=map_arrays(blank, work.samples),
+        totals=map_arrays(copied, work.totals),
+    )
+
+
+def _playing_module(net: Checkpoint, device: torch.device) -> tuple[nn.Module, NetInputs]:
+    """A net as a module on the device, and the inputs that it takes."""
+    if net.shape is None:
+        return load_module(net).to(device), OBSERVATION_INPUTS
+    return NetOnFeatures(net).to(precision(device)).to(device), FEATURE_INPUTS
 
 
 class DeviceEngine(Engine):
     """The host only launches steps. A search that ends moves on at once, and one that an iteration
     leaves unfinished goes on in the next, with the new weights."""
 
-    keeps_pace = False
+    is_on_cores = False
 
     def __init__(
         self, request: Request, net: Checkpoint, device: torch.device, *, endless: bool = True
     ) -> None:
-        self._device, self._settings = device, request.settings
-        games, budget = len(request.games["states"]), request.settings.simulations
-        wanted = min(request.settings.batch, games)
-        self._slots = slots = slots_within(free_memory(device), wanted, budget)
+        settings = request.settings
+        games = len(request.games["states"])
+        slots = slots_within(free_memory(device), min(settings.batch, games), settings.simulations)
         self.description = f"the device engine, {slots:,} games at a time"
+        self._device = device
+        self._settings = settings
+        self._slots = slots
+        self._opened_with = net
         self._work = _on_device(allocate(request, slots, endless=endless), device)
-        self._quota = games * request.settings.plies  # positions an iteration
-        self._owed_positions = self._owed_steps = self._steps = 0
-        self._cost = budget + 1.0  # of a position, in evaluations
 
-        write, columns, dtype = FEATURE_INPUTS if net.shape else OBSERVATION_INPUTS
-        module = NetOnFeatures(net).to(precision(device)) if net.shape else load_module(net)
-        self._net = module.to(device)
+        # The host cannot see how far the games are, so it plans each iteration's steps ahead.
+        self._quota = games * settings.plies  # positions an iteration
+        self._evaluations_a_position = settings.simulations + 1.0  # as last measured
+        self._owed_positions = 0
+        self._steps = 0  # of this iteration
+        self._owed_steps = 0  # of those, the ones that are not launched yet
+
+        self._net, inputs = _playing_module(net, device)
         self._weights = weights_of(self._net)
-        self._inputs = torch.tensor(np.zeros((slots, columns), dtype), device=device)
-        self._answer = torch.empty(slots, ACTIONS, device=device), torch.empty(slots, device=device)
-        self._encode = bind(write, device, slots, self._work.slots.leaves, self._inputs)
-        self._advance = bind(step, device, slots, self._work, *self._answer)
+        self._inputs = torch.tensor(np.zeros((slots, inputs.columns), inputs.dtype), device=device)
+        logits = torch.empty(slots, ACTIONS, device=device)
+        values = torch.empty(slots, device=device)
+        self._answer = logits, values
+        self._encode = bind(inputs.write, device, slots, self._work.slots.leaves, self._inputs)
+        self._advance = bind(step, device, slots, self._work, logits, values)
         self._step = ReplayedStep(device, "self-play")
         self._stream = self._step.stream
         self.run(1)  # sets the libraries up
@@ -107,6 +149,7 @@ class DeviceEngine(Engine):
         self._advance()
 
     def capture(self) -> None:
+        """Record the step as a CUDA graph, which is replayed from then on."""
         self._step.capture(self._launch_step)
         self.description += ", as a CUDA graph"
 
@@ -135,33 +178,42 @@ class DeviceEngine(Engine):
         if self._stream is not None:
             torch.cuda.current_stream(self._device).wait_stream(self._stream)
 
-    def start(self, learner: Any, iteration: int) -> None:
+    def can_play(self, net: Checkpoint) -> bool:
+        """Its module is built once, so only the weights may change."""
+        ours = self._opened_with
+        return (net.shape, net.model, net.canonical) == (ours.shape, ours.model, ours.canonical)
+
+    def start(self, net: LiveNet, iteration: int) -> None:
         """Launch the steps that should search `games * plies` positions. The first iteration has
         only one search for each slot, so that the learner gets samples at once."""
         self._join()
-        for name, tensor in learner.ema.items():
+        for name, tensor in net.weights.items():
             self._weights[name].copy_(tensor)  # which casts it
         self._owed_positions += self._quota
-        positions: float = self._slots
-        if self._steps:
+        is_first = self._steps == 0
+        if is_first:
+            positions = float(self._slots)
+        else:
             self._work.totals.zero_()
-            positions = min(max(self._owed_positions, self._quota / 2), 1.25 * self._quota)
-        self._steps = math.ceil(positions * self._cost / self._slots)
+            positions = max(self._owed_positions, _LEAST_OF_QUOTA * self._quota)
+            positions = min(positions, _MOST_OF_QUOTA * self._quota)
+        self._steps = math.ceil(positions * self._evaluations_a_position / self._slots)
         self._fork()
         self._owed_steps = self._launch(self._steps, _LAUNCH_SECONDS)
 
     def finished(self, patience: float = 0) -> bool:
+        """Launch steps for at most so many seconds, and say whether all have been launched."""
         self._owed_steps = self._launch(self._owed_steps, patience)
         return not self._owed_steps
 
-    def _result(self) -> Result:
+    def _played(self) -> Played:
         self._join()
         totals = Totals(*self._work.totals.tolist())  # here the host waits for the device
         totals = totals._replace(evaluations=self._steps * self._slots)
         self._owed_positions -= totals.positions
-        cost = totals.evaluations / max(totals.positions, 1)
-        self._cost = min(cost, self._settings.simulations + 1)
-        return Result(self._work.samples.first(totals.samples), totals, {})
+        measured = totals.evaluations / max(totals.positions, 1)
+        self._evaluations_a_position = min(measured, self._settings.simulations + 1)
+        return Played(self._work.samples.first(totals.samples), totals, {})
 
     def games(self) -> Tensors:
         """The games under way. A search in progress is not stored, and starts again on a resume."""
@@ -169,4 +221,5 @@ class DeviceEngine(Engine):
         return pack(map_arrays(lambda rows: rows.to("cpu", copy=True).numpy(), self._work.games))
 
     def close(self) -> None:
-        self._join()  # so that no memory is reused while a step still runs
+        """Let the launched steps end first, so that no memory is reused while one still runs."""
+        self._join()

@@ -126,7 +126,7 @@ def test_doctor_checks_each_engine_and_says_what_would_fix_a_missing_gpu(cli, mo
         ("device", "cuda:0", False),
     ]
     assert all(each["simulations_per_second"] > 0 for each in found["engines"][:2])
-    monkeypatch.setattr("gobblers.training.selfplay.startup._AGREEMENT", 2)
+    monkeypatch.setattr("gobblers.training.selfplay.device_check._AGREEMENT", 2)
     text = cli("doctor").out
     assert re.search("device +cpu +UNAVAILABLE .*agree", text)
     assert f"To use cuda:0: {found['engines'][2]['remedy']}" in text

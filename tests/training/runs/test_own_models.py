@@ -14,9 +14,11 @@ import torch
 from helpers import OWN, random_states, weights
 
 from gobblers.agents import Checkpoint, NetPlayer, load_player
-from gobblers.agents.modules import ModuleEvaluator, checkpoint_of
+from gobblers.agents.module_evaluator import ModuleEvaluator
+from gobblers.agents.modules import checkpoint_of
 from gobblers.agents.players import evaluator_of
 from gobblers.env import ACTION_IMAGE, GobblersError, images, observe
+from gobblers.support import devices
 from gobblers.training import PRESETS, UnfinishedRunWarning, snapshots, train
 from gobblers.training.runs.folder import RunFolder
 from gobblers.training.selfplay.threads import ThreadEngine
@@ -201,7 +203,7 @@ def test_the_hook_watches_and_stops_a_run(smoke_run, tmp_path, recwarn):
 def test_a_hook_that_fails_loses_nothing(tmp_path):
     with pytest.raises(ZeroDivisionError):
         train(tmp_path, SMOKE, on_iteration=lambda report: 0 / (report.iteration - 3))
-    assert RunFolder(tmp_path).read_state()[0]["tally"]["iteration"] == 3
+    assert RunFolder(tmp_path).read_state().tally.iteration == 3
 
 
 def test_after_ctrl_c_train_warns_or_raises_and_has_saved(tmp_path):
@@ -259,7 +261,11 @@ def test_a_models_players_run_on_the_device_that_is_named(
     seen, small = set(), ("--games", 4, "--positions", 20)
     monkeypatch.setattr(ModuleEvaluator, "__init__", evaluator)
     monkeypatch.setattr("gobblers.support.devices.pick_device", lambda _: torch.device("cpu:1"))
-    monkeypatch.setattr("gobblers.agents.modules.pick_device", lambda _: torch.device("cpu"))
+    monkeypatch.setattr(
+        "gobblers.agents.module_evaluator.pick_device", lambda _: torch.device("cpu")
+    )
+    for module in ("learner", "runs.state", "selfplay.self_play"):
+        monkeypatch.setattr(f"gobblers.training.{module}.pick_device", devices.pick_device)
     (tmp_path / "arm.toml").write_text('preset = "smoke"\niterations = 2')
     out, named = ("--out", tmp_path / "out"), ("--model", CONV)
     arguments = {

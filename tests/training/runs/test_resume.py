@@ -14,13 +14,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from helpers import GOBBLERS, wait_until, weights
+from helpers import GOBBLERS, saved_arrays, wait_until, weights
 
 from gobblers.agents import Checkpoint
 from gobblers.env import GobblersError
 from gobblers.training import PRESETS, learner, read_curves, snapshots, train
 from gobblers.training.replay import Replay
-from gobblers.training.runs import curves, run, stop
+from gobblers.training.runs import examiner, reporting, run, stop
 from gobblers.training.runs.folder import RunFolder
 
 SMOKE = PRESETS["smoke"]
@@ -32,7 +32,7 @@ class Killed(BaseException):
 
 def assert_same_run(folder, reference):
     np.testing.assert_equal(weights(folder), weights(reference))
-    np.testing.assert_equal(RunFolder(folder).read_state()[1], RunFolder(reference).read_state()[1])
+    np.testing.assert_equal(saved_arrays(folder), saved_arrays(reference))
     assert [p.name for p in snapshots(folder)] == [p.name for p in snapshots(reference)]
     for steps, _ in read_curves(folder).values():
         assert (np.diff(steps) > 0).all()
@@ -86,7 +86,7 @@ def test_a_signal_saves_and_gives_its_status(
     heard = signal.signal(number, signal.SIG_DFL)  # nohup may have had it ignored
     request.addfinalizer(lambda: signal.signal(number, heard))
     with monkeypatch.context() as patch:
-        fail_at(patch, run, "self_play_scalars", 5, lambda: signal.raise_signal(number))
+        fail_at(patch, reporting, "self_play_scalars", 5, lambda: signal.raise_signal(number))
         stopped = cli("train", "--out", tmp_path / "run", "--preset", "smoke")
     assert (stopped.code, "Continue it" in stopped.err) == (128 + number, True)
     assert "saved after 5 iterations" in stopped.err
@@ -106,13 +106,12 @@ def test_a_real_kill_leaves_no_lock_and_the_time_kept_counts(tmp_path, refused, 
             wait_until((folder / "state.safetensors").exists)
         finally:
             trainer.kill()
-    kept = RunFolder(folder).read_state()[0]["tally"]
-    assert kept["seconds"] > 1
+    kept = RunFolder(folder).read_state().tally
+    assert kept.seconds > 1
     assert (
-        cli("train", "--out", folder, "--resume", "--minutes", kept["seconds"] / 60 + 1e-6).code
-        == 0
+        cli("train", "--out", folder, "--resume", "--minutes", kept.seconds / 60 + 1e-6).code == 0
     )
-    assert RunFolder(folder).read_state()[0]["tally"]["iteration"] == kept["iteration"] + 1
+    assert RunFolder(folder).read_state().tally.iteration == kept.iteration + 1
     assert not list(folder.rglob("*.unfinished"))
 
 
@@ -123,7 +122,7 @@ def test_a_full_disk_stops_the_run_and_leaves_the_last_good_state(
     with monkeypatch.context() as patch, pytest.raises(GobblersError, match="No space left"):
         fail_at(patch, os, "fsync", 13, raiser(OSError(errno.ENOSPC, "No space left on device")))
         train(tmp_path / "run", SMOKE)
-    assert RunFolder(tmp_path / "run").read_state()[0]["tally"]["iteration"] == 3
+    assert RunFolder(tmp_path / "run").read_state().tally.iteration == 3
     train(tmp_path / "run", resume=True)
     assert_same_run(tmp_path / "run", smoke_run)
 
@@ -311,7 +310,7 @@ def test_a_stop_gives_up_an_endless_exam_and_a_resume_measures_what_was_waiting(
         return SimpleNamespace(mistakes=SimpleNamespace(rate=0.5))
 
     exams = 0
-    monkeypatch.setattr(curves, "exam", exam)
+    monkeypatch.setattr(examiner, "exam", exam)
     monkeypatch.setattr(run, "exam_positions", list)
     stopped = cli("train", "--out", tmp_path, "--preset", "smoke", "--exam")
     assert (stopped.code, f"after {iteration} iterations" in stopped.err) == (143, True)

@@ -173,7 +173,7 @@ def test_the_alphazero_preset_has_none_of_our_additions_and_learns_results(tmp_p
     selfplay = dataclasses.replace(preset.selfplay, games=64, plies=20, simulations=8)
     settings = dataclasses.replace(preset, iterations=1, net=NetShape(64, 1), selfplay=selfplay)
     player = load_player(train(tmp_path, settings), 1)
-    replay = RunFolder(tmp_path).read_state()[1]["replay"]
+    replay = RunFolder(tmp_path).read_state().replay
     assert {-1, 1} <= set(replay["values"].tolist()) <= {-1, 0, 1}
     visits = 8 * replay["policies"][replay["policies"] >= 0]
     assert visits == pytest.approx(np.rint(visits), abs=0.02)

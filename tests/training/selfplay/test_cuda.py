@@ -26,8 +26,9 @@ from gobblers.env.batch import write_observations
 from gobblers.support import jit as kernel_cache
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
 from gobblers.training.selfplay import device
-from gobblers.training.selfplay import startup as check
-from gobblers.training.selfplay.arrays import Request, new_games
+from gobblers.training.selfplay import device_check as check
+from gobblers.training.selfplay.arrays import Request
+from gobblers.training.selfplay.games import new_games
 from gobblers.training.selfplay.step import step
 
 if not os.environ.get("GOBBLERS_NEEDS_CUDA_COMPILER"):

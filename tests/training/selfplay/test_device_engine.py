@@ -16,6 +16,7 @@ from gobblers.agents.modules import checkpoint_of, load_module
 from gobblers.env import GobblersError, observe
 from gobblers.training import (
     PRESETS,
+    Replay,
     SearchSettings,
     SelfPlaySettings,
     read_curves,
@@ -23,11 +24,13 @@ from gobblers.training import (
     train,
 )
 from gobblers.training.evaluation import exam, match
-from gobblers.training.runs.curves import Curves
+from gobblers.training.runs.examiner import Examiner
 from gobblers.training.runs.folder import RunFolder
+from gobblers.training.runs.reporting import Reporter
 from gobblers.training.selfplay import device
-from gobblers.training.selfplay import startup as check
-from gobblers.training.selfplay.arrays import Request, map_arrays, new_games
+from gobblers.training.selfplay import device_check as check
+from gobblers.training.selfplay.arrays import Request, map_arrays
+from gobblers.training.selfplay.games import new_games
 
 CPU = torch.device("cpu")
 SMOKE = dataclasses.replace(PRESETS["smoke"], engine="device", device="cpu")
@@ -122,13 +125,20 @@ def test_the_host_waits_once_an_iteration(tmp_path):
                 waits.append(name)
             return function(*args, **kwargs or {})
 
-    def add(curves, iteration, *given, real=Curves.add):
-        counted.setdefault(iteration, list(waits))
+    def write_iteration(*given, real=Reporter.write_iteration):
+        counted[len(counted) + 1] = list(waits)
         waits.clear()
-        return real(curves, iteration, *given)
+        return real(*given)
+
+    def add(replay, samples, real=Replay.add):
+        """It reads only samples on a CPU. The replay's own tests hold it to that."""
+        before = len(waits)
+        real(replay, samples)
+        del waits[before:]
 
     with pytest.MonkeyPatch.context() as patch, Watch():
-        patch.setattr(Curves, "add", add)
+        patch.setattr(Reporter, "write_iteration", write_iteration)
+        patch.setattr(Replay, "add", add)
         train(tmp_path, dataclasses.replace(SMOKE, iterations=17))
     # Self-play's counts wait for all the device's work; the five losses are there by then.
     assert counted[14] == counted[16] == ["tolist"] + ["__float__"] * 5
@@ -181,10 +191,10 @@ def test_every_sample_is_kept_unless_the_replay_cannot_hold_it(engine, replay, t
         dataclasses.replace(SMOKE, iterations=3, engine=engine, selfplay=selfplay, learner=learner),
     )
     made, dropped = (read_curves(tmp_path)[f"samples/{tag}"][1] for tag in ("made", "dropped"))
-    header, parts = RunFolder(tmp_path).read_state()
-    assert made.sum() > 12 * header["tally"]["positions"]
-    assert parts["replay"]["added"] == made.sum() - dropped.sum()
-    assert (parts["replay"]["policies"].clip(0).sum(1) > 0.99).all()
+    saved = RunFolder(tmp_path).read_state()
+    assert made.sum() > 12 * saved.tally.positions
+    assert saved.replay["added"] == made.sum() - dropped.sum()
+    assert (saved.replay["policies"].clip(0).sum(1) > 0.99).all()
     said = capsys.readouterr().err
     if replay == 100:
         assert dropped.tolist() == (made - 100).clip(0).tolist()
@@ -195,19 +205,19 @@ def test_every_sample_is_kept_unless_the_replay_cannot_hold_it(engine, replay, t
 
 @pytest.mark.extended
 def test_snapshots_are_measured_beside_training_and_all_reach_the_curves(tmp_path, monkeypatch):
-    def strength(curves, net, *given, real=Curves.strength, **options):
+    def strength(curves, net, *given, real=Examiner.scores, **options):
         if net.training.get("iteration"):  # no snapshot can be measured until training is over
             assert trained.wait(120)
         return real(curves, net, *given, **options)
 
-    def measure(curves, net, real=Curves.measure):
+    def measure(curves, net, real=Examiner.submit):
         real(curves, net)
         if net.training["iteration"] == SMOKE.iterations:
             trained.set()
 
     trained = threading.Event()
-    monkeypatch.setattr(Curves, "strength", strength)
-    monkeypatch.setattr(Curves, "measure", measure)
+    monkeypatch.setattr(Examiner, "scores", strength)
+    monkeypatch.setattr(Examiner, "submit", measure)
     train(tmp_path, SMOKE)
     steps, scores = read_curves(tmp_path)["score/random"]
     assert steps.tolist() == [int(path.stem) for path in snapshots(tmp_path)]
@@ -231,14 +241,14 @@ def test_a_run_saved_under_one_engine_resumes_under_the_other(preset, cli, tmp_p
     )
     assert cli("train", "--out", tmp_path, "--preset", preset, *small, "--iterations", 2).code == 0
     for iterations, engine in [(4, "device"), (6, "threads")]:
-        before = RunFolder(tmp_path).read_state()[1]
+        before = RunFolder(tmp_path).read_state()
         done = cli(
             "train", "--out", tmp_path, "--resume", "--engine", engine, "--iterations", iterations
         )
-        header, parts = RunFolder(tmp_path).read_state()
-        assert (done.code, header["tally"]["iteration"]) == (0, iterations)
+        saved = RunFolder(tmp_path).read_state()
+        assert (done.code, saved.tally.iteration) == (0, iterations)
         assert engine.rstrip("s") in done.err
-        assert parts["replay"]["added"] > before["replay"]["added"]
+        assert saved.replay["added"] > before.replay["added"]
 
 
 @pytest.mark.parametrize("engine", ["threads", "device"])

@@ -14,7 +14,8 @@ from gobblers.env.rules import BOARD, LOST, OPEN
 from gobblers.env.symmetry import symmetry_classes
 from gobblers.training import PRESETS, SearchSettings, SelfPlaySettings
 from gobblers.training.runs.curves import self_play_scalars
-from gobblers.training.selfplay.arrays import Request, allocate, new_games, split_games
+from gobblers.training.selfplay.arrays import Request, allocate
+from gobblers.training.selfplay.games import new_games, split_games
 from gobblers.training.selfplay.step import step
 from gobblers.training.selfplay.threads import play
 
@@ -94,7 +95,7 @@ def test_results_wait_for_their_game_across_iterations_and_shares():
             plies_played(games["trail_states"])
             == np.concatenate([*map(np.arange, games["lengths"])])
         ).all()
-    batch, _, values = map(np.concatenate, zip(*samples, strict=True))
+    batch, _, values, *_ = map(np.concatenate, zip(*samples, strict=True))
     assert len(batch) + games["lengths"].sum() == positions == 12 * 40 * 2
     assert set(values) == {-1, 1}
     goes_on = plies_played(batch)[:-1] > 0  # each game's samples run from its end to its start
@@ -118,9 +119,11 @@ def test_results_are_counted_by_seat_for_games_that_began_on_the_empty_board():
         "s,s,./.,.,./S,S,. dark 7",
         START.replace("0", "59"),
     )
-    assert "games/length" not in self_play_scalars(self_play(uniform, games, plies=1, **QUIET), 1)
+    assert "games/length" not in self_play_scalars(
+        self_play(uniform, games, plies=1, **QUIET).totals, 1
+    )
     whole = {"states": games, "whole": np.ones(4)}
-    scalars = self_play_scalars(self_play(uniform, whole, plies=1, **QUIET), 1)
+    scalars = self_play_scalars(self_play(uniform, whole, plies=1, **QUIET).totals, 1)
     measured = [
         scalars[f"games/{key}"] for key in ("length", "starter_wins", "second_wins", "draws")
     ]
@@ -209,11 +212,23 @@ def test_a_share_of_restarts_are_random_boards():
 
 def test_walkers_restart_after_every_search_and_never_on_the_empty_board():
     (even,) = states(".,.,./.,L,./.,.,. light 1")
-    played = self_play(uniform, np.full(400, even), plies=1, **QUIET | {"walkers": 0.25})
+    settings = QUIET | {"walkers": 0.25, "scatter": 1}
+    played = self_play(uniform, np.full(400, even), plies=1, **settings)
     games = played.games["states"]
-    assert (games[:100] == even).all()
+    assert set(np.bitwise_count(games[:100] ^ (even & BOARD))) == {1, 2}
     assert (plies_played(games[100:]) == 2).all()
     assert (len(played.samples.states), played.totals.games) == (400, 0)
+
+
+def test_without_scatter_a_walker_goes_on_by_a_safe_move_and_repeats_no_board():
+    (board,) = states(THREATENED) & BOARD
+    settings = QUIET | {"walkers": 1, "simulations": 2}
+    games = self_play(uniform, np.full(400, board), plies=1, **settings).games["states"]
+    safe = np.flatnonzero(two_ply_values(np.array([board])) == OPEN)
+    assert set(games) == set(play_moves(np.full(len(safe), board), safe) & BOARD)
+    searched = self_play(uniform, [board], plies=30, **settings).samples.states
+    assert len(searched) == 30
+    assert len(set(searched)) > 20
 
 
 def as_whole(boards):
@@ -241,7 +256,7 @@ def test_a_share_of_games_end_at_a_proof_and_count_for_its_winner():
 def test_inner_nodes_are_samples_with_their_own_targets(solver):
     roots = states(*(v["position"] for v in VECTORS if v["value"] == 5)) & BOARD
     settings = QUIET | {"plies": 1, "simulations": 2000, "inner_visits": 10**5}  # proven ones only
-    batch, policies, values = self_play(uniform, roots, **settings).samples
+    batch, policies, values, *_ = self_play(uniform, roots, **settings).samples
     inner = ~np.isin(batch, roots)
     exact, move_values = solver.look_up(batch[inner])
     assert inner.sum() > len(roots) > 0
@@ -294,5 +309,7 @@ def test_a_cancelled_worker_returns_at_once(untrained):
 
 
 def test_the_mean_length_of_a_game_leaves_restarts_out():
-    scalars = self_play_scalars(self_play(uniform, new_games(100), plies=40, simulations=4), 1)
+    scalars = self_play_scalars(
+        self_play(uniform, new_games(100), plies=40, simulations=4).totals, 1
+    )
     assert scalars["games/length"] >= 5
