@@ -14,8 +14,9 @@ from gobblers.env.symmetry import ACTION_IMAGE, images
 from gobblers.support.errors import GobblersError
 
 if TYPE_CHECKING:
-    from gobblers.env.single import GobblersEnv, SelfPlayEnv, StreakEnv
-    from gobblers.env.vector import GobblersVectorEnv, SelfPlayVectorEnv
+    from gobblers.env.opponents import GobblersEnv, GobblersVectorEnv, StreakEnv
+    from gobblers.env.single import SelfPlayEnv
+    from gobblers.env.vector import SelfPlayVectorEnv
 
 __all__ = [
     "ACTION_IMAGE",
@@ -40,10 +41,20 @@ __all__ = [
     "winner",
 ]
 
+# The environments load on first use. Those with an opponent import the agents, and the agents
+# import this package for the rules.
+_MODULE_OF_ENVIRONMENT = {
+    "GobblersEnv": "gobblers.env.opponents",
+    "GobblersVectorEnv": "gobblers.env.opponents",
+    "StreakEnv": "gobblers.env.opponents",
+    "SelfPlayEnv": "gobblers.env.single",
+    "SelfPlayVectorEnv": "gobblers.env.vector",
+}
+
 
 def __getattr__(name: str) -> Any:
-    """The environments load on first use: they import the agents, which import the rules."""
-    if name not in __all__:
+    """Import an environment's class when it is first asked for."""
+    if name not in _MODULE_OF_ENVIRONMENT:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "vector" if "Vector" in name else "single"
-    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    module = importlib.import_module(_MODULE_OF_ENVIRONMENT[name])
+    return getattr(module, name)

@@ -1,21 +1,29 @@
-"""The rules over arrays of states, and the observations that an agent sees."""
+"""The rules over arrays of states, and the observations that an agent sees.
 
-from typing import Any
+A kernel cannot allocate, so most functions here come in pairs: a public one that checks its input
+and makes the array for the answer, and a kernel that fills it.
+"""
+
+from typing import SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gobblers.env import rules
 from gobblers.env.checks import Actions, States, as_actions, as_states
-from gobblers.env.notation import format_move, format_position
+from gobblers.env.notation import PLIES_MASK, format_move, format_position
 from gobblers.support.errors import GobblersError, quote
 from gobblers.support.jit import inline, kernel, thread_count, thread_index
 
-OBSERVATION_SIZE = rules.BOARD_BITS + 6 + 1
+# An observation has the board's bits, then the trays, then the plies left. See `observe`.
+_FIRST_TRAY_ENTRY = rules.BOARD_BITS
+_PLIES_LEFT_ENTRY = _FIRST_TRAY_ENTRY + 2 * 3  # two sides, three sizes
+OBSERVATION_SIZE = _PLIES_LEFT_ENTRY + 1
 
 
 def plies_played(states: States) -> NDArray[np.int64]:
-    return (states >> rules.BOARD_BITS) & 63
+    """How many plies have been played in each state."""
+    return (states >> rules.BOARD_BITS) & PLIES_MASK
 
 
 @inline
@@ -35,7 +43,7 @@ def _write_masks(states: States, masks: np.ndarray) -> None:
 
 
 def legal_masks(states: ArrayLike) -> NDArray[np.bool_]:
-    """The legal actions of each state, `[N, 108]`."""
+    """The legal actions of each state, as booleans `[N, 108]`. A finished round has none."""
     states = as_states(states)
     masks = np.empty((len(states), rules.ACTIONS), np.bool_)
     _write_masks(states, masks)
@@ -52,21 +60,26 @@ def _play_all(states: States, actions: Actions, after: States) -> int:
     return -1
 
 
-def illegal_action(state: int, action: Any) -> GobblersError:
-    move = f"action {quote(action)}"
-    if 0 <= action < rules.ACTIONS:
-        move = f"{format_move(action)} (action {action})"
+def illegal_action(state: int, action: SupportsIndex) -> GobblersError:
+    """The error for an action that cannot be played in a state. It names both in notation."""
+    number = int(action)
+    if 0 <= number < rules.ACTIONS:
+        move = f"{format_move(number)} (action {number})"
+    else:
+        move = f"action {quote(number)}"
     return GobblersError(f"{move} is illegal in {format_position(state)}")
 
 
 def play_moves(states: ArrayLike, actions: ArrayLike) -> States:
-    """The states after one legal action each."""
-    states, actions = as_states(states), as_actions(actions)
+    """The states after one action each. An illegal action raises `GobblersError`."""
+    states = as_states(states)
+    actions = as_actions(actions)
     if len(states) != len(actions):
         raise GobblersError(f"{len(actions)} actions were given for {len(states)} positions")
     after = np.empty_like(states)
-    if (row := _play_all(states, actions, after)) >= 0:
-        raise illegal_action(states[row], actions[row])
+    illegal_row = _play_all(states, actions, after)
+    if illegal_row >= 0:
+        raise illegal_action(states[illegal_row], actions[illegal_row])
     return after
 
 
@@ -85,9 +98,12 @@ def outcomes(states: ArrayLike) -> NDArray[np.int8]:
 
 
 def require_undecided(states: ArrayLike) -> States:
+    """The states as a checked array. One whose round is over is refused, since it has no moves."""
     states = as_states(states)
-    if (results := outcomes(states)).any():
-        position = format_position(states[(results != rules.UNDECIDED).argmax()])
+    results = outcomes(states)
+    if results.any():  # `UNDECIDED` is 0
+        first_finished = states[results != rules.UNDECIDED][0]
+        position = format_position(first_finished)
         raise GobblersError(f"the round is over in {position}, so there is no move to choose")
     return states
 
@@ -96,28 +112,37 @@ def require_undecided(states: ArrayLike) -> States:
 def _write_two_ply_values(
     states: States, values: np.ndarray, actions: Actions, after: States
 ) -> None:
+    """Fill in the values of the legal moves. `actions` and `after` are room for one state's."""
     for row in range(len(states)):
-        for move in range(rules.successors(states[row], actions, after)):
+        move_count = rules.successors(states[row], actions, after)
+        for move in range(move_count):
             values[row, actions[move]] = rules.two_ply_value(after[move])
 
 
 def two_ply_values(states: States) -> NDArray[np.int8]:
-    """Move values `[N, 108]` as far as two plies tell, `OPEN` beyond that."""
+    """The exact value of each move, `[N, 108]`, as far as it and the reply decide the round.
+
+    Any other legal move is `OPEN`, and the rest are `ILLEGAL`.
+    """
     values = np.full((len(states), rules.ACTIONS), rules.ILLEGAL, np.int8)
-    _write_two_ply_values(as_states(states), values, *np.empty((2, rules.MAX_MOVES), np.int64))
+    actions = np.empty(rules.MAX_MOVES, np.int64)
+    after = np.empty(rules.MAX_MOVES, np.int64)
+    _write_two_ply_values(as_states(states), values, actions, after)
     return values
 
 
 @kernel
 def _write_picks(masks: np.ndarray, draws: np.ndarray, actions: Actions) -> None:
+    """Pick the marked action that lies the share `draws[row]` of the way through a row's marks."""
     for row in range(len(masks)):
-        count = 0
+        marked = 0
         for action in range(rules.ACTIONS):
-            count += masks[row, action]
-        skip, action = int(draws[row] * count), -1
-        while count and skip >= 0:
+            marked += masks[row, action]
+        to_skip = int(draws[row] * marked)
+        action = -1
+        while marked and to_skip >= 0:
             action += 1
-            skip -= masks[row, action]
+            to_skip -= masks[row, action]  # in place of an `if`, which the CPU could not predict
         actions[row] = action
 
 
@@ -130,16 +155,19 @@ def pick(masks: NDArray[np.bool_], rng: np.random.Generator) -> Actions:
 
 @inline
 def write_observation(state: int, observation: np.ndarray) -> None:
+    """Fill `observation[61]` with what the side to move sees. `observe` gives the layout."""
     for bit in range(rules.BOARD_BITS):
         observation[bit] = (state >> bit) & 1
     for side in range(2):
         for size in range(3):
-            observation[rules.BOARD_BITS + 3 * side + size] = 0.5 * rules.in_tray(state, side, size)
-    observation[OBSERVATION_SIZE - 1] = 1 - rules.plies(state) / rules.PLY_LIMIT
+            left = rules.in_tray(state, side, size)
+            observation[_FIRST_TRAY_ENTRY + 3 * side + size] = 0.5 * left
+    observation[_PLIES_LEFT_ENTRY] = 1 - rules.plies(state) / rules.PLY_LIMIT
 
 
 @kernel
 def write_observations(states: States, observations: np.ndarray) -> None:
+    """Fill a row of `observations` for each state: in one loop on a CPU, a thread each on a GPU."""
     for row in range(thread_index(), len(states), thread_count()):
         write_observation(states[row], observations[row])
 

@@ -22,7 +22,10 @@ class Player(Protocol):
 
 
 class RandomPlayer:
+    """The player that picks any legal move with the same chance."""
+
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
+        """Draw one legal action for each undecided state."""
         return pick(legal_masks(require_undecided(states)), rng)
 
 
@@ -36,12 +39,13 @@ class PolicyPlayer:
         self._policy = policy
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
+        """Ask the policy for one action for each undecided state. `rng` is not used."""
         states = require_undecided(states)
         return as_actions(self._policy(observe(states), legal_masks(states)))
 
 
 def name_of(player: object) -> str:
-    """The SPEC that a player was loaded by, or else its class's name."""
+    """The SPEC that a player was loaded by, such as `tier:3`, or else its class's name."""
     return str(getattr(player, "_gobblers_spec", None) or type(player).__name__)
 
 
@@ -49,13 +53,17 @@ def moves_of(player: Player, states: States, rng: np.random.Generator) -> Action
     """Ask a player for its moves. An illegal one is an error that names the player."""
     with prefixed(f"the player {quote(name_of(player))} failed: "):
         actions = as_actions(player.choose(states.copy(), rng))
-        play_moves(states, actions)
+        play_moves(states, actions)  # only to check that they are legal
     return actions
 
 
 def _limit_torch_threads() -> None:
-    """torch's threads do not survive a fork, and a player in the child would wait for them."""
-    if torch := sys.modules.get("torch"):
+    """Keep torch to one thread in a forked process, such as a worker of `AsyncVectorEnv`.
+
+    torch's threads do not survive a fork, and a player in the child would wait for them.
+    """
+    torch = sys.modules.get("torch")
+    if torch:
         torch.set_num_threads(1)
 
 

@@ -1,5 +1,6 @@
 """Recorded rounds, as JSON Lines with one round on each line."""
 
+import io
 import itertools
 import json
 from collections.abc import Iterable, Iterator
@@ -20,24 +21,31 @@ from gobblers.support.files import (
 from gobblers.support.settings import tidy_keys, validated
 
 VERSION = 1
-_MAX_LINE = 20_000
+_MAX_LINE = 20_000  # characters: far more than 60 moves and two names need
 
 
 class Round(NamedTuple):
+    """One round: the state that it started from, the actions played, and the players' names."""
+
     start: int
     actions: list[int]
     dark: str
     light: str
 
     def states(self) -> list[int]:
-        """The position before each move, and the last one."""
+        """The state before each move, and the one after the last. An illegal move is an error."""
         states = [self.start]
         for action in self.actions:
             states.append(int(play_moves(states[-1], action)[0]))
         return states
 
+    def winner(self) -> str:
+        """Who won by the moves: `"dark"`, `"light"`, `"draw"`, or `""` if it is unfinished."""
+        return notation.winner(self.states()[-1])
 
-def _parse(line: str) -> Round:
+
+def _parse_round(line: str) -> Round:
+    """The round on a line. Its moves must be legal, and give its winner if it names one."""
     if len(line) > _MAX_LINE:
         raise GobblersError(f"it has more than {_MAX_LINE:,} characters")
     with expecting("it is no JSON object"):
@@ -45,12 +53,32 @@ def _parse(line: str) -> Round:
     check_version(stored.get("version"), VERSION)
     moves = stored.get("moves")
     moves = moves.split() if isinstance(moves, str) else validated("moves", moves, list)
-    start, actions = notation.state_of(stored.get("start", "")), [*map(notation.parse_move, moves)]
-    found = Round(start, actions, *(str(stored.get(side, side)) for side in notation.COLOURS))
-    result = notation.winner(found.states()[-1])
-    if (told := str(stored.get("winner") or result).strip().lower()) != result:
-        raise GobblersError(f"its winner is {quote(told)}, but its moves give {result or 'none'}")
-    return found
+    recorded = Round(
+        start=notation.state_of(stored.get("start", "")),
+        actions=[notation.parse_move(move) for move in moves],
+        dark=str(stored.get("dark", "dark")),
+        light=str(stored.get("light", "light")),
+    )
+    result = recorded.winner()
+    claimed = str(stored.get("winner") or result).strip().lower()
+    if claimed != result:
+        raise GobblersError(
+            f"its winner is {quote(claimed)}, but its moves give {result or 'none'}"
+        )
+    return recorded
+
+
+def _format_round(recorded: Round) -> str:
+    """A round as a line of the file, with its line end."""
+    stored = {
+        "version": VERSION,
+        "start": notation.format_position(recorded.start),
+        "moves": [notation.format_move(action) for action in recorded.actions],
+        "dark": recorded.dark,
+        "light": recorded.light,
+        "winner": recorded.winner(),
+    }
+    return json.dumps(stored) + "\n"
 
 
 def read_rounds(path: Path) -> Iterator[Round | GobblersError]:
@@ -58,10 +86,40 @@ def read_rounds(path: Path) -> Iterator[Round | GobblersError]:
     with prefixed(f"cannot read {quote(path)}: "), reading(path) as file:
         lines = itertools.chain.from_iterable(waiting_lines(file, _MAX_LINE))
         for number, line in enumerate(lines, 1):
+            text = line.strip(notation.BYTE_ORDER_MARK + " \t")
+            if not text:
+                continue
             try:
-                yield from [_parse(text)] if (text := line.strip("\ufeff \t")) else []
+                yield _parse_round(text)
             except GobblersError as error:
                 yield GobblersError(f"{quote(path)}, line {number}: {error}")
+
+
+def _check_appendable(path: Path) -> None:
+    """Refuse an existing file that is no record of rounds, or that our lines would spoil."""
+    first = next(read_rounds(path), None)
+    if isinstance(first, GobblersError):
+        raise GobblersError(f"the file is no record of rounds, so it is kept: {first}")
+    with writing(path), path.open("r+b") as file:
+        is_utf16 = b"\0" in file.read(4)  # its byte-order mark, and then a character of two bytes
+        if is_utf16:
+            raise GobblersError(f"save {quote(path)} as UTF-8 to add rounds to it")
+
+
+def _append_lines(file: io.FileIO, lines: bytes) -> None:
+    """Add whole lines to an unbuffered file. If that fails, the file is left as it was."""
+    size = file.tell()
+    file.seek(max(size - 1, 0))
+    last_byte = file.read()
+    if last_byte not in {b"", b"\n"}:  # an editor left the last line without its end
+        lines = b"\n" + lines
+    try:
+        while lines:
+            written = file.write(lines)
+            lines = lines[written:]
+    except OSError:
+        file.truncate(size)
+        raise
 
 
 class Recorder:
@@ -70,32 +128,10 @@ class Recorder:
     def __init__(self, path: AnyPath) -> None:
         self._path = check_output(path)
         if self._path.is_file():
-            if isinstance(first := next(read_rounds(self._path), None), GobblersError):
-                raise GobblersError(f"the file is no record of rounds, so it is kept: {first}")
-            with writing(self._path), self._path.open("r+b") as file:
-                if b"\0" in file.read(4):
-                    raise GobblersError(f"save {quote(self._path)} as UTF-8 to add rounds to it")
+            _check_appendable(self._path)
 
     def add(self, rounds: Iterable[Round]) -> None:
         """Append some finished rounds: all of them, or none if the disk is full."""
-        lines = (
-            {
-                "version": VERSION,
-                "start": notation.format_position(each.start),
-                "moves": list(map(notation.format_move, each.actions)),
-                "dark": each.dark,
-                "light": each.light,
-                "winner": notation.winner(each.states()[-1]),
-            }
-            for each in rounds
-        )
-        content = "".join(json.dumps(line) + "\n" for line in lines).encode()
+        lines = "".join(_format_round(recorded) for recorded in rounds).encode()
         with writing(self._path), self._path.open("a+b", buffering=0) as file:
-            file.seek(max((size := file.tell()) - 1, 0))
-            content = content if file.read() in {b"", b"\n"} else b"\n" + content
-            try:
-                while content:
-                    content = content[file.write(content) :]
-            except OSError:
-                file.truncate(size)
-                raise
+            _append_lines(file, lines)

@@ -11,54 +11,67 @@ from gobblers.env.rules import DARK, LIGHT, colour, start
 
 
 class Streak:
-    """A won round adds 1 to the streak; a lost or drawn one ends it.
+    """Rounds in a row: a won round adds 1 to the streak, and a lost or drawn one ends it.
 
-    `opponent(streak)` is the player to meet. The human is dark and starts, and then each in turn.
+    `opponent(wins)` is the player to meet after so many wins. The human is dark and starts the
+    first round, unless `first` is another state to start from. After that the sides take turns.
     Everything follows from the list of the round's states, so taking moves back is safe.
     """
 
     def __init__(self, opponent: Callable[[int], Player], first: int | None = None) -> None:
         self.opponent = opponent
         self.round_number = 0
-        self.earlier_wins = 0
-        self.states = [start(DARK) if first is None else first]
+        self.earlier_wins = 0  # before this round
+        self.states = [start(DARK) if first is None else first]  # of this round, like the actions
         self.actions: list[int] = []
 
     @property
     def state(self) -> int:
+        """The position on the board now."""
         return self.states[-1]
 
     @property
     def winner(self) -> str:
-        """Of this round: `"dark"`, `"light"`, `"draw"`, or `""` while undecided."""
+        """Who has won this round: `"dark"`, `"light"`, `"draw"`, or `""` while undecided."""
         return winner(self.state)
 
     @property
     def wins(self) -> int:
-        return self.earlier_wins + (self.winner == "dark")
+        """The length of the streak, with this round if the human has won it."""
+        if self.winner == "dark":
+            return self.earlier_wins + 1
+        return self.earlier_wins
 
     @property
     def over(self) -> bool:
+        """Whether this round has ended the streak."""
         return self.winner in {"light", "draw"}
 
     def play(self, action: int) -> None:
+        """Play an action for the side to move. An illegal one raises, and changes nothing."""
         self.states.append(int(play_moves(self.state, action)[0]))
         self.actions.append(int(action))
 
     def reply(self, rng: np.random.Generator) -> None:
+        """Let the opponent move, if it is its turn and the round is undecided."""
         if not self.winner and colour(self.state) == LIGHT:
             player = self.opponent(self.earlier_wins)
-            self.play(moves_of(player, np.array([self.state], np.int64), rng)[0])
+            actions = moves_of(player, np.array([self.state], np.int64), rng)
+            self.play(actions[0])
 
     def take_back(self) -> bool:
         """Return to before the human's last move. False if there is none in this round."""
         for ply in reversed(range(len(self.actions))):
             if colour(self.states[ply]) == DARK:
-                del self.states[ply + 1 :], self.actions[ply:]
+                del self.states[ply + 1 :]
+                del self.actions[ply:]
                 return True
         return False
 
     def next_round(self) -> None:
+        """Clear the board for the next round. After a loss or a draw the streak is 0 again."""
         self.earlier_wins = 0 if self.over else self.wins
         self.round_number += 1
-        self.states, self.actions = [start(LIGHT if self.round_number % 2 else DARK)], []
+        starter = LIGHT if self.round_number % 2 else DARK
+        self.states = [start(starter)]
+        self.actions = []

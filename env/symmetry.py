@@ -1,4 +1,8 @@
-"""The 8 symmetries of the board. Number 0 is the identity."""
+"""The 8 symmetries of the board: four turns, each with or without a reflection.
+
+Symmetry number 0 is the identity. What a symmetry makes of a state, a cell or an action is its
+*image*. Of a board's 8 images one is *canonical*, so that symmetric boards can be treated as one.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +12,7 @@ from gobblers.env.rules import ALL_CELLS, BOARD, BOARD_BITS, CELLS, MEMBERS, SOU
 from gobblers.support.jit import inline, kernel
 
 SYMMETRIES = 8
+_KINDS = 6  # of pieces: three sizes for each side. A state holds a set of cells for each kind.
 
 _GRID = np.arange(CELLS).reshape(3, 3)
 # CELL_IMAGE[symmetry, cell] is where the cell goes, and likewise for actions and sets of cells.
@@ -24,8 +29,11 @@ ACTION_SOURCE = np.argsort(ACTION_IMAGE)
 ORDER_SHIFTS = np.array([CELLS, 3 * CELLS, 5 * CELLS, 0, 2 * CELLS, 4 * CELLS])
 
 
+# The image of a state under one symmetry: each of its six sets of cells is looked up in a table.
+# This is no docstring, because the solver's stored table is named after a digest of this function's
+# code, and a docstring is part of that.
 @inline
-def transform(state: int, symmetry: int) -> int:
+def transform(state: int, symmetry: int) -> int:  # noqa: D103
     image = state & ~BOARD
     for shift in range(0, BOARD_BITS, CELLS):
         image |= int(SET_IMAGE[symmetry, (state >> shift) & ALL_CELLS]) << shift
@@ -34,15 +42,20 @@ def transform(state: int, symmetry: int) -> int:
 
 @inline
 def canonical_symmetry(state: int) -> int:
-    """The first symmetry that gives the board's least image, its canonical orientation."""
-    least, choice = BOARD, 0
+    """The symmetry that turns a board into its canonical orientation.
+
+    Each image is read as a number (see `ORDER_SHIFTS`), and the first with the least number wins.
+    """
+    least = BOARD  # more than the number of any image
+    choice = 0
     for symmetry in range(SYMMETRIES):
         number = 0
-        for kind in range(6):
-            cells = SET_IMAGE[symmetry, (state >> (CELLS * kind)) & ALL_CELLS]
-            number |= int(cells) << ORDER_SHIFTS[kind]
+        for kind in range(_KINDS):
+            cells = (state >> (CELLS * kind)) & ALL_CELLS
+            number |= int(SET_IMAGE[symmetry, cells]) << ORDER_SHIFTS[kind]
         if number < least:
-            least, choice = number, symmetry
+            least = number
+            choice = symmetry
     return choice
 
 
@@ -53,10 +66,14 @@ def canonical(state: int) -> int:
 
 
 def images(states: ArrayLike) -> States:
-    """All the images of each state, `[N, 8]`. Its actions move by `ACTION_IMAGE`."""
-    states, shifts = as_states(states)[:, None], np.arange(0, BOARD_BITS, CELLS)
-    sets = SET_IMAGE[:, (states >> shifts) & ALL_CELLS].astype(np.int64)
-    return np.ascontiguousarray((sets << shifts).sum(2).T | (states & ~BOARD))
+    """Each state under each of the 8 symmetries, `[N, 8]`. Its actions move by `ACTION_IMAGE`."""
+    column = as_states(states)[:, None]
+    shifts = np.arange(0, BOARD_BITS, CELLS)
+    sets = (column >> shifts) & ALL_CELLS  # [state, kind]
+    turned_sets = SET_IMAGE[:, sets].astype(np.int64)  # [symmetry, state, kind]
+    boards = (turned_sets << shifts).sum(axis=2).T  # [state, symmetry]
+    plies_and_colour = column & ~BOARD
+    return np.ascontiguousarray(boards | plies_and_colour)
 
 
 @kernel

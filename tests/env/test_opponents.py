@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import subprocess
+import sys
 
 import gymnasium
 import numpy as np
@@ -112,18 +114,29 @@ def test_an_unknown_option_of_reset_is_refused():
             env.reset(options={"postion": "x"})
 
 
-def test_the_adapter_takes_the_arguments_of_its_namesake():
-    first, again, other = (make_vec_env(n_envs=8, seed=seed, starter="light") for seed in (1, 1, 2))
+def test_the_adapter_takes_the_number_of_games_and_a_seed():
+    first, again, other = (make_vec_env(8, seed=seed, starter="light") for seed in (1, 1, 2))
     boards = [envs.reset().tolist() for envs in (first, again, other)]
     assert len(boards[0]) == 8
     assert boards[0] == boards[1] != boards[2]
 
 
-def test_the_adapter_makes_the_environment_that_it_is_asked_for_or_refuses():
-    assert make_vec_env("Gobblers-v0", n_envs=3).num_envs == 3
-    for first in ("GobblersSelfPlay-v0", "CartPole-v1", 5):
-        with pytest.raises(GobblersError, match="makes 3 games of Gobblers-v0"):
-            make_vec_env(first, n_envs=3)
+@pytest.mark.parametrize(
+    ("arguments", "keywords"),
+    [
+        (["Gobblers-v0"], {}),
+        (["Gobblers-v0", 3], {}),
+        (["Gobblers-v0"], {"n_envs": 3}),
+        (["GobblersSelfPlay-v0"], {"n_envs": 3}),
+        (["CartPole-v1"], {"n_envs": 3}),
+        ([5], {"n_envs": 3}),
+        ([], {"n_envs": 3}),
+        ([], {"env_id": "Gobblers-v0"}),
+    ],
+)
+def test_the_arguments_of_sb3s_own_function_are_refused_with_what_to_write(arguments, keywords):
+    with pytest.raises(GobblersError, match=r"number of games first, as in make_vec_env\(8"):
+        make_vec_env(*arguments, **keywords)
 
 
 @pytest.mark.parametrize(
@@ -151,3 +164,32 @@ def test_the_classes_take_a_spec_as_gymnasium_make_does():
     direct = GobblersEnv("tier:3", "light")
     for seed in range(5):
         assert direct.reset(seed=seed)[1]["position"] == made.reset(seed=seed)[1]["position"]
+
+
+LIST_AGENTS = "print(*[name for name in sys.modules if name.startswith('gobblers.agents')])"
+
+
+def agents_loaded_by(program):
+    """The modules of the agents that a new process has loaded once it has run a program."""
+    command = [sys.executable, "-c", f"import sys, gymnasium\n{program}\n{LIST_AGENTS}"]
+    return subprocess.check_output(command, text=True).split()
+
+
+def test_the_environments_without_an_opponent_load_no_agent():
+    program = """
+single = gymnasium.make("gobblers:GobblersSelfPlay-v0")
+single.reset()
+single.step(103)
+vector = gymnasium.make_vec("gobblers:GobblersSelfPlay-v0", 2)
+vector.reset()
+vector.step([103, 103])
+from gobblers.env import aec
+turns = aec.env()
+turns.reset()
+turns.step(103)
+"""
+    assert agents_loaded_by(program) == []
+
+
+def test_an_environment_with_an_opponent_loads_the_agents():
+    assert "gobblers.agents" in agents_loaded_by("gymnasium.make('gobblers:Gobblers-v0')")
