@@ -1,57 +1,84 @@
 """The options of a game: whom it is against, and which of the player's files it uses."""
 
-import hashlib
-from typing import Any
+import contextlib
+from collections.abc import Callable
 
 from gobblers.agents.ladder import SHIPPED_LADDERS, Ladder
 from gobblers.env.player import Player, name_of
 from gobblers.env.record import Recorder, Round
-from gobblers.play.stored import BestStreak, StoredFile, ladder_key
+from gobblers.play import migrations
+from gobblers.play.rounds import Played
+from gobblers.play.stored import BestStreak, RunKey, ladder_key
 from gobblers.play.texts import Message, cause_of
 from gobblers.support.errors import GobblersError
-from gobblers.support.migrations import FORMER_LADDERS
 
 
 def with_shipped(first: Ladder) -> dict[str, Ladder]:
-    """A ladder and then the other shipped ones, by name. One of the user's own is `custom`."""
-    return {first.name or "custom": first} | {name: Ladder.load(name) for name in SHIPPED_LADDERS}
+    """A ladder and then the other shipped ones, by name. One of the user's own is `custom`.
+
+    A shipped ladder that cannot be loaded is left out. That happens once a researcher has changed
+    the net's features, and their own ladder must still be playable.
+    """
+    ladders = {first.name or "custom": first}
+    for name in SHIPPED_LADDERS:
+        with contextlib.suppress(GobblersError):
+            ladders[name] = Ladder.load(name)
+    return ladders
 
 
 class Setup:
-    """A streak against a ladder, or endless rounds against one player."""
+    """What stays the same while the game is open: a choice of ladders, or else a single player.
+
+    Against a ladder the human plays for a streak, and against a player endless rounds. With
+    `practice` no streak counts for the record. With a `seed` the same moves get the same answers.
+    """
 
     def __init__(self, against: Ladder | Player, practice: bool, seed: int | None) -> None:
-        self.practice, self.seed = practice, seed
-        self.recorder: Recorder | None = None
+        self.practice = practice
+        self.seed = seed
+        self.recorder: Recorder | None = None  # of finished rounds, for `--record`
         self.notices: list[Message] = []  # trouble that the player has yet to be told of
-        self.ladders = with_shipped(against) if isinstance(against, Ladder) else {}
-        # Who meets a streak, by the ladder's name, or under None if there is only one player.
-        self.opponents: dict[Any, Any] = {name: v.opponent for name, v in self.ladders.items()}
-        self._key: object
+        self.ladders: dict[str, Ladder] = {}
+        self.bests: dict[str, BestStreak] = {}  # by the ladder's name
+        # Who meets a streak, by the ladder's name. A single player stands under None.
+        self.opponents: dict[str | None, Callable[[int], Player]] = {}
         if isinstance(against, Ladder):
-            self.opponent_name, self._key = "", ladder_key(against)
+            for name, ladder in with_shipped(against).items():
+                self._add_ladder(name, ladder)
+            self.opponent_name = ""
+            self.run_key = RunKey(ladder_key(against), practice, seed)
         else:
-            self.opponent_name, self.opponents[None] = name_of(against), lambda _: against
-            self._key = self.opponent_name, getattr(against, "simulations", None)
-        self.bests = {n: BestStreak(ladder_key(v), self.notices) for n, v in self.ladders.items()}
+            self.opponents[None] = lambda streak: against
+            self.opponent_name = name_of(against)
+            simulations = getattr(against, "simulations", None)
+            self.run_key = RunKey((self.opponent_name, simulations), practice, seed)
 
-    def run_files(self, cookie: str | None = None) -> list[StoredFile]:
-        """The saved streak of these options, then any of a ladder that this one replaced.
+    def _add_ladder(self, name: str, ladder: Ladder) -> None:
+        key = ladder_key(ladder)
+        self.ladders[name] = ladder
+        self.opponents[name] = ladder.opponent
+        self.bests[name] = BestStreak(key, self.notices)
+        migrations.take_over_best(self.bests[name], key, self.notices)
 
-        Earlier releases also saved each browser's, under its cookie.
-        """
-        files, kind = [], "browser" if cookie else "terminal"
-        for key in (self._key, *FORMER_LADDERS.get(str(self._key), ())):
-            options = f"{(key, self.practice, self.seed)} {cookie}".encode(errors="replace")
-            name = f"unfinished/{kind}-{hashlib.sha256(options).hexdigest()[:32]}.json"
-            files.append(StoredFile(name, "run", self.notices))
-        return files
+    @property
+    def first_ladder(self) -> str | None:
+        """The name of the ladder that the game opens with, or None against a single player."""
+        return next(iter(self.opponents))
 
-    def record(self, ladder: str | None, streak: int, start: int, actions: list[int]) -> None:
+    def take_notices(self) -> list[Message]:
+        """The trouble that the player has yet to be told of. Each notice is given out once."""
+        taken = []
+        while self.notices:  # one by one, since another thread may be adding to them
+            taken.append(self.notices.pop(0))
+        return taken
+
+    def record(self, ladder: str | None, streak: int, played: Played) -> None:
         """Add a finished round to the file of `--record`. `streak` is that at its start."""
+        if not self.recorder:
+            return
         light = f"tier:{self.ladders[ladder].tier_number(streak)}" if ladder else self.opponent_name
+        finished = Round(start=played.states[0], actions=played.actions, dark="human", light=light)
         try:
-            if self.recorder:
-                self.recorder.add([Round(start, actions, "human", light)])
+            self.recorder.add([finished])
         except GobblersError as error:
             self.notices.append(Message("round_unsaved", cause=cause_of(error)))

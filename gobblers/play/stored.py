@@ -1,47 +1,59 @@
-"""The player's files, and the options that decide which of them a game uses."""
+"""The player's files: the best streak on each ladder, and the terminal's unfinished run."""
 
 import contextlib
 import dataclasses
 import hashlib
-import itertools
 import json
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import filelock
 import platformdirs
 from pydantic import NonNegativeInt
 
-from gobblers.agents.ladder import Ladder
+from gobblers.agents.ladder import Ladder, Tier
 from gobblers.play.texts import Message, cause_of
 from gobblers.support.errors import GobblersError, expecting
 from gobblers.support.files import home, read_text, write_atomically
-from gobblers.support.migrations import FORMER_LADDERS
 from gobblers.support.settings import validated
 
 VERSION = 1
+_LOCK_SECONDS = 5  # that a game waits for another to save its best streak
+
+Json = dict[str, Any]
 T = TypeVar("T")
 
 
 class StoredFile:
-    """Never overwritten unless understood. Trouble adds a notice whose key starts with `kind`."""
+    """A JSON file in the player's folder, which is never overwritten unless it was understood.
+
+    Trouble with it never stops play. It adds a message to `notices` instead, whose key starts with
+    `kind`, such as `best_damaged`.
+    """
 
     def __init__(self, name: str, kind: str, notices: list[Message]) -> None:
         self.path = home(platformdirs.user_data_path("gobblers")) / name
-        self._kind, self._notices, self._is_newer = kind, notices, False
+        self._kind = kind
+        self._notices = notices
+        self._is_newer = False  # whether a later release wrote it
 
     def _note(self, what: str, **fields: object) -> None:
         self._notices.append(Message(f"{self._kind}_{what}", **fields))
 
     @contextlib.contextmanager
     def noting_failure(self) -> Iterator[None]:
+        """Turn a failure to read or write the file inside the block into a notice."""
         try:
             yield
         except (OSError, GobblersError) as error:
             self._note("unsaved", path=self.path, cause=cause_of(error))
 
-    def read(self, understand: Callable[[dict[str, Any]], T]) -> T | None:
-        """What `understand` makes of the file. If that raises, the file is set aside."""
+    def read(self, understand: Callable[[Json], T]) -> T | None:
+        """What `understand` makes of the file, or None if it is missing, newer or damaged.
+
+        It counts as damaged if `understand` raises, and is then set aside under another name.
+        """
         if self._is_newer or not self.path.exists():
             return None
         with contextlib.suppress(GobblersError), expecting("it is damaged"):
@@ -52,19 +64,28 @@ class StoredFile:
         if self._is_newer:
             self._note("newer", path=self.path)
         else:
-            names = (self.path.with_suffix(f".damaged-{n}.json") for n in itertools.count(1))
-            self._note("damaged", path=self.path.rename(next(n for n in names if not n.exists())))
+            self._note("damaged", path=self._set_aside())
         return None
 
-    def write(self, content: dict[str, Any]) -> bool:
+    def _set_aside(self) -> Path:
+        """Rename the file to the first free name like `NAME.damaged-1.json`, and return that."""
+        number = 1
+        while self.path.with_suffix(f".damaged-{number}.json").exists():
+            number += 1
+        return self.path.rename(self.path.with_suffix(f".damaged-{number}.json"))
+
+    def write(self, content: Json) -> bool:
         """Replace the file, unless it is from a newer release. Return whether it was written."""
-        if not self._is_newer:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.path, json.dumps({"version": VERSION} | content).encode() + b"\n")
-        return not self._is_newer
+        if self._is_newer:
+            return False
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        text = json.dumps({"version": VERSION} | content) + "\n"
+        write_atomically(self.path, text.encode())
+        return True
 
 
-def count_in(stored: dict[str, Any], key: str) -> int:
+def count_in(stored: Json, key: str) -> int:
+    """The whole number from 0 up that is stored under a key. Anything else raises."""
     return int(validated(key, stored[key], NonNegativeInt))
 
 
@@ -76,12 +97,12 @@ class BestStreak:
         self._file = StoredFile(name, "best", [] if notices is None else notices)
         self.value = 0
         self.refresh()
-        for former in FORMER_LADDERS.get(key, ()):
-            self.record(BestStreak(former, notices).value)
 
     def refresh(self) -> int:
+        """Take in a higher record that another game may have saved, and return the record."""
         with self._file.noting_failure():
-            self.value = max(self.value, self._file.read(lambda s: count_in(s, "best")) or 0)
+            saved = self._file.read(lambda stored: count_in(stored, "best"))
+            self.value = max(self.value, saved or 0)
         return self.value
 
     def record(self, streak: int) -> bool:
@@ -91,22 +112,58 @@ class BestStreak:
         self.value = streak
         with self._file.noting_failure():
             self._file.path.parent.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(self._file.path.with_suffix(".lock"), timeout=5):
+            with filelock.FileLock(self._file.path.with_suffix(".lock"), timeout=_LOCK_SECONDS):
                 self._file.write({"best": self.refresh()})
         return self.value == streak
 
 
+def _difficulty(tier: Tier) -> tuple[object, ...]:
+    """All that decides how hard a tier is, besides its net's weights.
+
+    A setting that is turned off is left out, so that adding one changes no ladder's key.
+    """
+    player = tier.player
+    amounts = dataclasses.asdict(player.style)
+    style = [(name, float(amount)) for name, amount in amounts.items() if amount]
+    figures: list[object] = [tier.streaks, player.simulations, float(player.temperature), style]
+    if player.look_ahead:
+        figures.append("look_ahead")
+    if player.attention is not None:
+        figures.append(float(player.attention))
+    return tuple(figures)
+
+
 def ladder_key(ladder: Ladder) -> str:
-    """A shipped ladder's name, or a digest of all that decides how hard another is."""
+    """What a ladder's streaks are kept under: a shipped one's name, or a digest of another.
+
+    The digest covers all that decides how hard the ladder is, and not where its file lies.
+    """
     if ladder.name:
         return ladder.name
     digest = hashlib.sha256()
     for tier in ladder.tiers:
-        player, weights = tier.player, tier.player.checkpoint.weights
-        style = [(k, float(v)) for k, v in dataclasses.asdict(player.style).items() if v]
-        figures = [tier.streaks, player.simulations, float(player.temperature), style]
-        figures += ["look_ahead"] if player.look_ahead else []
-        figures += [] if player.attention is None else [float(player.attention)]
-        digest.update(repr(tuple(figures)).encode())
-        digest.update(b"".join(weights[name].tobytes() for name in sorted(weights)))
+        digest.update(repr(_difficulty(tier)).encode())
+        weights = tier.player.checkpoint.weights
+        for name in sorted(weights):
+            digest.update(weights[name].tobytes())
     return digest.hexdigest()[:16]
+
+
+@dataclasses.dataclass(frozen=True)
+class RunKey:
+    """The options that a saved run belongs to. A game with other options has a run of its own."""
+
+    against: str | tuple[str, int | None]
+    """A `ladder_key`, or a single player's name and its simulations."""
+    practice: bool
+    seed: int | None
+
+    def digest(self, owner: str | None = None) -> str:
+        """These options as part of a file's name. An `owner` keeps its runs apart from others'."""
+        text = f"{(self.against, self.practice, self.seed)} {owner}"
+        return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+def terminal_run_file(key: RunKey, notices: list[Message]) -> StoredFile:
+    """The file in which the terminal keeps its unfinished run with these options."""
+    return StoredFile(f"unfinished/terminal-{key.digest()}.json", "run", notices)

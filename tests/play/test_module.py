@@ -17,7 +17,7 @@ from gobblers.agents.checkpoint import with_symmetry
 from gobblers.env import GobblersError, rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves, plies_played, two_ply_values
 from gobblers.env.notation import COLOURS, format_move, format_position, stacks, tray, winner
-from gobblers.play.site import ladder_files
+from gobblers.play.portable import ladder_files
 from gobblers.training.evaluation import calibrate
 
 NODE = next(Path(playwright.__file__).with_name("driver").glob("node*"))

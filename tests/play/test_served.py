@@ -207,7 +207,7 @@ def build(solver, monkeypatch):
         table.parent.mkdir(parents=True, exist_ok=True)  # the test may have ended
         table.symlink_to(built)
 
-    monkeypatch.setattr("gobblers.play.web.build_table", build_table)
+    monkeypatch.setattr("gobblers.play.answers.build_table", build_table)
     yield control
     control.end.set()
 

@@ -20,7 +20,7 @@ from gobblers.env import GobblersError, format_move, legal_masks, parse_move, pa
 from gobblers.play import explain
 from gobblers.play.session import Session
 from gobblers.play.setup import Setup
-from gobblers.play.stored import BestStreak, ladder_key
+from gobblers.play.stored import BestStreak, ladder_key, terminal_run_file
 from gobblers.play.texts import RefusedError, catalogue, cause_of
 
 
@@ -176,7 +176,7 @@ def test_a_version_1_run_goes_on():
 @pytest.mark.parametrize("junk", [None, [], "x", {"a": None}, 1.5])
 def test_junk_under_any_key_of_an_unfinished_streak_is_read_or_set_aside(junk, typed):
     stored = json.loads((ROOT / "tests/formats/v1/unfinished-run.json").read_text())
-    path = Setup(Ladder.load(), False, None).run_files()[0].path
+    path = terminal_run_file(Setup(Ladder.load(), False, None).run_key, []).path
     path.parent.mkdir(parents=True)
     for key in stored:
         path.write_text(json.dumps(stored | {key: junk}))
