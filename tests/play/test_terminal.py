@@ -16,10 +16,11 @@ import pytest
 from helpers import OWN, ROOT, START, Scripted, after, run
 
 from gobblers.agents import Ladder, NetPlayer, Tier, load_player
+from gobblers.agents.ladder import SHIPPED_LADDERS
 from gobblers.env import GobblersError, format_move, legal_masks, parse_move, parse_position
 from gobblers.play import explain
 from gobblers.play.session import Session
-from gobblers.play.setup import Setup
+from gobblers.play.setup import Setup, with_shipped
 from gobblers.play.stored import BestStreak, ladder_key, terminal_run_file
 from gobblers.play.texts import RefusedError, catalogue, cause_of
 
@@ -366,3 +367,10 @@ def test_ladders_go_by_their_shown_names_and_failing_to_start_is_translated(cli,
     assert "Ladder: Standard" in cli("play", "--ladder", "standard").out
     assert "shipped: default, gentle" in refused("play", "--ladder", "easy")
     assert "'easy' não existe" in refused("play", "--ladder", "easy", "--lang", "pt")
+
+
+def test_only_the_shipped_ladder_that_cannot_be_loaded_is_left_out(monkeypatch, tmp_path):
+    own = Ladder((Tier(0, None, load_player("tier:1")),))
+    assert list(with_shipped(own)) == ["custom", "default", "gentle"]
+    monkeypatch.setitem(SHIPPED_LADDERS, "default", tmp_path / "gone.toml")
+    assert list(with_shipped(own)) == ["custom", "gentle"]
