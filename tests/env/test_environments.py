@@ -47,10 +47,12 @@ def test_a_copy_in_mid_game_plays_on_alike(name, clone):
     env.reset(seed=1, options={"position": ".,.,./.,.,./S,M,. dark 4"})
     info = env.step(parse_move("L@c1" if "Streak" in name else "L@c3"))[4]
     assert info.get("streak", 1) == 1
-    twin, over = clone(env), False
+    twin = clone(env)
+    over = False
     while not over:
         action = legal_action(info, rng)
-        (*first, info), (*second, twin_info) = env.step(action), twin.step(action)
+        *first, info = env.step(action)
+        *second, twin_info = twin.step(action)
         np.testing.assert_equal((first, info), (second, twin_info))
         over = first[2]
 
@@ -116,7 +118,8 @@ def test_an_illegal_action_forfeits_or_raises(name, action):
 
 def test_a_streak_alternates_the_starter_and_ends_with_a_loss():
     ai = Scripted("S@a3 S@b3  S@a3 S@b3 M@a2  S@a3 S@b3 M@c3")
-    env, steps = StreakEnv(types.SimpleNamespace(opponent=lambda _: ai)), []
+    env = StreakEnv(types.SimpleNamespace(opponent=lambda _: ai))
+    steps = []
     env.reset()
     for move in ("L@a1", "L@b1", "M@c1") * 2 + ("L@a1", "L@b1", "M@a2"):
         _, reward, terminated, _, info = env.step(parse_move(move))
@@ -161,8 +164,10 @@ def test_the_native_vector_environment_matches_the_sync_one_step_for_step():
     sync = gymnasium.make_vec("gobblers:GobblersSelfPlay-v0", 16, vectorization_mode="sync")
     assert isinstance(native, SelfPlayVectorEnv)
     late = {"position": ".,.,./.,.,./.,.,. light 57"}
-    ours, theirs = native.reset(seed=0, options=late), sync.reset(seed=0, options=late)
-    rng, endings = np.random.default_rng(0), set()
+    ours = native.reset(seed=0, options=late)
+    theirs = sync.reset(seed=0, options=late)
+    rng = np.random.default_rng(0)
+    endings = set()
     for step in range(300):
         np.testing.assert_equal(ours, theirs)
         assert [part.dtype for part in ours[:-1]] == [part.dtype for part in theirs[:-1]]
@@ -173,7 +178,8 @@ def test_the_native_vector_environment_matches_the_sync_one_step_for_step():
             some = np.arange(16) % 3 == 0
             partly = [env.reset(options={"reset_mask": some})[0] for env in (native, sync)]
             np.testing.assert_equal(*partly)
-        ours, theirs = native.step(actions), sync.step(actions)
+        ours = native.step(actions)
+        theirs = sync.step(actions)
     assert len(endings) == 6  # undecided, a draw, and each side's win by a line and by a forfeit
 
 
@@ -185,7 +191,9 @@ def test_the_vector_opponent_is_asked_once_a_step():
             self.calls += 1
             return load_player("lookahead:2").choose(states, rng)
 
-    opponent, rng, total = Counting(), np.random.default_rng(0), 0
+    opponent = Counting()
+    rng = np.random.default_rng(0)
+    total = 0
     env = gymnasium.make_vec("gobblers:Gobblers-v0", 64, opponent=opponent, text_info=True)
     info = env.reset(seed=0)[1]
     for _ in range(30):
@@ -229,16 +237,20 @@ def test_pettingzoo_rewards_both_agents():
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("limit", [None, 5])
 def test_time_limits_and_autoreset_modes_match_the_sync_environment(mode, limit):
-    name, options = "gobblers:GobblersSelfPlay-v0", {"max_episode_steps": limit}
+    name = "gobblers:GobblersSelfPlay-v0"
+    options = {"max_episode_steps": limit}
     native = gymnasium.make_vec(name, 6, text_info=True, autoreset_mode=mode, **options)
     sync = gymnasium.make_vec(name, 6, "sync", {"autoreset_mode": mode}, **options)
     assert isinstance(native, SelfPlayVectorEnv)
     assert native.metadata["autoreset_mode"] is mode
-    rng, truncations = np.random.default_rng(0), 0
-    native.reset(), sync.reset()
+    rng = np.random.default_rng(0)
+    truncations = 0
+    native.reset()
+    sync.reset()
     for _ in range(60):
         actions = (native.action_masks() + rng.random((6, 108))).argmax(1)
-        ours, theirs = native.step(actions), sync.step(actions)
+        ours = native.step(actions)
+        theirs = sync.step(actions)
         for info in (ours[4], theirs[4]):
             info["final_obs"] = list(info.get("final_obs", []))
         np.testing.assert_equal(ours, theirs)

@@ -27,7 +27,8 @@ class Lowest:
 
 
 def test_a_round_keeps_its_opponent_and_the_next_has_the_new_one():
-    old, new = Lowest(), Lowest()
+    old = Lowest()
+    new = Lowest()
     env = gymnasium.make("gobblers:Gobblers-v0", opponent=old, starter="light")
     env.reset()
     env.get_wrapper_attr("set_opponent")(new)
@@ -39,7 +40,9 @@ def test_a_round_keeps_its_opponent_and_the_next_has_the_new_one():
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep", "Disabled"])
 def test_each_game_of_a_vector_changes_its_opponent_at_its_own_reset(mode):
-    first, second, third = Lowest(), Lowest(), Lowest()
+    first = Lowest()
+    second = Lowest()
+    third = Lowest()
     options = {"opponent": first, "starter": "light", "autoreset_mode": mode}
     envs = gymnasium.make_vec("gobblers:Gobblers-v0", 3, **options)
     envs.reset()
@@ -55,7 +58,8 @@ def test_each_game_of_a_vector_changes_its_opponent_at_its_own_reset(mode):
 
 def test_a_spec_serves_in_copies_too_and_a_bad_one_changes_nothing():
     env = gymnasium.make("gobblers:Gobblers-v0", starter="light").unwrapped
-    env.set_opponent(counted := Lowest())
+    counted = Lowest()
+    env.set_opponent(counted)
     with pytest.raises(GobblersError, match="no tier 9"):
         env.set_opponent("tier:9")
     env.reset()
@@ -71,12 +75,14 @@ def test_the_sb3_adapter_steps_as_dummy_vec_env_does():
     ours = make_vec_env(5, **options)
     theirs = DummyVecEnv([lambda: gymnasium.make("Gobblers-v0", **options)] * 5)
     np.testing.assert_equal(ours.reset(), theirs.reset())
-    rng, episodes = np.random.default_rng(0), 0
+    rng = np.random.default_rng(0)
+    episodes = 0
     for _ in range(30):
         masks = np.stack(ours.env_method("action_masks"))
         np.testing.assert_equal(masks, np.stack(theirs.env_method("action_masks")))
         actions = (masks * rng.random(masks.shape)).argmax(axis=1)
-        (*found, infos), (*wanted, their_infos) = ours.step(actions), theirs.step(actions)
+        *found, infos = ours.step(actions)
+        *wanted, their_infos = theirs.step(actions)
         np.testing.assert_equal(found, wanted)
         for row in np.flatnonzero(found[2]):
             for key in ("terminal_observation", "TimeLimit.truncated"):
@@ -91,7 +97,8 @@ def test_the_sb3_adapter_is_seeded_and_changes_its_opponent():
     starts = [(envs.seed(seed), envs.reset())[1].tobytes() for seed in (1, 1, 2)]
     assert starts[0] == starts[1] != starts[2]
     for change in (envs.set_opponent, lambda spec: envs.env_method("set_opponent", spec)):
-        change(counted := Lowest())
+        counted = Lowest()
+        change(counted)
         envs.reset()
         assert counted.asked == 64
     with pytest.raises(GobblersError, match="all the games"):
@@ -149,7 +156,8 @@ def test_the_arguments_of_sb3s_own_function_are_refused_with_what_to_write(argum
 )
 def test_set_attr_changes_the_opponent(make):
     envs = make()
-    envs.set_attr("opponent", counted := Lowest())
+    counted = Lowest()
+    envs.set_attr("opponent", counted)
     envs.reset()
     assert (counted.asked, envs.get_attr("opponent")[0]) == (4, counted)
 

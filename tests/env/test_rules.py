@@ -36,7 +36,10 @@ def play_out(game):
 
 
 def test_counts_of_sequences_and_positions():
-    states, ways, sequences, positions = np.zeros(1, np.int64), np.ones(1), [], []
+    states = np.zeros(1, np.int64)
+    ways = np.ones(1)
+    sequences = []
+    positions = []
     for _ in range(5):
         rows, actions = np.nonzero(legal_masks(states))
         states, merged = np.unique(play_moves(states[rows], actions), return_inverse=True)
@@ -121,7 +124,8 @@ def test_pieces_are_conserved(game):
 @given(games)
 def test_moves_turn_with_the_board(game):
     for state, action in play_out(game):
-        turned, later = images(state)[0], play_moves(state, action)
+        turned = images(state)[0]
+        later = play_moves(state, action)
         assert (play_moves(turned, ACTION_IMAGE[:, action]) == images(later)[0]).all()
         masks = np.take_along_axis(legal_masks(turned), ACTION_IMAGE, 1)
         assert (masks == legal_masks(state)).all()

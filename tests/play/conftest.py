@@ -30,7 +30,9 @@ class Tab:
     """A page as a player uses it. The rest is Playwright's `Page`."""
 
     def __init__(self, page):
-        self.page, self.news, self.notice = page, page.locator("#news"), page.locator("#notice")
+        self.page = page
+        self.news = page.locator("#news")
+        self.notice = page.locator("#notice")
         self.dialog = page.get_by_role("dialog")
 
     def __getattr__(self, name):
@@ -208,7 +210,8 @@ def hosted(running):
 
 @pytest.fixture(scope="session")
 def exported(tmp_path_factory):
-    export_site(with_shipped(Ladder.load()), folder := tmp_path_factory.mktemp("host") / "my game")
+    folder = tmp_path_factory.mktemp("host") / "my game"
+    export_site(with_shipped(Ladder.load()), folder)
     return folder
 
 

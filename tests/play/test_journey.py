@@ -8,9 +8,15 @@ from gobblers.env import format_move, legal_masks, winner
 
 
 def test_a_whole_run_by_taps(solver, visit, either):
-    tab, rng, wins = visit(either), np.random.default_rng(0), 0
+    tab = visit(either)
+    rng = np.random.default_rng(0)
+    wins = 0
     tab.go_to("")  # which fixes the seed
-    while (result := winner(state := tab.saved()[1])) != "light":
+    while True:
+        _, state = tab.saved()
+        result = winner(state)
+        if result == "light":
+            break
         if result:
             wins += 1
             expect(tab.news).to_contain_text("You win! ★ A new best!")

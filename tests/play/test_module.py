@@ -62,7 +62,8 @@ def ladder_of(*players):
 
 
 def saliences(batch, attention):
-    write_saliences(batch, attention, found := np.zeros((len(batch), rules.ACTIONS)))
+    found = np.zeros((len(batch), rules.ACTIONS))
+    write_saliences(batch, attention, found)
     return found
 
 
@@ -104,10 +105,13 @@ def positions(count):
 
 
 def test_the_rules_agree_over_100_000_random_plies(node):
-    rng, rounds = np.random.default_rng(0), [([rules.start(n % 2)], []) for n in range(7200)]
-    going, batch = np.arange(len(rounds)), np.array([seen[0] for seen, _ in rounds])
+    rng = np.random.default_rng(0)
+    rounds = [([rules.start(n % 2)], []) for n in range(7200)]
+    going = np.arange(len(rounds))
+    batch = np.array([seen[0] for seen, _ in rounds])
     while len(batch):
-        moves, values = legal_masks(batch), two_ply_values(batch)
+        moves = legal_masks(batch)
+        values = two_ply_values(batch)
         quiet = (values == rules.OPEN) | (values == 0)
         patient = (going % 8 == 0) & quiet.any(axis=1)  # these reach the move limit
         actions = pick(np.where(patient[:, None], quiet, moves), rng)
@@ -148,7 +152,8 @@ def test_the_notation_trays_and_lines_agree(node):
 )
 def test_every_shipped_tier_has_the_same_probabilities(node, name, count):
     players = [tier.player.with_manner(temperature=0) for tier in Ladder.load(name).tiers]
-    found = module_probabilities(node, ladder_of(*players), batch := positions(count))
+    batch = positions(count)
+    found = module_probabilities(node, ladder_of(*players), batch)
     expected = [probabilities(player, batch) for player in players]
     np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-14)
 
@@ -168,7 +173,8 @@ def test_a_temperature_under_attention_is_a_softmax_over_each_set_of_noticed_mov
 
 
 def test_so_has_any_shape_symmetry_style_temperature_and_attention(node):
-    net, batch = load_player("tier:4").checkpoint, positions(400)
+    net = load_player("tier:4").checkpoint
+    batch = positions(400)
     odd = dataclasses.replace(Checkpoint.untrained(NetShape(201, 3)), canonical=True)
     ladder = ladder_of(
         NetPlayer(with_symmetry(net, "mean"), 0, 0.3, Style(1.1, 2.2, 3.3)),
@@ -184,7 +190,8 @@ def test_so_has_any_shape_symmetry_style_temperature_and_attention(node):
 
 
 def test_both_draw_their_moves_by_those_probabilities(node):
-    ladder, draws = Ladder.load(), 4000
+    ladder = Ladder.load()
+    draws = 4000
     late = [f"L,.,./.,m,./s,.,S dark {plies}" for plies in (2, 5, 6)]
     batch = states(".,.,./.,.,./.,.,. light 0", "l,l,./.,L,./.,.,S dark 4", *late)
     for tier, rows in zip(ladder.tiers, module_probabilities(node, ladder, batch), strict=True):
@@ -206,14 +213,16 @@ def test_the_best_move_is_the_nets_favourite_among_those_that_two_plies_allow(no
         const ladder = await g.loadLadder("ladder.json", readFile);
         return input.map((await ladder.opponent(0)).best);"""
     best = load_player("tier:1").with_manner(attention=None, look_ahead=True)
-    assert node(body, as_objects(batch := positions(200))) == best.choose(batch, None).tolist()
+    batch = positions(200)
+    assert node(body, as_objects(batch)) == best.choose(batch, None).tolist()
 
 
 def test_a_ladder_that_an_earlier_release_exported_still_plays(node):
     body = """
         const ladder = await g.loadLadder(input.file, readFile);
         return input.positions.map((await ladder.opponent(2)).probabilities);"""
-    stored, batch = ROOT / "tests/formats/v3", positions(50)
+    stored = ROOT / "tests/formats/v3"
+    batch = positions(50)
     given = {"file": (stored / "site/ladder.json").as_uri(), "positions": as_objects(batch)}
     expected = probabilities(Ladder.load(stored / "ladder").opponent(2), batch)
     np.testing.assert_allclose(node(body, given), expected, rtol=1e-9)

@@ -40,8 +40,9 @@ def firefox(installed, launch, tmp_path):
     preferences = 'user_pref("marionette.port", 0);\nuser_pref("network.dns.disabled", true);\n'
     (tmp_path / "user.js").write_text(preferences)
     launch(installed("firefox-esr", "firefox"), "--headless", "--marionette", "--profile", tmp_path)
-    wait_until(lambda: (port := tmp_path / "MarionetteActivePort").exists() and port.read_text())
-    address = "127.0.0.1", int((tmp_path / "MarionetteActivePort").read_text())
+    port_file = tmp_path / "MarionetteActivePort"
+    wait_until(lambda: port_file.exists() and port_file.read_text())
+    address = "127.0.0.1", int(port_file.read_text())
     with socket.create_connection(address, 120) as connection, connection.makefile("rb") as stream:
 
         def receive():
@@ -94,7 +95,8 @@ def test_a_round_is_won_by_taps_and_drags(browser, solver, site, request):
     def move_to(source):
         place = f"#table :is(.board, .tray.dark) [data-source='{source}']"
         box = value(f'document.querySelector("{place}").getBoundingClientRect().toJSON()')
-        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        x = box["x"] + box["width"] / 2
+        y = box["y"] + box["height"] / 2
         return {"type": "pointerMove", "x": int(x), "y": int(y), "duration": 50}
 
     def moves():
@@ -105,9 +107,12 @@ def test_a_round_is_won_by_taps_and_drags(browser, solver, site, request):
     command("Navigate", url=site)
     settle()
     down, up = ({"type": f"pointer{kind}", "button": 0} for kind in ("Down", "Up"))
-    human, rng = load_player("perfect"), np.random.default_rng(0)
+    human = load_player("perfect")
+    rng = np.random.default_rng(0)
     for drags in itertools.cycle([False, True]):
-        if winner(state := after(START, " ".join(before := moves()))):
+        before = moves()
+        state = after(START, " ".join(before))
+        if winner(state):
             break
         action = int(human.choose(np.array([state]), rng)[0])
         source, target = map(move_to, divmod(action, 9))

@@ -133,7 +133,8 @@ def test_a_hint_is_marked_and_its_cell_alone_plays_it(visit, either):
 
 
 def test_the_same_moves_get_the_same_answers_after_a_reload_and_other_seeds_others(visit, either):
-    tab, answers = visit(either), []
+    tab = visit(either)
+    answers = []
     for seed in (1, 1, 2, 3, 4):
         run = {"version": 2, "seed": seed, "results": {"dark": 0, "draw": 0, "light": 0}}
         tab.store({tab.run_key: run | {"moves": ["L@b2"]}})
@@ -165,7 +166,10 @@ def test_try_again_fetches_a_net_that_failed_and_the_ai_then_answers(visit, eith
 @pytest.mark.parametrize("answer", [None, "<html>Bad gateway</html>"])
 def test_a_failed_first_load_says_so_and_can_be_tried_again(answer, visit, either):
     def fail(route):
-        route.fulfill(status=502, body=answer) if answer else route.abort()
+        if answer:
+            route.fulfill(status=502, body=answer)
+        else:
+            route.abort()
 
     tab = visit(either, prepare=lambda p: p.route("**/site.json", fail, times=1), settle=False)
     expect(tab.get_by_role("alert")).to_contain_text("The game could not be loaded.")
@@ -175,7 +179,8 @@ def test_a_failed_first_load_says_so_and_can_be_tried_again(answer, visit, eithe
 
 
 def test_a_slow_first_load_says_that_it_is_loading(visit, either):
-    tab, held = visit(either), {}
+    tab = visit(either)
+    held = {}
     tab.route("**/site.json", lambda route: held.update(route=route), times=1)
     with tab.expect_request("**/site.json"):
         tab.page.reload()
@@ -193,7 +198,8 @@ def test_bad_data_in_the_browser_never_breaks_the_game(visit, either):
         tab.store(dict.fromkeys((tab.run_key, "gobblers:default:best", "gobblers:language"), bad))
         expect(tab.notice).to_contain_text("could not be read")
         assert tab.figures("best", "plies_left") == ["0", "60"]
-    tab.store({tab.run_key: (newer := '{"version": 3}')})
+    newer = '{"version": 3}'
+    tab.store({tab.run_key: newer})
     expect(tab.notice).to_contain_text("newer version")
     tab.play("L@b2")
     expect(tab.figure("plies_left")).to_have_text("58")

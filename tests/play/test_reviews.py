@@ -12,7 +12,8 @@ from gobblers.play.review import review
 
 
 def round_of(moves):
-    states, actions = [parse_position(START)], list(map(parse_move, moves.split()))
+    states = [parse_position(START)]
+    actions = list(map(parse_move, moves.split()))
     for action in actions:
         states.append(int(play_moves(states[-1], action)[0]))
     return states, actions
@@ -20,7 +21,8 @@ def round_of(moves):
 
 def played(dark, light, rng, starter="dark"):
     players = {"dark": load_player(dark), "light": load_player(light)}
-    states, actions = [parse_position(START.replace("dark", starter))], []
+    states = [parse_position(START.replace("dark", starter))]
+    actions = []
     while not winner(states[-1]):
         mover = "dark" if (starter == "dark") == (len(actions) % 2 == 0) else "light"
         actions.append(int(players[mover].choose(np.array(states[-1:]), rng)[0]))
@@ -56,14 +58,16 @@ def words(step):
 def test_a_slip_is_put_in_words_with_its_threat(moves, ply, said, threats, solver):
     states, actions = round_of(moves)
     steps = review(states, actions).steps
-    assert re.search(said, words(step := steps[ply]))
+    step = steps[ply]
+    assert re.search(said, words(step))
     assert list(step.threats) == threats
     assert solver.move_values(step.state)[0, step.better] == solver.values(step.state)
     assert [step.state for step in steps] == states
 
 
 def test_it_opens_where_the_loser_last_had_a_chance_or_says_that_there_was_none(solver):
-    rng, kinds = np.random.default_rng(0), set()
+    rng = np.random.default_rng(0)
+    kinds = set()
     for light, starter in [("tier:3", "dark"), ("perfect", "dark"), ("perfect", "light")] * 5:
         states, actions = played("lookahead:2", light, rng, starter)
         steps, lead, _ = review(states, actions)
@@ -85,7 +89,8 @@ def test_a_move_that_misses_a_win_and_uncovers_a_line_is_told_as_the_uncovering(
 
 
 def test_beside_a_slip_that_is_hard_to_see_it_offers_the_last_plain_one(solver):
-    rng, offers = np.random.default_rng(0), 0
+    rng = np.random.default_rng(0)
+    offers = 0
     for _ in range(20):
         steps, lead, plain = review(*played("casual", "perfect", rng))
         own = [ply for ply in range(0, len(steps), 2) if steps[ply].better is not None]

@@ -107,7 +107,8 @@ def test_the_rules_open_at_their_top(visit, either):
 def test_rounds_against_a_checkpoint_fit_and_show_no_path(
     locale, untrained, visit, served, tmp_path
 ):
-    untrained.save(path := tmp_path / "a-net-with-a-rather-long-name.safetensors")
+    path = tmp_path / "a-net-with-a-rather-long-name.safetensors"
+    untrained.save(path)
     tab = visit(served(load_player(path, 0), practice=True), locale=locale)
     tab.play("L@b2")
     check(tab)

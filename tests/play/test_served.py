@@ -17,14 +17,16 @@ from gobblers.env import GobblersError
 from gobblers.play.stored import BestStreak
 
 pytestmark = pytest.mark.extended
-ABOUT_TO_WIN, ABOUT_TO_UNCOVER = "L@a1 S@a3 L@b1 S@b3", "S@c2 S@a3 L@a3 S@b3 S@b1 M@c3"
+ABOUT_TO_WIN = "L@a1 S@a3 L@b1 S@b3"
+ABOUT_TO_UNCOVER = "S@c2 S@a3 L@a3 S@b3 S@b1 M@c3"
 
 
 class Server:
     """`gobblers play --web`, which can be started again on its port."""
 
     def __init__(self):
-        self.process, self.port = None, 0
+        self.process = None
+        self.port = 0
 
     def stop(self):
         if process := self.process:
@@ -46,7 +48,8 @@ class Server:
 
 @pytest.fixture
 def server():
-    yield (started := Server())
+    started = Server()
+    yield started
     started.stop()
 
 
@@ -95,7 +98,8 @@ def test_the_terminals_best_streak_is_the_pages(visit, served):
 
 def test_a_seed_gives_each_browser_the_same_answers(visit, served):
     def answers(url):
-        (tab := visit(url)).play("L@b2 L@a1")
+        tab = visit(url)
+        tab.play("L@b2 L@a1")
         return tab.saved()[0]
 
     url = served(seed=2**63 - 1)
@@ -103,7 +107,8 @@ def test_a_seed_gives_each_browser_the_same_answers(visit, served):
 
 
 def test_python_plays_a_ladder_that_searches_and_the_browser_the_others(untrained, visit, served):
-    tab, asked = visit(served(Ladder((Tier(0, None, NetPlayer(untrained, 8)),)))), []
+    tab = visit(served(Ladder((Tier(0, None, NetPlayer(untrained, 8)),))))
+    asked = []
     tab.on("request", lambda request: request.url.endswith("/move") and asked.append(request))
     expect(tab.locator("#difficulty")).to_have_text("Custom")
     tab.play("L@b2")
@@ -127,7 +132,8 @@ def test_rounds_against_one_player_go_on_after_a_loss(visit, served):
 
 
 def test_a_slow_player_is_mentioned_and_its_answer_still_counts(visit, served):
-    tab, held = visit(served("L@b2")), {}
+    tab = visit(served("L@b2"))
+    held = {}
     tab.route("**/python/move", lambda route: held.update(move=route))
     tab.clock.install()
     tab.make("S@a1")
@@ -195,7 +201,8 @@ def test_a_lost_round_can_be_reviewed_after_a_change(change, solver, visit, serv
 @pytest.fixture
 def build(solver, monkeypatch):
     """The table is missing. A build stands at 40% until `end`, or raises one of the `failures`."""
-    table, built = table_path(), table_path().readlink()
+    table = table_path()
+    built = table_path().readlink()
     table.unlink()
     control = types.SimpleNamespace(end=threading.Event(), failures=[])
 

@@ -31,7 +31,8 @@ def test_under_500_kb_load_before_the_first_move_is_answered(visit, site):
 @pytest.mark.parametrize(("earlier", "best"), [(2, "4"), (7, "7")])
 def test_the_portable_ladders_streaks_move_to_the_default_one(earlier, best, visit, site):
     entries = json.loads((ROOT / "tests/play/storage-v1.json").read_text())
-    (tab := visit(site)).store(entries | {"gobblers:default:best": {"version": 1, "best": earlier}})
+    tab = visit(site)
+    tab.store(entries | {"gobblers:default:best": {"version": 1, "best": earlier}})
     tab.reload()
     assert tab.figures("streak", "best", "plies_left") == ["3", best, "57"]
     expect(tab.locator("#difficulty")).to_have_text("Normal")
@@ -56,7 +57,8 @@ def test_it_can_be_installed_and_then_plays_offline(visit, exported, hosted, mon
 def test_an_open_tab_recovers_from_an_export_with_another_ladder(
     service_workers, own_ladder, cli, visit, hosted, tmp_path
 ):
-    cli("export", "--web", folder := tmp_path / "site")
+    folder = tmp_path / "site"
+    cli("export", "--web", folder)
     tab = visit(hosted(folder), service_workers=service_workers)
     if service_workers == "allow":
         tab.evaluate("navigator.serviceWorker.ready.then(() => {})")
@@ -77,7 +79,8 @@ def contents(folder):
 
 
 def test_an_export_refreshes_its_own_files_and_no_others(own_ladder, cli, refused, tmp_path):
-    (folder := tmp_path / "site").mkdir()
+    folder = tmp_path / "site"
+    folder.mkdir()
     (folder / "index.html").write_text("mine")
     assert "index.html' is not as an export wrote it" in refused("export", "--web", folder)
     assert contents(folder) == {"index.html": b"mine"}
@@ -98,8 +101,10 @@ def test_an_export_that_a_full_disk_cuts_short_changes_nothing(own_ladder, cli, 
     def fill_the_disk():  # the own ladder's net fits, and a shipped one does not
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    cli("export", "--web", folder := tmp_path / "site", "--ladder", own_ladder)
-    before, done = contents(folder), run("export", "--web", folder, preexec_fn=fill_the_disk)
+    folder = tmp_path / "site"
+    cli("export", "--web", folder, "--ladder", own_ladder)
+    before = contents(folder)
+    done = run("export", "--web", folder, preexec_fn=fill_the_disk)
     assert (done.returncode, "cannot write" in done.stderr, contents(folder)) == (1, True, before)
     assert cli("export", "--web", folder, "--ladder", "gentle").code == 0
 

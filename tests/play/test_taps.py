@@ -26,7 +26,8 @@ def tap():
 
 
 def drag(tab, source, target, finger):
-    start, end = tab.centre(source), tab.centre(target)
+    start = tab.centre(source)
+    end = tab.centre(target)
     if not finger:
         tab.mouse.move(*start)
         tab.mouse.down()
@@ -55,7 +56,8 @@ def test_pieces_can_be_dragged(finger, visit, either):
 
 def test_a_double_tap_counts_once(tap, visit, either):
     tab = visit(either, **PHONE).go_to("S@a1 S@c2 M@b3 M@a2", practice=True)
-    large, undo = tab.centre(11), tab.centre(tab.button("Undo"))
+    large = tab.centre(11)
+    undo = tab.centre(tab.button("Undo"))
     for seconds, picked in [(1, "true"), (0.2, "true"), (1, "false")]:
         tap(tab, large, seconds)
         expect(tab.place(11)).to_have_attribute("aria-pressed", picked)
@@ -67,7 +69,8 @@ def test_a_double_tap_counts_once(tap, visit, either):
 def test_quick_taps_on_neighbouring_places_make_a_move(tap, visit, either):
     tab = visit(either, **PHONE).go_to("S@a1 S@c2")
     box = tab.place(0).bounding_box()
-    edge, middle = box["x"] + box["width"], box["y"] + box["height"] / 2
+    edge = box["x"] + box["width"]
+    middle = box["y"] + box["height"] / 2
     tap(tab, (edge - 8, middle))
     tap(tab, (edge + 14, middle), 0.1)
     expect(tab.figure("plies_left")).to_have_text("56")

@@ -27,7 +27,8 @@ from gobblers.play.texts import RefusedError, catalogue, cause_of
 
 def recorded_run(seed, wins):
     """The moves of a human who wins some rounds by the solver and then plays at random."""
-    session, rng = Session(Setup(Ladder.load(), True, seed)), np.random.default_rng(0)
+    session = Session(Setup(Ladder.load(), True, seed))
+    rng = np.random.default_rng(0)
     moves = []
     while not session.is_over:
         if session.streak.winner:
@@ -119,7 +120,8 @@ def against(rival, monkeypatch):
 
 
 def test_covered_pieces_undo_and_hints_are_for_practice_only(cli, against):
-    flags, lines = against("L@a1 S@c3"), "S@a1\nS@b1\nundo\nhint\n"
+    flags = against("L@a1 S@c3")
+    lines = "S@a1\nS@b1\nundo\nhint\n"
     real, practice = (cli("play", *flags, *more, stdin=lines).out for more in ([], ["--practice"]))
     assert (real.count("for practice mode only"), "Covered" in real) == (2, False)
     assert re.findall(r"Moves left: (\d+)", practice) == ["60", "58", "56", "58"]
@@ -267,7 +269,8 @@ def test_portuguese_by_flag_or_locale(how, cli, monkeypatch):
 @pytest.mark.parametrize("on_page", [False, True])
 def test_the_languages_have_the_same_texts(on_page):
     def fields(language):
-        texts, tables = catalogue(language, on_page), ("words", "ladders")
+        texts = catalogue(language, on_page)
+        tables = ("words", "ladders")
         texts = texts | {table: " ".join(f"{{{k}}}" for k in texts[table]) for table in tables}
         return {
             key: {part[1] for part in string.Formatter().parse(text)} - {None}
@@ -304,7 +307,8 @@ def test_an_ascii_console_gets_ascii_shapes():
 @pytest.mark.extended
 def test_play_py_on_a_real_terminal_ends_cleanly_on_ctrl_c(variables, coloured):
     ours, theirs = os.openpty()
-    command, env = [sys.executable, ROOT / "play.py"], os.environ | {"TERM": "xterm"} | variables
+    command = [sys.executable, ROOT / "play.py"]
+    env = os.environ | {"TERM": "xterm"} | variables
     options = {"stdin": theirs, "stdout": theirs, "stderr": subprocess.PIPE, "env": env}
     # A test run in the background would hand an ignored SIGINT down to the game.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -329,7 +333,8 @@ def test_a_damaged_best_streak_is_set_aside(content, home, cli):
 
 
 def test_a_best_streak_is_never_lowered_and_a_newer_file_never_touched(home):
-    one, other = BestStreak(), BestStreak()
+    one = BestStreak()
+    other = BestStreak()
     assert one.record(5)
     assert not other.record(2)
     assert BestStreak().value == 5
@@ -337,7 +342,8 @@ def test_a_best_streak_is_never_lowered_and_a_newer_file_never_touched(home):
     file.write_bytes(b'\xef\xbb\xbf{"version": 1,\r\n "best": 7}\r\n')
     assert BestStreak().value == 7
     file.write_text('{"version": 2, "records": []}')
-    newer = BestStreak("default", notices := [])
+    notices = []
+    newer = BestStreak("default", notices)
     newer.record(9)
     assert file.read_text() == '{"version": 2, "records": []}'
     assert [notice.key for notice in notices] == ["best_newer"]
@@ -345,7 +351,8 @@ def test_a_best_streak_is_never_lowered_and_a_newer_file_never_touched(home):
 
 def test_play_goes_on_where_the_best_streak_cannot_be_saved(home):
     home.write_text("a file where the folder should be")
-    best = BestStreak("default", notices := [])
+    notices = []
+    best = BestStreak("default", notices)
     assert best.record(1)
     assert [notice.key for notice in notices] == ["best_unsaved"]
 
