@@ -18,7 +18,7 @@ MODULES = {  # with their public names; a package's are those that it passes on
     "gobblers.env.aec": ("env", "raw_env"),
     "gobblers.env.sb3": ("make_vec_env",),
     "gobblers.agents": (),
-    "gobblers.agents.network": ("Net",),
+    "gobblers.agents.network": ("Canonical", "Features", "Net"),
     "gobblers.training": (),
     "gobblers.training.evaluation": (),
     "gobblers.training.evaluation.plots": ("plot_ladder",),
@@ -73,9 +73,9 @@ def _field(kind: type, field: dataclasses.Field[Any], text: str) -> str:
 
 
 def _members(kind: type) -> Iterator[str]:
-    if issubclass(kind, tuple):
+    if not dataclasses.is_dataclass(kind):
         yield from (f"- `{name}` {text}" for name, text in _field_docs(kind).items())
-    if dataclasses.is_dataclass(kind):
+    else:
         texts = _field_docs(kind)
         yield from (
             _field(kind, field, texts.get(field.name, "")) for field in dataclasses.fields(kind)

@@ -58,13 +58,13 @@ class SelfPlaySettings(Group):
     empty board. Walkers always do."""
     scatter: Annotated[int, Field(ge=0, le=1000)] = 2
     """How many pieces a restart moves to random places, so that the game is a new one. With 0 a
-    game restarts on the very position, and a walker goes on by a random safe move."""
+    game restarts on the very position, and there are no walkers."""
     random_boards: Share = 0.1
     """The share of restarts that begin on a random board, where the net meets immediate wins."""
     walkers: Share = 0.6
     """The share of the games under way that are walkers. A walker plays no move and restarts after
-    every search, so it reaches hard boards that games seldom do. There are none if the value target
-    is the game's result."""
+    every search, so it reaches hard boards that games seldom do. There are none if scatter is 0, or
+    if the value target is the game's result."""
     end_at_proof: Share = 1.0
     """The chance that a game ends at a position whose result the search has proven."""
     canonical: bool = True

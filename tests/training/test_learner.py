@@ -203,7 +203,7 @@ def test_nor_does_it_read_by_any_other_way(untrained, monkeypatch):
     """A meta tensor has no data, so `tolist`, `numpy` and `cpu` raise too."""
     meta = torch.device("meta")
     replay = filled_replay(20, meta)
-    monkeypatch.setattr(MuonAndAdamW, "_adamw", lambda *_: None)  # only its fused form is silent
+    monkeypatch.setattr(MuonAndAdamW, "_adamw", lambda *_, **__: None)  # unless fused, it reads
     monkeypatch.setattr("gobblers.training.learner.pick_device", lambda _: meta)
     learner = new_learner(untrained, batch=16)
     points = learner.learn(replay, steps=3)

@@ -12,6 +12,7 @@ from helpers import run, uniform, weights
 from gobblers.agents import Checkpoint, load_player, search
 from gobblers.env import GobblersError, legal_masks, observe
 from gobblers.training import PRESETS, compare, default_loss, read_curves, train
+from gobblers.training.recipe import as_recipe
 
 pytestmark = pytest.mark.usefixtures("unscored")
 SHORT = PRESETS["smoke"].override({"iterations": 4})
@@ -176,6 +177,8 @@ def test_a_bug_in_the_users_code_shows_its_own_traceback(part, cli, tmp_path):
         ("shedule = lambda progress: 1", "shedule", "schedule"),
         ("class Model(torch.nn.Module): ...", "Model", "model"),
         ("class Network(torch.nn.Module): ...", "Network", "model"),
+        ("class Resnet(torch.nn.Module): ...", "Resnet", "model"),
+        ("def my_loss(*_): ...\ndef main(): return my_loss", "my_loss", "loss"),
         ("def lr_lambda(progress): ...", "lr_lambda", "schedule"),
         ("criterion = torch.nn.MSELoss()", "criterion", "loss"),
         ("make_optimizer = functools.partial(torch.optim.SGD)", "make_optimizer", "optimiser"),
@@ -201,3 +204,23 @@ def test_imports_and_helpers_are_no_near_miss_and_the_parts_taken_are_named(cli,
     flags = "--preset", "smoke", "--iterations", 2, "--recipe", f"py:{file}"
     done = cli("train", "--out", tmp_path / "run", *flags)
     assert (done.code, "from your code: optimiser." in done.err) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("helper", "use"),
+    [
+        ("optimal_share", "1"),
+        ("adopt", "1"),
+        ("planet", "1"),
+        ("glossary", "1"),
+        ("scheduled_games", "1"),
+        ("mode", "mode()"),
+        ("lr_at", "lr_at()"),
+        ("teacher_model", "[teacher_model() for _ in 'a'][0]"),
+    ],
+)
+def test_a_helper_is_no_near_miss_for_some_letters_or_if_a_part_uses_it(helper, use, tmp_path):
+    (file := tmp_path / "helped.py").write_text(
+        f"def {helper}(): ...\ndef _inner(): return {use}\ndef loss(outputs, batch): _inner()"
+    )
+    assert list(as_recipe(f"py:{file}").digests()) == ["loss"]

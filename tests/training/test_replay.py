@@ -144,7 +144,7 @@ def test_neither_adding_nor_reading_shares_memory_with_the_caller():
 
 EVEN = some_samples(2).policies
 ILLEGAL = np.eye(108)[[0, 0]]  # a1-a1
-WON = states("S,S,S/.,.,./s,s,. light 5")
+WON = states("S,S,L/.,.,./s,s,. light 5")
 
 
 @pytest.mark.parametrize(

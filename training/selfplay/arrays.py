@@ -116,6 +116,8 @@ def _params(request: Request, endless: bool) -> Any:
     )
     if settings.value_target == "result":  # which neither a walker nor an inner node ever has
         return params._replace(walking=0, inner_visits=0)
+    if settings.scatter == 0:  # which is how a walker gets on; it would repeat one board
+        return params._replace(walking=0)
     return params
 
 

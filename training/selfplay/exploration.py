@@ -123,7 +123,7 @@ def _scattered(streams: np.ndarray, game: int, board: int, relocations: int) -> 
 
 
 @internal
-def next_start(work: Work, slot: int, game: int) -> int:
+def next_start(work: Work, game: int) -> int:
     """Where a game begins again once it has ended, and where a walker goes after each search."""
     params = work.params
     is_walker = game < params.walking
@@ -132,19 +132,11 @@ def next_start(work: Work, slot: int, game: int) -> int:
 
     work.games.revisit_weights[game] = 0
     revisit: int = work.games.revisits[game]
-    board = revisit & rules.BOARD  # with no ply played
-    relocations = (
-        _ALL_ANEW if uniform(work.streams, game) < params.random_boards else params.scatter
-    )
+    is_anew = uniform(work.streams, game) < params.random_boards
+    relocations = _ALL_ANEW if is_anew else params.scatter
     if relocations == 0:
-        if not is_walker:
-            return revisit
-        # A walker would search the same board for ever, so it goes on by a move instead.
-        action = _random_move(work, slot, game, board, True)
-        if action != _NO_MOVE:
-            return rules.play(board, action) & rules.BOARD
-        relocations = _ALL_ANEW
-    return _scattered(work.streams, game, board, relocations)
+        return revisit
+    return _scattered(work.streams, game, revisit & rules.BOARD, relocations)  # with no ply played
 
 
 @kernel

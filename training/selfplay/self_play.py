@@ -36,9 +36,14 @@ def _live(net: "AnyNet | Learner") -> LiveNet:
 
 
 def _turned(games: Tensors) -> Tensors:
-    """Packed games with each board in its canonical orientation."""
+    """Packed games with each board in its canonical orientation.
+
+    If they were played by a net that is not canonical, they begin anew where they stand, since the
+    positions in their trajectories would be of no use.
+    """
     states = games["states"]
-    return games | {"states": symmetry_classes(states) | (states & ~BOARD)}
+    turned = symmetry_classes(states) | (states & ~BOARD)
+    return games if (turned == states).all() else {"states": turned}
 
 
 def _as_samples(written: SampleArrays, details: bool) -> Samples:
@@ -126,14 +131,14 @@ class SelfPlay:
         return self._started is None or self._started.finished()
 
     @self_play_memory
-    def collect(self, check_stop: Callable[[], None] = lambda: None) -> Samples:
+    def collect(self, check_stop: Callable[[], None] | None = None) -> Samples:
         """The second half of `play`: wait for the iteration's samples. `check_stop()` is called
         ten times a second, and may raise to give the iteration up."""
         if self._started is None:
             raise GobblersError("no iteration is under way; call start(net) before collect()")
         capacity = self.settings.learner.replay
         with working_on(self.device):
-            played = self._started.collect(check_stop)
+            played = self._started.collect(check_stop or (lambda: None))
             samples = _as_samples(played.samples.first(capacity), self._details)
         self._started = None
         self.iteration += 1

@@ -83,7 +83,7 @@ def _advance_game(work: Work, slot: int, game: int, is_last_ply: bool) -> None:
     if restarts or is_full or (is_last_ply and not params.value_target_is_result):
         targets.flush_trajectory(work, game, value)
     if restarts:
-        after = exploration.next_start(work, slot, game)
+        after = exploration.next_start(work, game)
         games.whole[game] = 1 if after == exploration.START else 0
     games.states[game] = canonical(after) if trees.params.canonical else after
 

@@ -220,15 +220,12 @@ def test_walkers_restart_after_every_search_and_never_on_the_empty_board():
     assert (len(played.samples.states), played.totals.games) == (400, 0)
 
 
-def test_without_scatter_a_walker_goes_on_by_a_safe_move_and_repeats_no_board():
-    (board,) = states(THREATENED) & BOARD
-    settings = QUIET | {"walkers": 1, "simulations": 2}
-    games = self_play(uniform, np.full(400, board), plies=1, **settings).games["states"]
-    safe = np.flatnonzero(two_ply_values(np.array([board])) == OPEN)
-    assert set(games) == set(play_moves(np.full(len(safe), board), safe) & BOARD)
-    searched = self_play(uniform, [board], plies=30, **settings).samples.states
-    assert len(searched) == 30
-    assert len(set(searched)) > 20
+def test_without_scatter_there_are_no_walkers_to_repeat_one_board():
+    with_walkers, without = (
+        self_play(uniform, random_states(50), plies=6, simulations=8, scatter=0, walkers=share)
+        for share in (0.6, 0)
+    )
+    np.testing.assert_equal(with_walkers, without)
 
 
 def as_whole(boards):
@@ -238,9 +235,10 @@ def as_whole(boards):
 
 def test_a_walker_makes_no_move_and_so_ends_no_game():
     won = states(next(v["position"] for v in VECTORS if v["value"] == 1)) & BOARD
-    played = self_play(uniform, as_whole(won.repeat(400)), plies=1, **QUIET | {"walkers": 0.25})
+    walking = QUIET | {"walkers": 0.25, "scatter": 1}
+    played = self_play(uniform, as_whole(won.repeat(400)), plies=1, **walking)
     assert (played.totals.positions, played.totals.games) == (400, 300)
-    settings = QUIET | {"walkers": 0.25, "value_target": "result"}  # which a walker never has
+    settings = walking | {"value_target": "result"}  # which a walker never has
     assert self_play(uniform, as_whole(won.repeat(400)), plies=1, **settings).totals.games == 400
 
 
