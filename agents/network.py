@@ -7,6 +7,7 @@ its layers cannot be changed here alone: a run checks that the two agree. To try
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, linear, pad
@@ -15,7 +16,7 @@ from gobblers.agents.checkpoint import Checkpoint, NetShape, Symmetry
 from gobblers.agents.features import feature_tables
 from gobblers.agents.mcts.evaluator import logits_and_values
 from gobblers.agents.symmetries import Symmetries, add_constants
-from gobblers.env.rules import ACTIONS, BOARD_BITS
+from gobblers.env.rules import ACTIONS, BOARD_BITS, CELLS
 from gobblers.support.errors import GobblersError, quote
 
 EDITED_NET = (
@@ -29,27 +30,28 @@ class Features(nn.Module):
     """Our net's 192 inputs, from observations `[N, 61]`: bits that describe each cell's stack, how
     many cells of each line each side tops, and the trays. It has no weights."""
 
-    codes: Tensor  # like the others, explained in `features.FeatureTables`
+    codes_and_placed: Tensor  # like the others, explained in `features.FeatureTables`
     stack_features: Tensor
     tallies: Tensor
     line_features: Tensor
-    placed: Tensor
     tray_limits: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         tables = feature_tables()._asdict()
+        # Side by side, these two take one product instead of two.
+        tables["codes_and_placed"] = np.hstack([tables.pop("codes"), tables.pop("placed")])
         add_constants(self, **{name: table.astype("float32") for name, table in tables.items()})
 
     def forward(self, observations: Tensor) -> Tensor:
         """The features `[N, 192]`, each 0 or 1."""
         pieces = observations[:, :BOARD_BITS].float()
-        codes = pieces @ self.codes
+        codes, placed = torch.tensor_split(pieces @ self.codes_and_placed, [CELLS], dim=1)
         dtype = codes.dtype  # bfloat16 under autocast, which holds these small numbers exactly
         cells = embedding(codes.long(), self.stack_features.to(dtype)).flatten(1)
         tallies = cells @ self.tallies
         lines = embedding(tallies.long(), self.line_features.to(dtype)).flatten(1)
-        trays = (pieces @ self.placed < self.tray_limits).to(dtype)
+        trays = (placed < self.tray_limits).to(dtype)
         return torch.cat([cells, lines, trays], 1)
 
 

@@ -64,11 +64,13 @@ def checked_policies(policies: Any, legal: Tensor) -> Tensor:
     """Probabilities for some positions, with what lay on illegal moves shared among the legal."""
     given = _shaped("policies", policies, *legal.shape).to(legal.device).float()
     _check_range("policies", given, 0)
-    kept = given * legal
-    if torch.equal(kept, given):
-        return given
-    total, total_kept = given.sum(1, keepdim=True), kept.sum(1, keepdim=True)
-    if (lost := (total > 0) & (total_kept == 0)).any():
+    kept = given * legal.float()
+    total = given.sum(1, keepdim=True)
+    total_kept = kept.sum(1, keepdim=True)
+    if torch.equal(total, total_kept):
+        return kept
+    lost = (total > 0) & (total_kept == 0)
+    if lost.any():
         raise GobblersError(f"policy {int(lost.nonzero()[0, 0])} has only illegal moves")
     return torch.where(total > total_kept, kept / total_kept * total, kept)
 

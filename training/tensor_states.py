@@ -7,7 +7,7 @@ of those on its own, so they come down to looking it up in a small table.
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, embedding_bag
 
 from gobblers.env.batch import OBSERVATION_SIZE, write_observations
 from gobblers.env.rules import ALL_CELLS, BOARD, BOARD_BITS, CELLS, COLOUR_BIT
@@ -44,7 +44,7 @@ class TensorStates:
     def observe(self, states: Tensor) -> Tensor:
         """As `gobblers.env.observe`."""
         fields = (states[:, None] >> self._shifts) & ALL_CELLS
-        return embedding(fields + self._first_parts, self._parts).sum(1)
+        return embedding_bag(fields + self._first_parts, self._parts, mode="sum")
 
     def turn(self, states: Tensor, symmetries: Tensor) -> Tensor:
         """Each state's image under its symmetry."""

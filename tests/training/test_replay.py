@@ -31,7 +31,7 @@ def contents(replay):
 
 def test_a_batch_is_what_was_added_in_the_rows_that_add_returned():
     replay, samples = filled_replay(7, replay=Replay(50)), some_samples(48, seed=1)
-    samples.states[::3] += (1 << 60) + (30 << 54)  # the other colour, and later
+    samples.states[::3] ^= (1 << 60) + (32 << 54)  # the other colour, and other plies
     rows = replay.add(samples)
     assert (rows.tolist(), len(replay)) == ([*range(7, 50), *range(5)], 50)
     batch = replay.batch(rows)
@@ -77,7 +77,7 @@ def test_the_replay_keeps_the_newest():
 
 def test_of_too_many_samples_the_first_are_stored_and_of_none_none():
     replay = Replay(5)
-    assert replay.add(numbered(0, 0)).tolist() == []
+    assert replay.add(Samples([], np.zeros((0, 108)), [])).tolist() == []
     assert numbers(replay.batch(replay.add(numbered(0, 8)))).tolist() == [0, 1, 2, 3, 4]
 
 
