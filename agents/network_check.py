@@ -15,9 +15,10 @@ from gobblers.support.torch_state import plain_modes
 
 TRIALS = 384
 _TRIAL_PLIES = 10
-_LATE_EVERY, _LATE_PLY = 16, rules.PLY_LIMIT - 3
-# Rounding to int8 moves a probe's outputs by up to 3% of their size. A LayerNorm, or another
-# activation or squashing, moves them by more than twice that.
+_LATE_EVERY = 16
+_LATE_PLY = rules.PLY_LIMIT - 3
+# Rounding to int8 moves a probe's outputs by 1 or 2% of their size. A LayerNorm, or another
+# activation or squashing, moves them by more than this.
 _TOLERANCE = 0.05
 _SCALES = (1, 30)  # smooth activations differ from a ReLU near 0, and capped ones far from it
 _FAR_BELOW_ZERO = -50

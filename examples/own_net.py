@@ -58,7 +58,8 @@ class OwnNet(nn.Module):
     def policy_and_value(self, trunk: Tensor) -> tuple[Tensor, Tensor]:
         """The two outputs that the search reads."""
         outputs = self.head(trunk).float()
-        logits, raw_values = outputs[:, :ACTIONS], outputs[:, ACTIONS]
+        logits = outputs[:, :ACTIONS]
+        raw_values = outputs[:, ACTIONS]
         return logits, raw_values * torch.rsqrt(1 + raw_values**2)  # like tanh
 
 

@@ -324,7 +324,8 @@ class Learner:
             of_optimiser, of_loss = unpacked(json.loads(state["layout.json"].tobytes()), state)
             self._loss_module.load_state_dict(of_loss)
         else:
-            fresh, weights = self._driver.state_dict(), list(self.net.parameters())
+            fresh = self._driver.state_dict()
+            weights = list(self.net.parameters())
             of_optimiser = migrations.optimiser_state(state, fresh, weights, unpacked)
         self._driver.load_state_dict(of_optimiser)
 
