@@ -8,7 +8,7 @@ from gobblers.env.batch import legal_masks, pick, require_undecided, two_ply_val
 from gobblers.env.checks import Actions, States
 from gobblers.env.rules import ACTIONS, MAX_MOVES, OPEN, successors, terminal_value, wins_at_once
 from gobblers.support.errors import GobblersError
-from gobblers.support.jit import kernel
+from gobblers.support.jit import internal, kernel
 
 MAX_DEPTH = 8
 
@@ -25,6 +25,15 @@ _OVERLOOKED = 0.2  # the share of moves that the casual player does not see
 _LOSES_TO_THE_REPLY = -2  # the exact value of a move that allows a win
 
 
+@internal
+def _can_place(state: int) -> bool:
+    """Whether the mover can play from the tray. That uncovers nothing, so it cannot lose."""
+    for size in range(3):
+        if rules.in_tray(state, rules.MOVER, size) > 0 and rules.open_to(state, size):
+            return True
+    return False
+
+
 @kernel
 def _move_score(after: int, depth: int, alpha: int, beta: int, scratch: np.ndarray) -> int:
     """The score, for its mover, of the move that led to `after`, the first of `depth` plies.
@@ -39,6 +48,10 @@ def _move_score(after: int, depth: int, alpha: int, beta: int, scratch: np.ndarr
         return 0
     if wins_at_once(after):  # the loop below would find that too, but more slowly
         return -(_WIN + depth - 1)
+    if depth == 2:  # the reply is the last ply in sight, and it does not win
+        if _can_place(after):
+            return 0
+        alpha = max(alpha, 0)
     replies = scratch[depth, _STATES_ROW]
     count = successors(after, scratch[depth, _ACTIONS_ROW], replies)
     for reply in replies[:count]:

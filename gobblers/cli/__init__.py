@@ -160,7 +160,8 @@ def _print_any_text() -> None:
 
 def _without_accents(error: Any) -> tuple[str, int]:
     """A codec's error handler: the text to write instead, and the place to go on from."""
-    letters_and_accents = unicodedata.normalize("NFKD", error.object[error.start : error.end])
+    lacking = error.object[error.start : error.end].replace("─", "-")  # which tables are ruled with
+    letters_and_accents = unicodedata.normalize("NFKD", lacking)
     letters = letters_and_accents.encode("ascii", "ignore").decode()
     return letters or "?", error.end
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import html
 import json
+import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from gobblers.support.errors import log, printable
 
 _SECONDS_BETWEEN_LINES = 15  # of progress, where there is no terminal to draw a bar on
 _WIDTH_IN_A_FILE = 200  # columns of a table that goes to no terminal: enough that no row folds
+_COLUMN_GAP = "  "
 
 
 class ShowProgress(Protocol):
@@ -75,19 +77,36 @@ class Table(NamedTuple):
 
 def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     """Print a `Table`'s parts to standard output, or nothing at all if it has no rows."""
+    from rich.cells import cell_len, set_cell_size  # noqa: PLC0415 - slow to import
+
+    head, *body = ([printable(cell) for cell in row] for row in (headings, *rows))
+    if not body:
+        return
+    widths = [max(map(cell_len, column)) for column in zip(head, *body, strict=True)]
+    width = sum(widths) + len(_COLUMN_GAP) * (len(widths) - 1)
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH_IN_A_FILE
+
+    print(title)
+    if width > room:
+        _print_folded(head, body, room)
+    else:
+        first, *others = (
+            _COLUMN_GAP.join(map(set_cell_size, row, widths)) for row in (head, *body)
+        )
+        print("\n".join([first, "─" * width, *others]))
+    print()
+
+
+def _print_folded(headings: list[str], rows: list[list[str]], room: int) -> None:
+    """Have rich fold a table's cells to fit. It takes far too long for tables that fit anyway."""
     from rich import box, console, table  # noqa: PLC0415 - slow to import
 
     drawn = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings:
-        drawn.add_column(printable(heading), overflow="fold")
+        drawn.add_column(heading, overflow="fold")
     for row in rows:
-        drawn.add_row(*map(printable, row))
-    if not drawn.rows:
-        return
-    width = None if sys.stdout.isatty() else _WIDTH_IN_A_FILE
-    print(title)
-    console.Console(markup=False, emoji=False, highlight=False, width=width).print(drawn)
-    print()
+        drawn.add_row(*row)
+    console.Console(markup=False, emoji=False, highlight=False, width=room).print(drawn)
 
 
 def print_json(results: object) -> None:

@@ -93,7 +93,8 @@ def quote(value: object) -> str:
 
 def printable(text: object) -> str:
     """Text with its control characters escaped, so that a terminal does not obey them."""
-    return "".join(map(_escaped, str(text)))
+    shown = str(text)
+    return shown if shown.isprintable() else "".join(map(_escaped, shown))
 
 
 def _escaped(character: str) -> str:
