@@ -122,7 +122,9 @@ class Checkpoint:
         """A copy of a torch module's weights as they are now, to play with or to save. Our `Net`
         stays our net, any other module becomes a user's model, and `Canonical` is remembered."""
         if not is_module(module):
-            raise GobblersError(f"a torch module is wanted, not {quote(module)}")
+            is_learner = callable(getattr(module, "checkpoint", None))
+            hint = "; call its checkpoint()" if is_learner else ""
+            raise GobblersError(f"a torch module is wanted, not {quote(module)}{hint}")
         from gobblers.agents.modules import checkpoint_of_module  # noqa: PLC0415 - loads torch
 
         return checkpoint_of_module(module)

@@ -27,5 +27,7 @@ def as_checkpoint(net: AnyNet) -> Checkpoint:
         player = load_named(net)
     if not isinstance(player, NetPlayer):
         wanted = "a torch module, a checkpoint or the SPEC of one"
+        if callable(net):
+            wanted = "the module that it returns"
         raise GobblersError(f"{quote(net)} has no weights to train with; give {wanted}")
     return player.checkpoint

@@ -16,6 +16,7 @@ from gobblers.agents.checkpoint import Checkpoint, NetShape, Symmetry
 from gobblers.agents.features import feature_tables
 from gobblers.agents.mcts.evaluator import logits_and_values
 from gobblers.agents.symmetries import Symmetries, add_constants
+from gobblers.env.batch import OBSERVATION_SIZE
 from gobblers.env.rules import ACTIONS, BOARD_BITS, CELLS
 from gobblers.support.errors import GobblersError, quote
 
@@ -151,6 +152,10 @@ class Canonical(nn.Module):
 
     def forward(self, observations: Tensor) -> Any:
         """All the outputs of `module`, with the logits in the orientation that was given."""
+        shape = list(getattr(observations, "shape", ()))
+        if not isinstance(observations, Tensor) or shape[1:] != [OBSERVATION_SIZE]:
+            given = f"{type(observations).__name__} {shape}"
+            raise GobblersError(f"a net takes a tensor of observations [N, 61], not {given}")
         return self.symmetries(self._ask, observations)
 
     def _ask(self, observations: Tensor) -> Any:

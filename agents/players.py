@@ -7,7 +7,7 @@ which it may slip. Those ways reach the search as *biases*, which are added to t
 import dataclasses
 import functools
 import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -19,18 +19,25 @@ from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, Checkpoint, NetShape
 from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.agents.mcts.evaluator import Answer, Evaluator, as_evaluator
 from gobblers.agents.mcts.inspection import Node, tree_of
-from gobblers.agents.mcts.search import SearchResult, search
+from gobblers.agents.mcts.search import SearchResult, joined, search
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
+from gobblers.agents.remembering import RememberingEvaluator
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, plies_played, two_ply_values
 from gobblers.env.checks import Actions, States, as_state, as_states
+from gobblers.env.symmetry import symmetry_classes
+from gobblers.support.errors import GobblersError
 from gobblers.support.jit import kernel
 from gobblers.support.settings import Group, validated
+from gobblers.support.threads import core_pool
 
 _BATCH = 256  # the positions that are searched together, as so many trees stay in a core's cache
 # Less work than this is not worth sharing among threads.
 _LEAST_POSITIONS_PER_THREAD = 128
+_LEAST_POSITIONS_PER_THREAD_IF_LONG = 32
+_LONG_SEARCH = 512  # simulations
 _LEAST_SIMULATIONS_IN_ALL = 20_000
+_LEAST_SIMULATIONS_TO_SORT = 500
 
 _RULED_OUT = np.float32(-1e35)  # a bias that outweighs any logit, even one for minus infinity
 _LEAST_DRAW = 1e-12  # of an exponential number, so that its logarithm is finite
@@ -75,9 +82,19 @@ def _apply_style(
                 biases[row, action] -= avoid_threats
 
 
+def _is_worth_sorting(positions: int, simulations: int) -> bool:
+    """Whether searching so many positions takes far longer than putting them in order does."""
+    return positions > 1 and positions * (simulations + 1) >= _LEAST_SIMULATIONS_TO_SORT
+
+
+def _least_positions_per_thread(simulations: int) -> int:
+    is_long = simulations >= _LONG_SEARCH
+    return _LEAST_POSITIONS_PER_THREAD_IF_LONG if is_long else _LEAST_POSITIONS_PER_THREAD
+
+
 def _threads_for(positions: int, simulations: int) -> int:
     """How many threads should share the search of so many positions."""
-    threads = positions // _LEAST_POSITIONS_PER_THREAD
+    threads = positions // _least_positions_per_thread(simulations)
     if threads < 2 or positions * simulations < _LEAST_SIMULATIONS_IN_ALL:
         return 1
     cores: int = cpu_count()
@@ -142,17 +159,19 @@ class SearchPlayer:
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
         """One move for each state. A large batch is shared among the cores."""
         states = as_states(states)
-        biases = self._biases(states, rng)
-        threads = _threads_for(len(states), self.simulations)
-        if threads > 1:
-            return self._choose_in_threads(states, biases, threads)
-        return self._search(self._evaluator, states, biases).actions
+        if self.samples_moves() or not _is_worth_sorting(len(states), self.simulations):
+            return self._search_on_cores(states, rng).actions
+        # Each state is searched once, and next to the boards that are most like it. Their searches
+        # meet many of the same positions, about which the net then need not be asked again.
+        distinct, rows = np.unique(states, return_inverse=True)
+        order = np.argsort(symmetry_classes(distinct), kind="stable")
+        actions = np.empty(len(distinct), np.int64)
+        actions[order] = self._search_on_cores(distinct[order], rng).actions
+        return actions[rows]
 
     def think(self, states: States, rng: np.random.Generator) -> SearchResult:
         """All that the search found: the moves, each move's visits and value, and the line."""
-        states = as_states(states)
-        biases = self._biases(states, rng)
-        return self._search(self._evaluator, states, biases, details=True)
+        return self._search_on_cores(as_states(states), rng, details=True)
 
     def tree(self, state: int, rng: np.random.Generator | None = None) -> Node:
         """Its search of one position, in which the root's moves have the figures of `think`.
@@ -223,8 +242,15 @@ class SearchPlayer:
                 found.lines[overlooked] = instead.lines
         return found
 
-    def _choose_in_threads(self, states: States, biases: np.ndarray, threads: int) -> Actions:
-        """Give each thread a share of the states. They all stop soon after the caller leaves."""
+    def _search_on_cores(
+        self, states: States, rng: np.random.Generator, details: bool = False
+    ) -> SearchResult:
+        """Search the states in this player's manner. If there are many, each thread gets a share,
+        and they all stop soon after the caller leaves."""
+        biases = self._biases(states, rng)
+        threads = _threads_for(len(states), self.simulations)
+        if threads == 1:
+            return self._search(self._evaluator, states, biases, details)
         caller_left = threading.Event()  # such as on Ctrl-C
 
         def evaluator(leaves: States) -> Answer:
@@ -232,14 +258,16 @@ class SearchPlayer:
                 raise CancelledError
             return self._evaluator(leaves)
 
-        def choose_for(some_states: States, their_biases: np.ndarray) -> Actions:
-            return self._search(evaluator, some_states, their_biases).actions
+        def search_share(rows: np.ndarray) -> SearchResult:
+            return self._search(evaluator, states[rows], biases[rows], details)
 
-        state_shares = np.array_split(states, threads)
-        bias_shares = np.array_split(biases, threads)
-        with ThreadPoolExecutor(threads) as pool:
+        # Stretches of neighbours are dealt out in turn, so that each gets its share of hard ones.
+        stretches = np.arange(len(states)) // _least_positions_per_thread(self.simulations)
+        shares = [np.flatnonzero(stretches % threads == thread) for thread in range(threads)]
+        runs_torch = isinstance(self._evaluator, RememberingEvaluator)
+        with core_pool(threads, "search", runs_torch=runs_torch) as pool:
             try:
-                return np.concatenate(list(pool.map(choose_for, state_shares, bias_shares)))
+                return joined(list(pool.map(search_share, shares)), shares)
             finally:
                 caller_left.set()
 
@@ -268,6 +296,9 @@ class NetPlayer(SearchPlayer):
         look_ahead: bool = False,
         attention: float | None = None,
     ) -> None:
+        if not isinstance(checkpoint, Checkpoint):
+            given = type(checkpoint).__name__
+            raise GobblersError(f"NetPlayer takes a Checkpoint, not {given}; try load_player")
         self.checkpoint = checkpoint
         super().__init__(
             evaluator_of(checkpoint),

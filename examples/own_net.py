@@ -3,14 +3,14 @@
     gobblers train --out runs/mine --model py:examples/own_net.py:model
     gobblers evaluate runs/mine --model py:examples/own_net.py:model
 
-As it stands it has the layers, the inputs and the orientation of our default net. It plays in
+As it stands it has the layers and the inputs of our default net. It plays in
 torch, so any edit also holds in self-play, where it is slower than our net in int8.
 """
 
 import torch
 from torch import Tensor, nn
 
-from gobblers.agents.network import Canonical, Features
+from gobblers.agents.network import Features
 
 FEATURES = 192
 ACTIONS = 108
@@ -64,5 +64,5 @@ class OwnNet(nn.Module):
 
 
 def model() -> nn.Module:
-    """The net to train. `Canonical` shows it each board in only one of its 8 orientations."""
-    return Canonical(OwnNet())
+    """The net to train."""
+    return OwnNet()

@@ -45,7 +45,8 @@ class SelfPlaySettings(Group):
     simulations: Annotated[int, Field(ge=1, le=MAX_SIMULATIONS)] = 96
     """The search budget for each move."""
     batch: Annotated[int, Field(ge=1, le=1 << 20)] = 512
-    """The most games searched at a time, and so the positions in one call of the net."""
+    """The most positions in one call of the net. The device engine searches so many games at a
+    time, and a thread with a model of your own twice as many."""
     sampling_plies: Annotated[int, Field(ge=0, le=PLY_LIMIT)] = 60
     """In this many first plies of a game the search samples its move; later it plays its best."""
     random_moves: Share = 0.7
@@ -68,9 +69,9 @@ class SelfPlaySettings(Group):
     end_at_proof: Share = 1.0
     """The chance that a game ends at a position whose result the search has proven."""
     canonical: bool = True
-    """Have train show our net each board in only one of its 8 orientations, so that it has less to
-    learn. Then learner.augment and average_symmetries have no effect. A model of your own sees all
-    8 unless it is in Canonical."""
+    """Have train show the net each board in only one of its 8 orientations, so that it has less to
+    learn. Then learner.augment and average_symmetries have no effect. A model of your own that has
+    learned in all 8 goes on in those."""
     inner_visits: Simulations = 4
     """The visits at which a node below the root may become a sample too, as a proven one may. With
     0, or if the value target is the game's result, only roots are samples."""

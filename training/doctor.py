@@ -1,33 +1,43 @@
 """What this machine has, and whether each self-play engine works on it and how fast."""
 
+import contextlib
 import dataclasses
 import platform
 import time
 import traceback
+from collections.abc import Callable
 from importlib import metadata
 from typing import Any
 
+import numpy as np
 import torch
 from llvmlite import binding
 from loky import cpu_count
 
 from gobblers.agents.checkpoint import Checkpoint, with_symmetry
 from gobblers.agents.int8.tile import INSTRUCTIONS
-from gobblers.agents.network_check import check_int8
+from gobblers.agents.modules import to_arrays, weights_of
+from gobblers.agents.network_check import check_int8, trial_positions
+from gobblers.env.batch import legal_masks
 from gobblers.support import devices
-from gobblers.support.errors import one_line
+from gobblers.support.errors import GobblersError, one_line
 from gobblers.support.settings import updated
 from gobblers.support.tensor_files import Tensors
 from gobblers.support.torch_state import using_torch
 from gobblers.training.config import PRESETS, Settings
 from gobblers.training.learner import Learner, as_numbers
 from gobblers.training.replay import Replay
+from gobblers.training.samples import Samples
 from gobblers.training.selfplay.device_check import check_device
 from gobblers.training.selfplay.games import new_games
 from gobblers.training.selfplay.self_play import SelfPlay
 
 _SECONDS = 2.0  # for which an engine is timed
-_TRIAL_STEPS = 5  # of the learner, which are enough for it to capture and replay its graph
+_TRIAL_STEPS = 8  # of the learner, of which it replays the later ones as a graph
+_TRIAL_SAMPLES = 256
+# The share of their movement by which weights may differ with a graph and without, since a card
+# adds in no fixed order. A graph that updates nothing is off by more than a half.
+_GRAPH_TOLERANCE = 0.1
 _PACKAGES = ("gobblers", "numpy", "numba", "torch", "numba-cuda-mlir", "ray")
 
 
@@ -37,13 +47,15 @@ def self_play_speed(
     """The simulations a second of self-play without a learner, going on from some games.
 
     Two untimed iterations come first, the second with gradient steps at a rate of 0 beside it, so
-    that the learner is checked too.
+    that the two have run side by side.
     """
     settings = updated(settings, {"device": str(device), "learner.learning_rate": 0})
     symmetry: Any = "canonical" if settings.selfplay.canonical else "none"
     learner = Learner(with_symmetry(net, symmetry), settings)
     replay = Replay(settings.learner.replay, device)
-    with SelfPlay(settings) as selfplay:
+    with contextlib.ExitStack() as stack:
+        stack.callback(learner.drop_graph)
+        selfplay = stack.enter_context(SelfPlay(settings))
         selfplay.restore(games, iteration=0)
         replay.add(selfplay.play(learner))
         selfplay.start(learner)
@@ -56,6 +68,16 @@ def self_play_speed(
             selfplay.play(learner)
             simulations += selfplay.totals.simulations
     return simulations / seconds
+
+
+@dataclasses.dataclass
+class GraphCheck:
+    """Whether a step gives the same as a CUDA graph as it does without."""
+
+    step: str
+    works: bool
+    check: str
+    """What was checked, or what failed."""
 
 
 @dataclasses.dataclass
@@ -73,6 +95,8 @@ class EngineCheck:
     remedy: str | None = None
     log: str | None = None
     """The whole error, for a report."""
+    graphs: list[GraphCheck] = dataclasses.field(default_factory=list)
+    """On CUDA, the results for self-play's graph and the learner's."""
 
 
 def _versions() -> dict[str, str | None]:
@@ -96,12 +120,65 @@ def _devices() -> dict[str, str]:
     return found
 
 
-def _check_answers(settings: Settings, device: torch.device) -> str:
+def _check_answers(settings: Settings, device: torch.device, *, graph: bool = False) -> str:
     """Hold an engine to its reference, and say how near it came."""
     if settings.engine == "threads":
         return f"the int8 net's outputs are within {check_int8(settings.net):.1%} of torch's"
-    share = check_device(device, settings.selfplay, settings.search, graph=device.type == "cuda")
+    share = check_device(device, settings.selfplay, settings.search, graph=graph)
     return f"{share:.1%} of searches agree with the thread engine's"
+
+
+def _weights_after_trial(net: Checkpoint, settings: Settings, *, graph: bool) -> np.ndarray:
+    """A net's weights in one vector, after some real gradient steps on made-up targets."""
+    learner = Learner(net, settings)
+    if not graph:
+        learner.drop_graph()
+    states = trial_positions()
+    legal = legal_masks(states)
+    values = np.linspace(-1, 1, len(states))
+    replay = Replay(len(states), learner.device)
+    policies = legal / legal.sum(1, keepdims=True)
+    replay.add(Samples(torch.tensor(states), torch.tensor(policies), torch.tensor(values)))
+    try:
+        as_numbers(learner.learn(replay, steps=_TRIAL_STEPS))
+        if graph and not learner.has_graph:
+            raise GobblersError("the step could not be captured")
+        return _flat(to_arrays(weights_of(learner.net)))
+    finally:
+        learner.drop_graph()
+
+
+def _flat(weights: Tensors) -> np.ndarray:
+    return np.concatenate([weights[name].ravel() for name in sorted(weights)])
+
+
+def check_learners_graph(settings: Settings, device: torch.device) -> str:
+    """Hold the weights after a few steps with the graph to those without, and say how near."""
+    settings = updated(settings, {"device": str(device), "learner.batch": _TRIAL_SAMPLES})
+    net = Checkpoint.untrained(settings.net)
+    launched = _weights_after_trial(net, settings, graph=False)
+    graphed = _weights_after_trial(net, settings, graph=True)
+    gap = np.linalg.norm(graphed - launched) / np.linalg.norm(launched - _flat(net.weights))
+    found = f"after {_TRIAL_STEPS} steps the weights differ by {gap:.1%} of their movement"
+    if not gap <= _GRAPH_TOLERANCE:
+        raise GobblersError(found)
+    return found
+
+
+def _try_graph(step: str, check: Callable[[], str]) -> GraphCheck:
+    try:
+        return GraphCheck(step, works=True, check=check())
+    except Exception as error:
+        return GraphCheck(step, works=False, check=one_line(error))
+
+
+def _try_graphs(settings: Settings, device: torch.device) -> list[GraphCheck]:
+    if device.type != "cuda":
+        return []
+    return [
+        _try_graph("self-play", lambda: _check_answers(settings, device, graph=True)),
+        _try_graph("learner", lambda: check_learners_graph(settings, device)),
+    ]
 
 
 def _try(engine: str, device: torch.device) -> EngineCheck:
@@ -112,6 +189,7 @@ def _try(engine: str, device: torch.device) -> EngineCheck:
     try:
         with using_torch(device, cpu_count()):
             check = _check_answers(settings, device)
+            graphs = _try_graphs(settings, device)
             speed = self_play_speed(settings, net, new_games(settings.selfplay.games), device)
     except Exception as error:
         return EngineCheck(
@@ -123,7 +201,13 @@ def _try(engine: str, device: torch.device) -> EngineCheck:
             log=traceback.format_exc(),
         )
     return EngineCheck(
-        engine, str(device), works=True, check=check, preset=preset, simulations_per_second=speed
+        engine,
+        str(device),
+        works=True,
+        check=check,
+        preset=preset,
+        simulations_per_second=speed,
+        graphs=graphs,
     )
 
 

@@ -52,7 +52,8 @@ class Driver:
 
     def _names_by_group(self) -> list[list[str]]:
         if not self._names.keys() >= set(self._weights()):
-            raise GobblersError("an optimiser takes weights from the module or a loss module only")
+            advice = "the module that it is given, which is a copy of yours, or from a loss module"
+            raise GobblersError(f"an optimiser takes weights only from {advice}")
         groups = self._optimiser.param_groups
         return [[self._names[weight] for weight in group["params"]] for group in groups]
 

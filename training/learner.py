@@ -18,8 +18,10 @@ from pydantic import NonNegativeInt
 from torch import Tensor, nn
 
 from gobblers.agents.checkpoint import Checkpoint
+from gobblers.agents.mixed_precision import MixedPrecision
 from gobblers.agents.modules import LiveNet, fitted, load_module, to_arrays, weights_of
 from gobblers.agents.nets import AnyNet, as_checkpoint
+from gobblers.agents.network import Canonical
 from gobblers.support import migrations
 from gobblers.support.devices import falling_back, pick_device
 from gobblers.support.errors import GobblersError, log, memory_for, quote
@@ -31,7 +33,6 @@ from gobblers.training.config import Settings
 from gobblers.training.driver import Driver
 from gobblers.training.loss import Batch, default_loss, log_policies
 from gobblers.training.machine import settings_here
-from gobblers.training.mixed_precision import MixedPrecision
 from gobblers.training.muon import MuonAndAdamW
 from gobblers.training.recipe import Loss, Optimiser, Schedule, as_recipe
 from gobblers.training.replay import Replay
@@ -109,11 +110,12 @@ class Learner:
     It trains a copy of `net`, which is a torch module, a `Checkpoint` or a SPEC. The other
     arguments are as in `train`; of the settings it reads `learner`, `seed` and `device`. Hand the
     learner itself to `SelfPlay`, and its EMA plays. A canonical net learns from the samples as they
-    lie in the replay, where self-play has put them turned.
+    lie in the replay, where self-play has put them turned. If some are not, it learns as it would
+    in `Canonical`.
     """
 
     net: nn.Module
-    """The module that learns, without any `Canonical` around it."""
+    """The module that learns, without any `Canonical` around it. To play, take `checkpoint()`."""
     device: torch.device
     """Where it learns. The replay must be there too."""
     steps: int
@@ -150,6 +152,7 @@ class Learner:
 
         with working_on(self.device):
             self.net = load_module(self._first).train()
+            self._asked = self.net  # what a batch is given to
             # A loss that is a module may have weights, which learn along with the net's.
             self._loss_module = self._loss if isinstance(self._loss, nn.Module) else nn.Module()
             self._learned = nn.ModuleDict({"net": self.net, "loss": self._loss_module})
@@ -182,7 +185,7 @@ class Learner:
     def _find_gradients(self, batch: Batch) -> _Pass:
         """Forward, loss, backward."""
         self._learned.zero_grad()
-        outputs = self._precision.forward(self.net, batch.observations)
+        outputs = self._precision.forward(self._asked, batch.observations)
         terms = _checked_terms(self._loss(outputs, batch))
         loss = functools.reduce(torch.add, terms.values())
         torch.autograd.backward(loss)
@@ -200,19 +203,27 @@ class Learner:
         `progress` goes from 0 to 1 over your loop, and sets the learning rate. `steps` is their
         number, by default `learner.steps`, or a function that says from the number taken whether to
         take another. It returns the points for the curves, by names such as `loss/policy`. Some are
-        tensors, since it does not wait for a GPU.
+        tensors, since it does not wait for a GPU; so it does not check them for NaN either.
         """
         progress = validated("progress", progress, Share)
         wants_step = steps if callable(steps) else self._counting_to(steps)
-        if replay.device != self._progress.device:
-            advice = "make it with Replay(capacity, learner.device)"
-            raise GobblersError(f"the replay is not on the learner's {self.device}; {advice}")
+        self._get_ready_for(replay)
         started = time.monotonic()
         with working_on(self.device):
             self._before = self._copy_state(), self.iteration
             points = self._take_steps(replay, progress, wants_step)
         self.iteration += 1
         return points | {"seconds/learner": time.monotonic() - started if points else 0.0}
+
+    def _get_ready_for(self, replay: Replay) -> None:
+        if not isinstance(replay, Replay):
+            raise GobblersError(f"a learner learns from a Replay, not {type(replay).__name__}")
+        if replay.device != self._progress.device:
+            advice = "make it with Replay(capacity, learner.device)"
+            raise GobblersError(f"the replay is not on the learner's {self.device}; {advice}")
+        if self._first.canonical and not replay.is_canonical and self._asked is self.net:
+            self.drop_graph()  # which would go on without turning the boards
+            self._asked = Canonical(self.net).to(self.device)
 
     def _counting_to(self, steps: int | None) -> Callable[[int], bool]:
         wanted = (
@@ -251,7 +262,8 @@ class Learner:
     def _update_ema(self) -> None:
         """ema = decay * ema + (1 - decay) * weights, once an iteration.
 
-        Early on the weights change too fast for an average to help, so the decay warms up.
+        Early on the weights change too fast for an average to help, so the decay warms up: it is
+        at most n / (n + 10) after n iterations' worth of steps.
         """
         warm_ups = self.steps / self._settings.steps / _EMA_WARM_UP_ITERATIONS
         decay = min(self._settings.ema_decay, 1 - 1 / (1 + warm_ups))
@@ -277,6 +289,17 @@ class Learner:
             )
             return False
         return True
+
+    @property
+    def has_graph(self) -> bool:
+        """Whether its gradient step is replayed as a CUDA graph."""
+        return self._step.graph is not None
+
+    def drop_graph(self) -> None:
+        """Take any further steps without a CUDA graph. On a GPU, call this when you are done with a
+        learner, before another one learns on that card."""
+        self._wants_graph = False
+        self._step.drop_graph()
 
     def _launch_step(self, replay: Replay) -> None:
         """Take a gradient step: by the graph if there is one, and else operation by operation."""
@@ -323,7 +346,7 @@ class Learner:
         if "layout.json" in state:
             of_optimiser, of_loss = unpacked(json.loads(state["layout.json"].tobytes()), state)
             self._loss_module.load_state_dict(of_loss)
-        else:
+        else:  # the state is of version 1 or 2
             fresh = self._driver.state_dict()
             weights = list(self.net.parameters())
             of_optimiser = migrations.optimiser_state(state, fresh, weights, unpacked)

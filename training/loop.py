@@ -92,20 +92,22 @@ def train(
 
     A new run needs a new or empty folder. `settings` may be a dict of changes to a preset, which is
     `gpu` where a GPU is usable, and else `default`. `resume=True` continues the run there, of whose
-    settings only the length, device, engine, exam and actors may change. `resume="auto"` continues
-    a run if the folder holds one, and else starts it; it refuses one whose code has been edited.
+    settings only the length, the exam and where and how it runs may change: the device, engine,
+    actors and `learner.graph_own_code`. `resume="auto"` continues a run if the folder holds one,
+    and else starts it; it refuses one whose code has been edited.
 
     `model()` returns a torch module to train instead of our net, from float32 observations
-    `[N, 61]` to logits `[N, 108]` and values `[N]`. Only its weights are stored, so resuming and
-    loading need `model` again. `init` is the SPEC of a net to start from, whose shape the run
-    takes. `on_iteration(report)` hears of each iteration; a true result saves and stops the run.
+    `[N, 61]` to logits `[N, 108]` and values `[N]`. Like ours it sees boards in their canonical
+    orientation. Only its weights are stored, so resuming and loading need `model` again. `init` is
+    the SPEC of a net to start from, whose shape the run takes. `on_iteration(report)` hears of each
+    iteration; a true result saves and stops the run.
 
     `loss(outputs, batch)` replaces `default_loss`. It gets all that the model returned, and gives a
     dict of scalar tensors, which are summed; each has a curve `loss/NAME`. `optimiser(module)`
     returns a torch optimiser to use instead of ours. `schedule(progress)`, from 0 to 1, returns the
     factor on the rates, instead of our warm-up and decay. Resuming needs these again too.
 
-    Ctrl-C, SIGTERM, SIGHUP and SIGUSR1 save the run. It then returns with an
+    Ctrl-C, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2 and SIGXCPU save the run. It then returns with an
     `UnfinishedRunWarning`, or raises `KeyboardInterrupt` if `reraise` is set.
     """
     from gobblers.training.runs.prepare import prepare  # noqa: PLC0415 - these load torch

@@ -10,14 +10,22 @@ from gobblers.agents.models import checked_device
 from gobblers.support import devices
 from gobblers.support.errors import log, require_extra
 from gobblers.support.settings import flat, updated, validated
+from gobblers.support.torch_state import working_on
 from gobblers.training.config import PRESETS, Preset, Settings
+from gobblers.training.selfplay.device_check import check_device
 
 
 def _can_play_on_a_gpu(settings: Settings) -> bool:
     if settings.actors or settings.engine == "threads":
         return False
     device = devices.pick_device(settings.device)
-    return device.type == "cuda" and not devices.compiler_trouble(device)
+    if device.type != "cuda" or devices.compiler_trouble(device):
+        return False
+    instead = "This run takes the default preset, as the device engine cannot run"
+    with devices.falling_back(device, instead), working_on(device):
+        check_device(device, settings.selfplay, settings.search, graph=False)  # which compiles
+        return True
+    return False
 
 
 def _growth(threads: int) -> dict[str, float]:

@@ -158,5 +158,6 @@ def as_recipe(given: Mapping[str, Any] | str | None, model: Model | str | None =
             raise unknown("part of a recipe", str(name), Recipe._fields)
         is_loss_class = name == "loss" and isinstance(part, type)
         if is_loss_class or not (part is None or callable(part)):
-            raise GobblersError(f"{name} must be a function or an instance, not {quote(part)}")
+            wanted = "a function or a module's instance" if name == "loss" else "a function"
+            raise GobblersError(f"{name} must be {wanted}, not {quote(part)}")
     return Recipe(**parts)

@@ -9,8 +9,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from gobblers.env.rules import ACTIONS
-from gobblers.env.symmetry import SYMMETRIES
+from gobblers.agents.modules import to_arrays
+from gobblers.env.checks import States
+from gobblers.env.rules import ACTIONS, BOARD
+from gobblers.env.symmetry import SYMMETRIES, symmetry_classes
 from gobblers.support.devices import pick_device
 from gobblers.support.errors import GobblersError
 from gobblers.support.settings import validated
@@ -54,6 +56,10 @@ def _marked(policies: Tensor, legal: Tensor) -> Tensor:
     return policies.half().add(~legal, alpha=-1)  # far quicker on a CPU than `where`
 
 
+def _are_canonical(states: States) -> bool:
+    return np.array_equal(symmetry_classes(states), states & BOARD)
+
+
 class Replay:
     """The newest `capacity` samples, on a `device`: `cpu`, `cuda`, `cuda:N`, `mps` or `auto`.
 
@@ -66,6 +72,9 @@ class Replay:
     """The most samples that it holds."""
     device: torch.device
     """Where its samples and batches lie."""
+    is_canonical: bool
+    """Whether all that it was given was in the canonical orientation. Self-play's samples on a GPU
+    are taken to be."""
 
     def __init__(self, capacity: int, device: str | torch.device = "cpu") -> None:
         self.capacity = validated("capacity", capacity, ReplaySize)
@@ -73,6 +82,7 @@ class Replay:
         place = device if isinstance(device, torch.device) else pick_device(device)
         self._size, self._stride, self._drawn = torch.zeros(3, dtype=torch.int64, device=place)
         self.device = self._size.device
+        self.is_canonical = True
         self._added = 0
         self._columns: dict[str, Tensor] = {}
         self._make_columns(["states", "policies", "values"])
@@ -94,14 +104,16 @@ class Replay:
         for name in self._columns:
             self._write(name, rows, stored[name][:count])
         self._set_added(self._added + count)
+        if samples.states.is_cpu:
+            self.is_canonical = self.is_canonical and _are_canonical(samples.states.numpy())
         return rows
 
     def sample(self, count: int, augment: bool = False) -> Batch:
         """The next `count` samples. The draws go round the replay in strides, which spread a batch
-        over all ages and reach every sample once before any twice.
+        over all ages. While its length stays the same, they reach every sample before any twice.
 
-        With `augment` each comes in another of its 8 orientations every time. `update` cannot take
-        policies in those, and a net in `Canonical` has no use for them.
+        With `augment` each comes in another of its 8 orientations every time. Do not hand policies
+        in those to `update`. A net in `Canonical` has no use for them.
         """
         count = validated("the batch's size", count, _BatchSize)
         self._require_samples()
@@ -122,7 +134,8 @@ class Replay:
         """Give the samples in some rows new `policies [N, 108]`, new `values [N]`, or both.
 
         The policies are for the orientation that `batch` gives. The legal moves stay as they are:
-        what a policy puts on others is shared among the legal ones. Any details stay too.
+        what a policy puts on others is shared among the legal ones. Any details stay too. A row
+        that is given twice gets either of its two targets.
         """
         self._require_samples()
         rows = checked_rows(rows, len(self)).to(self.device)
@@ -136,8 +149,8 @@ class Replay:
             self._write(name, rows, tensor)
 
     def state(self) -> Tensors:
-        """Its samples as a dict of arrays, for `restore`. On a CPU these are no copies."""
-        held = {name: column[: len(self)].cpu().numpy() for name, column in self._columns.items()}
+        """A copy of its samples as a dict of arrays, for `restore`."""
+        held = to_arrays({name: column[: len(self)] for name, column in self._columns.items()})
         return held | {"added": np.array(self._added)}
 
     def restore(self, state: Tensors, drawn: int = 0) -> None:
@@ -145,13 +158,15 @@ class Replay:
         added = int(state["added"])
         held = len(state["states"])
         if held != min(added, self.capacity):
-            raise GobblersError(f"its {held:,} samples do not fit learner.replay")
+            room = f"learner.replay, or the capacity, which is {self.capacity:,}"
+            raise GobblersError(f"its {held:,} samples do not fit {room}")
         self._set_added(0)
         self._make_columns([name for name in _COLUMNS if name in state])
         for name, column in self._columns.items():
             column[:held] = torch.tensor(state[name], device=self.device)
         self._set_added(added)
         self._drawn.fill_(drawn)
+        self.is_canonical = _are_canonical(state["states"])
 
     def _require_samples(self) -> None:
         if not self._added:

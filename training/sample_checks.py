@@ -12,6 +12,8 @@ from gobblers.env.rules import ACTIONS
 from gobblers.support.errors import GobblersError, quote
 from gobblers.training.samples import DETAILS, Samples
 
+_ROUNDING = 0.02  # in the sum of a policy, which may have been computed in bfloat16
+
 
 def _as_tensor(name: str, given: Any) -> Tensor:
     if isinstance(given, Tensor):
@@ -46,6 +48,14 @@ def _check_range(name: str, tensor: Tensor, lowest: int) -> None:
             )
 
 
+def _check_totals(totals: Tensor) -> None:
+    """Refuse a policy that sums neither to 1 nor, for a sample that has only a value, to 0."""
+    is_off = (totals != 0) & ((totals - 1).abs() > _ROUNDING)
+    if is_off.any():
+        row = int(is_off.nonzero()[0, 0])
+        raise GobblersError(f"policy {row} sums to {float(totals[row]):g}, and must sum to 1")
+
+
 def checked_rows(rows: Any, held: int) -> Tensor:
     """Rows of a replay that holds so many samples, as int64."""
     tensor = _flat("rows", rows)
@@ -66,6 +76,7 @@ def checked_policies(policies: Any, legal: Tensor) -> Tensor:
     _check_range("policies", given, 0)
     kept = given * legal.float()
     total = given.sum(1, keepdim=True)
+    _check_totals(total)
     total_kept = kept.sum(1, keepdim=True)
     if torch.equal(total, total_kept):
         return kept

@@ -13,13 +13,15 @@ class Samples(NamedTuple):
     """Positions and their learning targets, with a row for each.
 
     Self-play gives tensors, on the device where its engine ran. Samples that you make yourself may
-    be numpy arrays too, and need only the first three fields.
+    be numpy arrays too, and need only the first three fields. It is a tuple of fields, so count
+    its rows by `len(samples.states)`, and pick some from each field.
     """
 
     states: "Tensor"
     """The positions, as int64 `[N]`, which `search` and the rules take."""
     policies: "Tensor"
-    """The search's policies, as float32 `[N, 108]`, with 0 where the action is illegal."""
+    """The search's policies, as float32 `[N, 108]`, with 0 where the action is illegal. Each sums
+    to 1, or is all 0 for a sample that is to teach only its value."""
     values: "Tensor"
     """The value targets, as float32 `[N]` from -1 to 1, for the side to move."""
     legal: "Tensor" = ABSENT

@@ -12,31 +12,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gobblers.agents.checkpoint import OUTPUTS, Checkpoint, NetShape
-from gobblers.agents.features import write_features
-from gobblers.agents.int8.cache import (
+from gobblers.agents.answer_cache import (
     NOT_FOUND,
     VALUE,
     AnswerCache,
+    as_seen,
     find,
     new_cache,
     recall,
     remember,
     reserve,
 )
+from gobblers.agents.checkpoint import OUTPUTS, Checkpoint, NetShape
+from gobblers.agents.features import write_features
 from gobblers.agents.int8.layers import (
     CHUNK,
+    PADDED_OUTPUTS,
     Activations,
     QuantisedNet,
     forward,
     new_activations,
     quantise,
 )
-from gobblers.agents.mcts.evaluator import Answer
+from gobblers.agents.mcts.evaluator import Answer, empty_answer
 from gobblers.env.checks import States
 from gobblers.env.rules import ACTIONS, BOARD
-from gobblers.env.symmetry import ACTION_IMAGE, SYMMETRIES, canonical_symmetry, transform
+from gobblers.env.symmetry import ACTION_IMAGE, SYMMETRIES, transform
 from gobblers.support.jit import internal, kernel, specialised
+
+REMEMBERED = 1 << 14  # answers for each thread, which take 8 MB
+# A large net's answers cost more than fetching them from far memory does, so it keeps more.
+_LARGE_NET_WEIGHTS = 500_000
+_REMEMBERED_OF_A_LARGE_NET = 1 << 16
 
 
 class Scratch(NamedTuple):
@@ -45,6 +52,8 @@ class Scratch(NamedTuple):
     activations: Activations
     cache: AnswerCache
     waiting: np.ndarray  # [CHUNK]: the rows of the batch whose states wait for the net
+    boards: np.ndarray  # [CHUNK]: their boards, as the net is to see them
+    symmetries: np.ndarray  # [CHUNK]: by which those were turned
 
 
 @internal
@@ -68,33 +77,28 @@ def _squash(value: np.float32) -> np.float32:
 
 
 @kernel
-def _answer_waiting(
-    net: QuantisedNet, scratch: Scratch, states: States, count: int, answer: Answer
-) -> None:
+def _answer_waiting(net: QuantisedNet, scratch: Scratch, count: int, answer: Answer) -> None:
     """Run the net on the first `count` states that are waiting, and remember its answers."""
     cache = scratch.cache
     chunk_rows = count * net.images
-    first_place = reserve(cache, chunk_rows)
+    first_place = reserve(cache, chunk_rows, CHUNK)  # the head writes straight into the ring
 
     for chunk_row in range(chunk_rows):
         index, image = divmod(chunk_row, net.images)
-        state = states[scratch.waiting[index]]
-        symmetry = canonical_symmetry(state) if net.canonical else image
-        if symmetry != 0:
-            state = transform(state, symmetry)
-        write_features(state, scratch.activations.inputs[chunk_row])
-        cache.symmetries[first_place + chunk_row] = symmetry
+        board = scratch.boards[index]
+        if image != 0:
+            board = transform(board, image)
+        write_features(board, scratch.activations.inputs[chunk_row])
 
     forward(net, chunk_rows, scratch.activations, cache.answers[first_place:])
 
     for index in range(count):
-        row = scratch.waiting[index]
         place = first_place + index * net.images
         if net.images > 1:
             _average_images(cache.answers, place)
         cache.answers[place, VALUE] = _squash(cache.answers[place, VALUE])
-        remember(cache, place, states[row] & BOARD)
-        recall(cache, place, answer, row)
+        remember(cache, place, scratch.boards[index])
+        recall(cache, place, scratch.symmetries[index], answer, scratch.waiting[index])
 
 
 @kernel
@@ -106,31 +110,33 @@ def evaluate_int8(net: QuantisedNet, scratch: Scratch, states: States, answer: A
     states_per_chunk = CHUNK // net.images
     count = 0  # of the states that are waiting
     for row, state in enumerate(states):
-        place = find(scratch.cache, state & BOARD)
+        board, symmetry = as_seen(state & BOARD, net.canonical)
+        place = find(scratch.cache, board)
         if place == NOT_FOUND:
             scratch.waiting[count] = row
+            scratch.boards[count] = board
+            scratch.symmetries[count] = symmetry
             count += 1
         else:
-            recall(scratch.cache, place, answer, row)
+            recall(scratch.cache, place, symmetry, answer, row)
         is_last = row == len(states) - 1
         if count == states_per_chunk or (is_last and count > 0):
-            _answer_waiting(net, scratch, states, count, answer)
+            _answer_waiting(net, scratch, count, answer)
             count = 0
-
-
-def empty_answer(count: int) -> Answer:
-    """Room for the logits and the values of `count` states, for `evaluate_int8` to fill."""
-    logits = np.empty((count, ACTIONS), np.float32)
-    values = np.empty(count, np.float32)
-    return logits, values
 
 
 class _PerThread(threading.local):
     """Gives each thread its own `scratch`: `__init__` runs again in each one that asks for it."""
 
     def __init__(self, net: QuantisedNet) -> None:
+        is_large = net.weights.size > _LARGE_NET_WEIGHTS
+        places = _REMEMBERED_OF_A_LARGE_NET if is_large else REMEMBERED
         self.scratch = Scratch(
-            activations=new_activations(net), cache=new_cache(), waiting=np.zeros(CHUNK, np.int64)
+            activations=new_activations(net),
+            cache=new_cache(places, PADDED_OUTPUTS),
+            waiting=np.zeros(CHUNK, np.int64),
+            boards=np.zeros(CHUNK, np.int64),
+            symmetries=np.zeros(CHUNK, np.int64),
         )
 
 

@@ -19,10 +19,10 @@ import numpy as np
 
 from gobblers.agents.checkpoint import OUTPUTS, Checkpoint
 from gobblers.agents.features import FEATURES
-from gobblers.agents.int8.memory import aligned_zeros
 from gobblers.agents.int8.tile import COLUMNS, GROUP, ROWS, Operands, tile
 from gobblers.env.symmetry import SYMMETRIES
 from gobblers.support.jit import internal, kernel
+from gobblers.support.memory import aligned_zeros
 
 CHUNK = 32  # the rows that go through all the layers together, as so many fit in the L1 cache
 PADDED_OUTPUTS = 128  # room for the head's `OUTPUTS` in whole tiles, of any instruction set

@@ -47,7 +47,8 @@ def _proof_of(trees: Trees, node: int) -> int:
             any_open = True
         elif rules.preference(proof) > rules.preference(best):
             best = proof
-    return OPEN if any_open and best <= 0 else best
+    wins = best > 0
+    return best if wins or not any_open else OPEN
 
 
 @internal
@@ -117,8 +118,10 @@ def _count_open_moves(trees: Trees, node: int) -> None:
 def _update_node(trees: Trees, root: int, node: int, edge: int) -> None:
     """Prove a node or else estimate it anew, after a visit to its `edge`."""
     nodes = trees.nodes
+    # Only a newly proven edge can prove its node. With `proofs` off every edge counts as open here,
+    # so a result that the rules found is the edge's value, but goes no further up as a proof.
     is_proven = not is_open(trees, edge)
-    if is_proven:  # nothing else can prove the node
+    if is_proven:
         nodes.proof[node] = _proof_of(trees, node)
         if nodes.proof[node] != OPEN:
             nodes.value[node] = value_of_proof(trees, nodes.proof[node])

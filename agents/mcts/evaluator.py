@@ -30,6 +30,13 @@ Evaluator = Callable[[States], Answer]
 A logit may be minus infinity."""
 
 
+def empty_answer(count: int) -> Answer:
+    """Room for the logits and the values of `count` states, for a kernel to fill."""
+    logits = np.empty((count, ACTIONS), np.float32)
+    values = np.empty(count, np.float32)
+    return logits, values
+
+
 def is_module(found: object) -> bool:
     """Whether something is a torch module. Asking does not load torch."""
     return "torch" in sys.modules and isinstance(found, sys.modules["torch"].nn.Module)

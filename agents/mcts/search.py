@@ -36,7 +36,7 @@ class SearchResult(Tabular):
     """`[N, 108]`: the search's policy, without the biases."""
     values: np.ndarray
     """For the side to move, discounted for each ply: +1 is a win on the spot. Unless proven, it
-    is the mean over the simulations, which include poor moves."""
+    is an average over the moves that the search tried, poor ones included."""
     proven: np.ndarray
     """Whether the value is certain by the rules. A faster win may exist."""
     surprises: np.ndarray
@@ -69,6 +69,16 @@ class SearchResult(Tabular):
             )
         title = f"{len(rows)} of {len(self.actions):,} searches"
         return [Table(title, ("Move", "Value", "Proven", "Simulations", "Line"), rows)]
+
+
+def joined(parts: list[SearchResult], shares: list[np.ndarray]) -> SearchResult:
+    """One result from those of several searches, each of which had one of the `shares` of rows."""
+    order = np.argsort(np.concatenate(shares))
+    columns = {}
+    for name in Findings._fields:
+        column = np.concatenate([getattr(part, name) for part in parts])
+        columns[name] = column[order] if len(column) else column  # details may be absent
+    return SearchResult(**columns, net_seconds=sum(part.net_seconds for part in parts))
 
 
 class _Timed:

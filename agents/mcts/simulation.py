@@ -109,7 +109,7 @@ def _add_child(trees: Trees, slot: int, node: int, edge: int) -> None:
     nodes.via[child] = edge
     expand(trees, slot, child, widen(nodes.last[child - 1]), after)
     if nodes.proof[child] == OPEN and rules.plies(after) >= roots.horizon[slot]:
-        nodes.proof[child] = 1
+        nodes.proof[child] = 1  # not a real win: `begin_shorter` counts a slow line as lost
 
 
 @internal

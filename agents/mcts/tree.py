@@ -4,8 +4,8 @@ Trees are plain arrays, which any device can hold. Each search under way has a *
 stretch of the nodes and of the edges. A node is a position, and its edges are its moves. A node's
 value is for the side to move there, and an edge's is for the side that plays it.
 
-A *proof* is an exact value by the rules, as `env/rules.py` defines those. A node or an edge without
-one is *open*, and holds `OPEN` in its place.
+A *proof* is an exact value by the rules, as in `env/rules.py`: +n wins in n plies, -n loses in n,
+and 0 draws. A node or an edge without one is *open*, and holds `OPEN` in its place.
 """
 
 from typing import Any, NamedTuple

@@ -36,7 +36,7 @@ class Doctor(Reporting):
 
 
 def _print_engines(checks: list["EngineCheck"]) -> None:
-    """Print a row for each engine, and then the error and the remedy of each that failed."""
+    """Print a row for each engine and graph, then the error and the remedy of each that failed."""
     rows = []
     for check in checks:
         if check.works:
@@ -47,6 +47,13 @@ def _print_engines(checks: list["EngineCheck"]) -> None:
             speed = ""
         rows.append((check.engine, check.device, verdict, check.check, speed))
     print_table("Engines", ("Engine", "On", "", "Check", "Simulations/s"), rows)
+
+    graphs = [
+        (graph.step, check.device, "works" if graph.works else "FAILS", graph.check)
+        for check in checks
+        for graph in check.graphs
+    ]
+    print_table("CUDA graphs", ("Step", "On", "", "Check"), graphs)
 
     for check in checks:
         if check.log:

@@ -49,6 +49,17 @@ class ReplayedStep:
         with _cuda.graph(_cuda.CUDAGraph(), capture_error_mode="thread_local"):
             torch.zeros(1, device=self._device)
 
+    def drop_graph(self) -> None:
+        """Destroy the graph now, once its replays have ended.
+
+        That frees cuBLAS's workspace for the stream (pytorch issue 193402). If it were left to the
+        garbage collector, a later graph on that stream might be using the workspace by then.
+        """
+        if self.graph is not None:
+            with GPU_TURN:
+                _cuda.synchronize(self._device)
+                self.graph = None
+
     def __call__(self, work: Callable[[], None]) -> None:
         """Take one step: replay the graph if there is one, and otherwise call `work`."""
         if self.graph is None:

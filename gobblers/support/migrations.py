@@ -40,6 +40,7 @@ _FIRST_SELF_PLAY = {
     "inner_visits": 0,
 }
 _FIRST_FEATURES = "stacks-lines-trays"
+_NO_CANONICAL = "--selfplay.no-canonical"
 
 
 def _renamed(table: Any) -> Any:
@@ -61,9 +62,9 @@ def tensors_crc(header: Content) -> Any:
     return header.get("crc32")
 
 
-def _history(stored: Content) -> Content:
+def _history(header: Content) -> Content:
     """How a checkpoint was trained."""
-    history = dict(stored)
+    history = dict(header["training"])
     if "recipe" in history:  # up to version 3 its source, which is not to be passed on
         history["code"] = dict.fromkeys(history.pop("recipe"))
     if "settings" in history:
@@ -71,7 +72,10 @@ def _history(stored: Content) -> Content:
     # Up to version 4 a command gave the net's shape beside these flags, which `train` refuses.
     command = history.get("command")
     if isinstance(command, str) and re.search(" --init NET| --model MODEL", command):
-        history["command"] = re.sub(r" --net\.\w+ \d+", "", command)
+        command = re.sub(r" --net\.\w+ \d+", "", command)
+        if header["version"] <= 4 and _NO_CANONICAL not in command:  # which a model never was
+            command = command.replace(" --model MODEL", f" {_NO_CANONICAL} --model MODEL")
+        history["command"] = command
     return history
 
 
@@ -83,7 +87,7 @@ def checkpoint_header(header: Content) -> Content:
         "features": _FIRST_FEATURES,
         **header,
         "search": _FIRST_SEARCH | _renamed(header.get("search", {})),
-        "training": _history(header["training"]),
+        "training": _history(header),
     }
 
 
@@ -107,11 +111,17 @@ def settings_file(table: Content) -> Content:
 
 
 def run_settings(stored: Content) -> Content:
-    """A run's settings by dotted names. Before version 3 a run did not store its preset."""
+    """A run's settings by dotted names. Before version 3 a run did not store its preset.
+
+    Up to version 4 a user's model saw all 8 orientations, whatever the settings said.
+    """
     first = flat({"search": _FIRST_SEARCH, "selfplay": _FIRST_SELF_PLAY})
     if stored["version"] == 1:  # which always restarted where the search had surprised the net
         _note_removal("selfplay.revisit")
-    return first | settings_file(stored["settings"])
+    settings = first | settings_file(stored["settings"])
+    if stored["version"] <= 4 and "model" in run_code(stored):
+        settings["selfplay.canonical"] = False
+    return settings
 
 
 def run_code(stored: Content) -> Content:

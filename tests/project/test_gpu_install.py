@@ -32,7 +32,8 @@ BUILD = """
 import numpy as np
 from gobblers.training import SearchSettings, SelfPlaySettings
 from gobblers.training.selfplay import cuda_build
-from gobblers.training.selfplay.arrays import Request, allocate, new_games
+from gobblers.training.selfplay.arrays import Request, allocate
+from gobblers.training.selfplay.games import new_games
 from gobblers.training.selfplay.step import step
 work = allocate(Request(new_games(2), SelfPlaySettings(), SearchSettings()), 2)
 answer = np.zeros((2, 108), "f4"), np.zeros(2, "f4")

@@ -1,6 +1,7 @@
 """Choosing a device and a preset, on machines that are only pretended."""
 
 import contextlib
+import re
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ import pytest
 import torch
 from helpers import filled_replay, new_learner, random_states
 
-from gobblers.agents import SearchSettings
+from gobblers.agents import SearchSettings, mixed_precision
 from gobblers.agents.module_evaluator import ModuleEvaluator
 from gobblers.agents.modules import checkpoint_of
 from gobblers.env import GobblersError
@@ -19,7 +20,7 @@ from gobblers.support import devices
 from gobblers.support.devices import compiler_trouble, pick_device
 from gobblers.support.graphs import ReplayedStep
 from gobblers.support.torch_state import seeded, using_torch
-from gobblers.training import PRESETS, Replay, default_loss, learner, mixed_precision, train
+from gobblers.training import PRESETS, Replay, default_loss, doctor, learner, train
 from gobblers.training.machine import check_machine
 from gobblers.training.runs import state
 from gobblers.training.selfplay import startup
@@ -30,8 +31,9 @@ NO_CODE = RuntimeError("CUDA error: no kernel image is available for execution o
 CPU, CUDA = torch.device("cpu"), torch.device("cuda:0")
 
 
-def pretend(patch, cards=0, card=(9, 0), built="13.0", driver="13.0", error=None, mps=False):
+def pretend(patch, cards=0, card=(9, 0), built="13.0", driver="13.0", error=None, **others):
     """Stand in for what torch and the driver say of the machine."""
+    mps, compiling = others.get("mps", False), others.get("compiling")
     patch.setattr(torch.cuda, "is_available", lambda: cards > 0)
     patch.setattr(torch.cuda, "device_count", lambda: cards)
     patch.setattr(torch.cuda, "get_device_capability", lambda _: card)
@@ -40,6 +42,8 @@ def pretend(patch, cards=0, card=(9, 0), built="13.0", driver="13.0", error=None
     patch.setattr(devices, "trial_failure", lambda _: error)
     patch.setattr(devices, "find_spec", lambda _: True)
     patch.setattr(devices, "driver_version", lambda: driver)
+    patch.setattr("gobblers.training.machine.check_device", mock.Mock(side_effect=compiling))
+    patch.setattr(torch.cuda, "device", contextlib.nullcontext)
 
 
 def test_auto_takes_cuda_but_not_mps_and_a_number_is_honoured(monkeypatch):
@@ -114,6 +118,8 @@ class Started(BaseException):
         ({"cards": 1}, "--actors 1", "default"),
         ({"cards": 1, "card": (6, 1)}, "", "default"),
         ({"cards": 1, "error": NO_CODE}, "", "default"),
+        ({"cards": 1, "compiling": RuntimeError("ptxas failed")}, "", "default"),
+        ({"cards": 1, "compiling": RuntimeError("ptxas failed")}, "--preset gpu", "gpu"),
         ({"driver": None}, None, "default"),
     ],
 )
@@ -132,7 +138,9 @@ def test_a_run_that_names_no_preset_takes_gpu_where_self_play_can_run_there(
     (stored,) = caught.value.args
     assert (stored.selfplay, stored.learner) == (PRESETS[preset].selfplay, PRESETS[preset].learner)
     assert stored.minutes == (1 if "--minutes" in (flags or "") else PRESETS[preset].minutes)
-    assert ("takes the gpu preset" in capsys.readouterr().err) == (preset == "gpu")
+    assert ("takes the gpu preset" in capsys.readouterr().err) == (
+        preset == "gpu" and flags != "--preset gpu"
+    )
 
 
 def test_probing_the_card_from_two_threads_leaves_warnings_on(monkeypatch):
@@ -277,3 +285,40 @@ def test_if_its_kernels_fail_on_a_card_only_auto_turns_to_threads(untrained, mon
     )
     with pytest.raises(RuntimeError, match="ptxas"):
         startup.open_engine(request, untrained, CUDA, settings.override({"engine": "device"}), 1)
+
+
+@pytest.mark.parametrize(
+    ("graph", "finding"),
+    [("sound", "differ by 0.0%"), ("idle", r"differ by [5-9]\d\.\d%"), (None, "not be captured")],
+)
+def test_doctor_holds_the_learners_graph_to_real_steps(graph, finding, captures, monkeypatch):
+    def capture(step, work):
+        step.graph = mock.Mock(replay=work if graph == "sound" else lambda: None)
+
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda _: None)
+    if graph:
+        monkeypatch.setattr(ReplayedStep, "capture", capture)
+    monkeypatch.setattr(doctor, "Replay", lambda capacity, _: Replay(capacity))
+    monkeypatch.setattr(doctor, "check_device", lambda *_, **__: 1.0)
+    settings = PRESETS["smoke"].override({"engine": "device"})
+    of_self_play, of_learner = doctor._try_graphs(settings, Card("cpu"))
+    assert (of_self_play.works, of_learner.works) == (True, graph == "sound")
+    assert re.search(finding, of_learner.check)
+
+
+def test_a_run_drops_its_graphs_when_it_closes_even_by_an_error(tmp_path, monkeypatch, unscored):
+    def init(step, *arguments, real=ReplayedStep.__init__):
+        real(step, *arguments)
+        steps.append(step)
+
+    def give_graphs_and_fail(report):
+        for step in steps[:1] + steps[-1:]:  # the one between is the check's
+            step.graph = object()
+        raise KeyError
+
+    steps = []
+    monkeypatch.setattr(ReplayedStep, "__init__", init)
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda _: None)
+    with pytest.raises(KeyError):
+        train(tmp_path, {"preset": "smoke", "engine": "device"}, on_iteration=give_graphs_and_fail)
+    assert [step.graph for step in steps] == [None] * 3

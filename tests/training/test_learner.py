@@ -4,12 +4,14 @@ import numpy as np
 import own_nets
 import pytest
 import torch
-from helpers import filled_replay, new_learner
+from helpers import filled_replay, new_learner, some_samples
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from gobblers.agents import NetPlayer
+from gobblers.agents.checkpoint import with_symmetry
 from gobblers.agents.modules import checkpoint_of
-from gobblers.training import PRESETS, LearnerSettings, train
+from gobblers.training import PRESETS, LearnerSettings, Replay, train
 from gobblers.training.learner import default_schedule
 from gobblers.training.loss import Batch, default_loss
 from gobblers.training.muon import _NEWTON_SCHULZ, MuonAndAdamW, _orthogonalise
@@ -114,7 +116,7 @@ def steps(done_after, keeps_pace=True):
         replay=filled_replay(1),
         selfplay=SimpleNamespace(finished=lambda: taken >= done_after),
     )
-    run, taken = Run(state, StopRequest(), None, None, keeps_pace=keeps_pace), 0
+    run, taken = Run(state, StopRequest(), None, None, None, keeps_pace=keeps_pace), 0
     while run.wants_step(taken):
         taken += 1
     return taken
@@ -197,6 +199,53 @@ def test_a_gradient_step_reads_nothing_back_and_can_be_replayed(
     graph = Graph()
     np.testing.assert_equal(learned(graph), learned(None))
     assert len(graph.operations) > 100
+
+
+class OnlyWhatAnyGpuHas(TorchDispatchMode):
+    """Refuses float64, which a Mac's GPU lacks, and any tensor on the CPU."""
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        result = operator(*args, **kwargs or {})
+        for tensor in filter(torch.is_tensor, tree_leaves((args, kwargs, result))):
+            assert tensor.dtype != torch.float64, f"{operator} has float64"
+            assert not tensor.is_cpu, f"{operator} has a tensor on the CPU"
+        return result
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [(lambda: torch.ones(2), "CPU"), (lambda: torch.ones(2, device="meta").double(), "float64")],
+)
+def test_that_mode_refuses_both(make, cause):
+    with pytest.raises(AssertionError, match=cause), OnlyWhatAnyGpuHas():
+        make()
+
+
+@pytest.mark.parametrize("symmetry", ["none", "canonical"])
+def test_a_step_has_no_float64_and_no_tensor_on_the_cpu(symmetry, untrained, monkeypatch):
+    meta = torch.device("meta")
+    monkeypatch.setattr(MuonAndAdamW, "_adamw", lambda *_, **__: None)  # it counts on the CPU
+    monkeypatch.setattr("gobblers.training.learner.pick_device", lambda _: meta)
+    learner = new_learner(with_symmetry(untrained, symmetry), batch=16)
+    replay = filled_replay(20, meta)
+    learner.learn(replay, steps=1)
+    with OnlyWhatAnyGpuHas():
+        learner._gradient_step(replay)
+    for part in (replay, replay._tensor_states, learner._learned.state_dict()):
+        held = tree_leaves(part if isinstance(part, dict) else vars(part))
+        assert torch.float64 not in {each.dtype for each in filter(torch.is_tensor, held)}
+
+
+def test_a_canonical_net_learns_rightly_from_samples_that_are_not_turned(untrained):
+    samples = some_samples(200)
+    best = samples.policies.argmax(1)
+    replay = Replay(200)
+    replay.add(samples._replace(policies=np.eye(108)[best]))
+    learner = new_learner(with_symmetry(untrained, "canonical"), batch=200, ema_decay=0)
+    learner.learn(replay, steps=150)
+    played = NetPlayer(learner.checkpoint(), 0).choose(samples.states, None)
+    assert not replay.is_canonical
+    assert (played == best).mean() > 0.7
 
 
 def test_nor_does_it_read_by_any_other_way(untrained, monkeypatch):

@@ -103,7 +103,7 @@ def test_a_resumed_run_needs_its_recipe_and_takes_no_new_one(tmp_path):
     ("recipe", "message"),
     [
         ({"loss": 3}, "loss must be a function"),
-        ({"loss": own_nets.Weighted}, "or an instance"),
+        ({"loss": own_nets.Weighted}, "or a module's instance"),
         (
             {"loss": own_nets.Weighted(), "optimiser": lambda n: torch.optim.SGD(n.parameters())},
             "give the loss's 'log_variance' to the optimiser",

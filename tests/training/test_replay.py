@@ -160,7 +160,7 @@ WON = states("S,S,L/.,.,./s,s,. light 5")
         (lambda r: r.update([5], EVEN[:1], [0]), "there is no row 5"),
         (lambda r: r.update([0], EVEN, [0]), r"policies must have the shape \[1, 108\], not \[2"),
         (lambda r: r.update([0, 1], EVEN[::-1], [[0], [0]]), r"values must have the shape \[2\]"),
-        (lambda r: r.update([0, 1], EVEN / 2, [0, np.nan]), "values must lie from -1 to 1"),
+        (lambda r: r.update([0, 1], 0 * EVEN, [0, np.nan]), "values must lie from -1 to 1"),
         (
             lambda r: r.update([0, 1], values=[0, 7]),
             "values must lie from -1 to 1, not from 0 to 7",
@@ -215,3 +215,22 @@ def test_self_plays_samples_on_a_gpu_are_added_and_drawn_without_reading_them():
     replay = Replay(30, torch.device("meta"))
     replay.add(Samples(*(torch.tensor(column).to("meta") for column in samples)))
     assert replay.sample(5, augment=True).visits.shape == (5, 108)
+
+
+@pytest.mark.parametrize("factor", [0.3, 1.5])
+def test_a_policy_must_sum_to_1_or_be_empty(factor):
+    samples, replay = some_samples(4), filled_replay(4)
+    with pytest.raises(GobblersError, match=f"policy 0 sums to {factor}, and must sum to 1"):
+        replay.add(samples._replace(policies=factor * samples.policies))
+    with pytest.raises(GobblersError, match="sums to 108"):
+        replay.update([0], np.ones((1, 108)))
+    replay.update([0], np.zeros((1, 108)))
+    assert replay.batch([0, 1]).policies.sum(1).round().tolist() == [0, 1]
+
+
+def test_its_state_is_a_copy_to_go_back_to():
+    replay = filled_replay(4)
+    before = replay.state()
+    replay.update([0], values=[0.5])
+    replay.restore(before)
+    assert replay.batch([0]).values.tolist() == [-1]

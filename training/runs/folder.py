@@ -17,7 +17,7 @@ from gobblers.support.settings import updated
 from gobblers.support.tensor_files import Tensors, read_tensors, write_tensors
 from gobblers.training.config import Settings, differences
 
-SETTINGS_VERSION = 4
+SETTINGS_VERSION = 5
 STATE_VERSION = 4
 _HIDDEN_BY_WINDOWS = {"thumbs.db", "desktop.ini"}
 
@@ -149,9 +149,10 @@ class RunFolder:
 
     def save(self, new_snapshots: list[Checkpoint], latest: Checkpoint, state: SavedState) -> None:
         """Store snapshots, the newest net, and last the state, so that a kill loses no net."""
-        if not self.state.exists():
-            self._first_save.touch()
-        self._snapshots.mkdir(exist_ok=True)
+        with files.writing(self.path):
+            if not self.state.exists():
+                self._first_save.touch()
+            self._snapshots.mkdir(exist_ok=True)
         for net in new_snapshots:
             net.save(self.snapshot(net.training["iteration"]))
         latest.save(self.latest)
@@ -164,7 +165,8 @@ class RunFolder:
         parts = {"learner": state.learner, "replay": state.replay, "games": state.games}
         tensors = {f"{part}/{name}": a for part in parts for name, a in parts[part].items()}
         write_tensors(self.state, "state", STATE_VERSION, header, tensors)
-        self._first_save.unlink(missing_ok=True)
+        with files.writing(self.path):
+            self._first_save.unlink(missing_ok=True)
 
     def read_state(self) -> SavedState | None:
         """What `save` stored, or None if the run had not come that far."""

@@ -12,7 +12,7 @@ import numpy as np
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.models import NEEDS_MODEL
 from gobblers.support.errors import GobblersError
-from gobblers.support.settings import flag_of
+from gobblers.support.settings import flag_of, updated
 from gobblers.training.config import Settings, changes_of
 from gobblers.training.recipe import Recipe
 from gobblers.training.runs.folder import Record
@@ -69,6 +69,8 @@ def make_plan(asked: Asked, earlier: Earlier | None) -> Plan:
     """The plan for a new run, or for going on with an `earlier` one. A conflict raises."""
     net, is_warm = _starting_net(asked, earlier)
     settings = dataclasses.replace(asked.settings, net=net.shape or asked.settings.net)
+    if _is_model_of_all_orientations(net, is_warm, earlier):
+        settings = updated(settings, {"selfplay.canonical": False})
     record = Record(settings, asked.code)
 
     warnings = []
@@ -85,14 +87,12 @@ def make_plan(asked: Asked, earlier: Earlier | None) -> Plan:
     else:
         warnings += asked.recipe.idle(changes_of(settings))
 
-    # Our net takes the run's orientation. A user's model is turned only if it is in `Canonical`.
-    is_canonical = settings.selfplay.canonical and (net.shape is not None or net.canonical)
     origin = _origin_of(net) if is_warm else {}
     return Plan(
         record=record,
         recipe=asked.recipe,
         first_net=dataclasses.replace(
-            net, canonical=is_canonical, search=settings.search, training=origin
+            net, canonical=settings.selfplay.canonical, search=settings.search, training=origin
         ),
         origin=origin,
         resumes=earlier is not None,
@@ -102,17 +102,30 @@ def make_plan(asked: Asked, earlier: Earlier | None) -> Plan:
 
 def _starting_net(asked: Asked, earlier: Earlier | None) -> tuple[Checkpoint, bool]:
     """The net that the run starts or once started from, and whether that is a trained one."""
-    if earlier is None:
+    if earlier is None or (asked.is_warm and not earlier.has_state):  # nothing is under way
         return asked.net, asked.is_warm
-    if asked.is_warm and earlier.has_state:  # as when a requeued job repeats its command
-        if earlier.init is None:
-            raise GobblersError("--init is for a new run; this one goes on from its saved state")
-        if not _have_the_same_weights(asked.net, earlier.init):
-            advice = "leave --init out to go on with it, or change --out"
-            raise GobblersError(f"{earlier.name} was started from another net; {advice}")
-    elif asked.is_warm or earlier.init is None:
-        return asked.net, asked.is_warm
+    if asked.is_warm:  # as when a requeued job repeats its command
+        _require_the_same_init(asked.net, earlier)
+    if earlier.init is None:
+        return asked.net, False
     return earlier.init, True
+
+
+def _require_the_same_init(net: Checkpoint, earlier: Earlier) -> None:
+    if earlier.init is None:
+        raise GobblersError("--init is for a new run; this one goes on from its saved state")
+    if not _have_the_same_weights(net, earlier.init):
+        advice = "leave --init out to go on with it, or change --out"
+        raise GobblersError(f"{earlier.name} was started from another net; {advice}")
+
+
+def _is_model_of_all_orientations(net: Checkpoint, is_warm: bool, earlier: Earlier | None) -> bool:
+    """Whether a user's model has learned without the canonical orientation, and so goes on thus."""
+    if net.shape is not None:
+        return False
+    if earlier and earlier.has_results:
+        return not earlier.record.settings.selfplay.canonical
+    return is_warm and not net.canonical
 
 
 def _have_the_same_weights(net: Checkpoint, stored: Checkpoint) -> bool:

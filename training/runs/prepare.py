@@ -84,6 +84,8 @@ def prepare(
 
     for warning in plan.warnings:
         log.warning(f"WARNING: {warning}.")
+    if settings.selfplay.canonical and not plan.first_net.canonical:
+        log.info("The model has learned in all 8 orientations, so it goes on in those.")
     if asked.code:
         log.info(f"The run takes from your code: {', '.join(asked.code)}.")
     return plan

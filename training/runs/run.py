@@ -11,6 +11,7 @@ from gobblers.training.evaluation.exams import exam_positions
 from gobblers.training.learner import as_numbers
 from gobblers.training.loop import OnIteration
 from gobblers.training.runs.reporting import Reporter
+from gobblers.training.runs.saver import Saver
 from gobblers.training.runs.state import RunState
 from gobblers.training.runs.stop import Stopped, StopRequest
 
@@ -26,6 +27,7 @@ class Run:
         state: RunState,
         stop: StopRequest,
         reporter: Reporter,
+        saver: Saver,
         show_progress: Callable[[float, str], None],
         *,
         keeps_pace: bool,
@@ -33,6 +35,7 @@ class Run:
         self._state = state
         self._stop = stop
         self._reporter = reporter
+        self._saver = saver
         self._show_progress = show_progress
         self._keeps_pace = keeps_pace
         self._hook_wants_stop = False
@@ -74,21 +77,24 @@ class Run:
             raise
 
         self._iteration_began = time.monotonic()  # waiting for scores or the hook is no training
+        self._saver.check()
         if self._iteration_began - self._last_save >= SECONDS_BETWEEN_SAVES and not self.finished():
             self.save()
         speed = state.tally.simulations / state.tally.seconds
         self._show_progress(min(state.progress(), 1), f"{speed:,.0f} simulations/s")
 
     def save(self) -> None:
-        """Store the run as it stands between two iterations."""
+        """Copy the run as it stands between two iterations, and store that in the background."""
+        self._saver.wait()  # so that there is only one copy at a time
         self._last_save = time.monotonic()
         self._reporter.flush()
-        self._state.save()
+        self._saver.start(self._state.prepare_save())
 
 
 @contextlib.contextmanager
 def under_way(state: RunState, stop: StopRequest, hook: OnIteration | None) -> Iterator[Run]:
-    """The block in which a run iterates. Leaving it saves the run, unless that is by an error.
+    """The block in which a run iterates. Leaving it saves the run, unless that is by an error,
+    and waits until every save is on the disk.
 
     A signal raises `Stopped` inside an iteration, which is then taken back.
     """
@@ -100,6 +106,7 @@ def under_way(state: RunState, stop: StopRequest, hook: OnIteration | None) -> I
         stack.enter_context(state.selfplay)
         engine = state.selfplay.open(state.learner)
         stack.enter_context(stop.listening())  # again, as Ray installs its own handler
+        saver = stack.enter_context(contextlib.closing(Saver()))
         reporter = Reporter(state, stop, hook, shares_cores=engine.is_on_cores)
         stack.callback(reporter.close)
         reporter.begin()
@@ -108,11 +115,11 @@ def under_way(state: RunState, stop: StopRequest, hook: OnIteration | None) -> I
         # A length in iterations is to give the same weights every time, so its steps are fixed.
         keeps_pace = engine.is_on_cores and not settings.iterations
         with progress_bar("Training", done=state.progress()) as show_progress:
-            run = Run(state, stop, reporter, show_progress, keeps_pace=keeps_pace)
+            run = Run(state, stop, reporter, saver, show_progress, keeps_pace=keeps_pace)
             try:
                 yield run
             except Stopped:
-                state.learner.undo()  # the games and the replay change only once it is collected
+                state.learner.undo()  # the games and the replay change only after `collect`
         if state.tally.iteration:
             stack.callback(run.save)
             reporter.write_last_scores()

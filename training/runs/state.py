@@ -1,12 +1,14 @@
 """A run's state: its three parts, how far it has come, and how that is saved and restored.
 
-A resume builds everything as for a new run, and then `restore` overwrites it with what `save`
-stored. Both happen between two iterations, so the run goes on as if it had never stopped.
+A resume builds everything as for a new run, and then `restore` overwrites it with what
+`prepare_save` copied. Both happen between two iterations, so the run goes on as if it had never
+stopped.
 """
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 
 import torch
 
@@ -14,7 +16,6 @@ from gobblers.agents.checkpoint import Checkpoint, check_features
 from gobblers.agents.features import FEATURE_SET
 from gobblers.support.devices import pick_device, share_cores
 from gobblers.support.errors import GobblersError, log, memory_for, prefixed, quote
-from gobblers.support.files import writing
 from gobblers.support.torch_state import using_torch
 from gobblers.training.config import command_for
 from gobblers.training.learner import Learner
@@ -96,10 +97,11 @@ class RunState:
             history["init"] = self._origin
         return dataclasses.replace(self.learner.checkpoint(), training=history)
 
-    def save(self) -> None:
-        """Store the new snapshots, the newest net, and all that `restore` needs."""
+    def prepare_save(self) -> Callable[[], None]:
+        """Copy the new snapshots, the newest net, and all that `restore` needs. The function that
+        this returns stores that copy, whatever the run has done meanwhile."""
         saved = SavedState(
-            tally=self.tally,
+            tally=dataclasses.replace(self.tally),
             origin=self._origin,
             unscored=list(self.unscored),
             features=FEATURE_SET,
@@ -107,9 +109,9 @@ class RunState:
             replay=self.replay.state(),
             games=self.selfplay.games(),
         )
-        with writing(self.folder.path):
-            self.folder.save(self._unsaved, self.checkpoint(), saved)
+        snapshots = self._unsaved
         self._unsaved = []
+        return functools.partial(self.folder.save, snapshots, self.checkpoint(), saved)
 
     def restore(self, saved: SavedState) -> None:
         """Go on from a saved state. Self-play's and the learner's random numbers follow from the
@@ -162,11 +164,14 @@ def open_state(folder: RunFolder, plan: Plan) -> Iterator[RunState]:
     device = pick_device(plan.record.settings.device)
     learner_threads, self_play_threads = share_cores(device)
     torch.empty(_LARGE_BLOCK_BYTES, dtype=torch.uint8)
-    with using_torch(device, learner_threads), folder.claim(new=not plan.resumes):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(using_torch(device, learner_threads))
+        stack.enter_context(folder.claim(new=not plan.resumes))
         saved = folder.read_state()
         if saved is None:
             _note_the_start(folder, plan)
         state = RunState(folder, plan, self_play_threads)
+        stack.callback(state.learner.drop_graph)
         if saved is not None:
             state.restore(saved)
             if state.has_work():

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.features import FEATURES, write_all_features
+from gobblers.agents.mixed_precision import MixedPrecision
 from gobblers.agents.modules import LiveNet, load_module, weights_of
 from gobblers.agents.network import NetOnFeatures
 from gobblers.env.batch import OBSERVATION_SIZE, write_observations
@@ -24,7 +25,7 @@ from gobblers.env.rules import ACTIONS
 from gobblers.support.devices import free_memory, precision
 from gobblers.support.graphs import ReplayedStep
 from gobblers.support.tensor_files import Tensors
-from gobblers.training.selfplay.arrays import Request, Totals, Work, allocate, map_arrays
+from gobblers.training.selfplay.arrays import POSITIONS, Request, Totals, Work, allocate, map_arrays
 from gobblers.training.selfplay.engine import Engine, Played
 from gobblers.training.selfplay.games import pack
 from gobblers.training.selfplay.step import step
@@ -128,8 +129,12 @@ class DeviceEngine(Engine):
         self._owed_positions = 0
         self._steps = 0  # of this iteration
         self._owed_steps = 0  # of those, the ones that are not launched yet
+        self._is_first_iteration = False
 
         self._net, inputs = _playing_module(net, device)
+        self._forward: Callable[[Tensor], Any] = self._net  # ours has its weights cast already
+        if net.shape is None:
+            self._forward = functools.partial(MixedPrecision(device).forward, self._net)
         self._weights = weights_of(self._net)
         self._inputs = torch.tensor(np.zeros((slots, inputs.columns), inputs.dtype), device=device)
         logits = torch.empty(slots, ACTIONS, device=device)
@@ -144,7 +149,7 @@ class DeviceEngine(Engine):
     def _launch_step(self) -> None:
         self._encode()
         with torch.no_grad():
-            for buffer, output in zip(self._answer, self._net(self._inputs), strict=False):
+            for buffer, output in zip(self._answer, self._forward(self._inputs), strict=False):
                 buffer.copy_(output)
         self._advance()
 
@@ -164,9 +169,16 @@ class DeviceEngine(Engine):
         on_cuda = self._stream is not None
         with torch.cuda.stream(self._stream) if on_cuda else contextlib.nullcontext():
             while steps and time.monotonic() < deadline:
+                if self._is_first_iteration and self._has_met_quota():
+                    self._steps -= steps
+                    return 0
                 self._step(self._launch_step)
                 steps -= 1
         return steps
+
+    def _has_met_quota(self) -> bool:
+        """Whether the steps so far have searched an iteration's positions. The host waits."""
+        return int(self._work.totals[POSITIONS]) >= self._quota
 
     def _fork(self) -> None:
         """Have the steps wait for the current stream. The host does not."""
@@ -184,14 +196,17 @@ class DeviceEngine(Engine):
         return (net.shape, net.model, net.canonical) == (ours.shape, ours.model, ours.canonical)
 
     def start(self, net: LiveNet, iteration: int) -> None:
-        """Launch the steps that should search `games * plies` positions. The first iteration has
-        only one search for each slot, so that the learner gets samples at once."""
+        """Launch the steps that should search `games * plies` positions.
+
+        The first iteration has the steps of one whole search, so that the learner gets samples at
+        once. Proofs can end many searches in those, so it also stops as soon as it has enough.
+        """
         self._join()
         for name, tensor in net.weights.items():
             self._weights[name].copy_(tensor)  # which casts it
         self._owed_positions += self._quota
-        is_first = self._steps == 0
-        if is_first:
+        self._is_first_iteration = self._steps == 0
+        if self._is_first_iteration:
             positions = float(self._slots)
         else:
             self._work.totals.zero_()
@@ -223,3 +238,4 @@ class DeviceEngine(Engine):
     def close(self) -> None:
         """Let the launched steps end first, so that no memory is reused while one still runs."""
         self._join()
+        self._step.drop_graph()

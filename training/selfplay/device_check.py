@@ -1,5 +1,7 @@
 """Before the device engine trains, it must search some positions as the CPU does."""
 
+import contextlib
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -32,7 +34,8 @@ class _ExactNet(nn.Module):
         self.weights = nn.Parameter(torch.tensor(steps / 256, dtype=torch.float32))
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = observations[:, :BOARD_BITS] @ self.weights
+        with torch.autocast(observations.device.type, enabled=False):  # bfloat16 has too few
+            outputs = observations[:, :BOARD_BITS] @ self.weights
         return outputs[:, :ACTIONS], (outputs[:, ACTIONS] / 2).clamp(-1, 1)
 
 
@@ -77,14 +80,15 @@ def check_device(
     request = Request({"states": states}, settings, search)
     net = checkpoint_of(_ExactNet)
 
-    engine = DeviceEngine(request, net, device, endless=False)
-    if graph:
-        engine.capture()
-    engine.run(simulations)
-    samples_there = map_arrays(lambda tensor: tensor.cpu().numpy(), engine.collect().samples)
+    with contextlib.closing(DeviceEngine(request, net, device, endless=False)) as engine:
+        if graph:
+            engine.capture()
+        engine.run(simulations)
+        samples_there = map_arrays(lambda tensor: tensor.cpu().numpy(), engine.collect().samples)
+        states_there = engine.games()["states"]
     here = play(request, evaluator_of(net))
 
-    _require_agreement(engine.games()["states"] == here.games["states"], "searches")
+    _require_agreement(states_there == here.games["states"], "searches")
     matched = _have_equals(here.samples, samples_there)
     _require_agreement(matched, "samples")
     return float(matched.mean())

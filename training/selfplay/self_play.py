@@ -1,6 +1,5 @@
 """`SelfPlay`, the part of a training loop that turns a net into samples."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -18,7 +17,7 @@ from gobblers.support.devices import pick_device
 from gobblers.support.errors import GobblersError, log
 from gobblers.support.settings import updated, validated
 from gobblers.support.tensor_files import Tensors
-from gobblers.support.torch_state import torch_threads, working_on
+from gobblers.support.torch_state import working_on
 from gobblers.training.config import Settings
 from gobblers.training.learner import Learner, playing_net
 from gobblers.training.machine import settings_here
@@ -111,11 +110,8 @@ class SelfPlay:
         `net` is a torch module, a `Checkpoint`, a SPEC or a `Learner`. It plays in evaluation mode,
         on a copy of its weights as they are now. On threads and on Ray our own `Net` plays in int8.
         """
-        with contextlib.ExitStack() as stack:
-            if self.settings.engine != "device":  # each thread has a core, and needs no more
-                stack.enter_context(torch_threads(1))
-            self.start(net)
-            return self.collect()
+        self.start(net)
+        return self.collect()
 
     def start(self, net: "AnyNet | Learner") -> None:
         """The first half of `play`: begin an iteration in the background, so that a loop can learn
@@ -154,10 +150,13 @@ class SelfPlay:
         with working_on(self.device):
             return self._engine_for(_live(net))
 
-    def _engine_for(self, net: LiveNet) -> Engine:
-        """The open engine if it can play such a net, or else a new one that takes its games."""
+    def _require_open(self) -> None:
         if self._is_closed:
             raise GobblersError("this SelfPlay is closed; use it inside its `with` block")
+
+    def _engine_for(self, net: LiveNet) -> Engine:
+        """The open engine if it can play such a net, or else a new one that takes its games."""
+        self._require_open()
         if self._engine is None or not self._engine.can_play(net.kind):
             self._games = self.games()
             self._close_engine()
@@ -187,6 +186,7 @@ class SelfPlay:
 
     def games(self) -> Tensors:
         """The games under way as a dict of arrays, for `restore`. Call it before `close`."""
+        self._require_open()
         return self._games if self._engine is None else self._engine.games()
 
     def restore(self, games: Tensors, iteration: int) -> None:

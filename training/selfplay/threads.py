@@ -1,20 +1,25 @@
 """The thread engine: each core plays a part of the games, and a kill leaves no worker behind."""
 
 import abc
+import contextlib
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gobblers.agents.checkpoint import Checkpoint, with_symmetry
-from gobblers.agents.int8.evaluator import Int8Evaluator, empty_answer, evaluate_int8
-from gobblers.agents.mcts.evaluator import Answer, Evaluator, checked
+from gobblers.agents.answer_cache import NOT_FOUND, AnswerCache, find, new_cache, recall
+from gobblers.agents.checkpoint import OUTPUTS, Checkpoint, with_symmetry
+from gobblers.agents.int8.evaluator import Int8Evaluator, evaluate_int8
+from gobblers.agents.mcts.evaluator import Answer, Evaluator, checked, empty_answer
 from gobblers.agents.mcts.lock_step import slots_for
 from gobblers.agents.models import on_device
 from gobblers.agents.players import evaluator_of
-from gobblers.support.jit import kernel
+from gobblers.agents.remembering import RememberingEvaluator, key_of
+from gobblers.support.jit import kernel, specialised
 from gobblers.support.tensor_files import Tensors
+from gobblers.support.threads import core_pool
 from gobblers.training.config import SelfPlaySettings
 from gobblers.training.selfplay import arrays
 from gobblers.training.selfplay.arrays import Request, SampleArrays, Totals, Work
@@ -26,14 +31,18 @@ if TYPE_CHECKING:
     from gobblers.agents.modules import LiveNet
 
 _INT8_SLOTS = 64  # int8 gains nothing from a larger batch, and this many trees stay in the cache
+# A call of torch costs as much as some hundred positions do, and ever fewer games are left towards
+# an iteration's end. With more slots than a batch has rows, the long games begin early.
+_SLOTS_PER_ROW = 2
 _WEIGHTS_AT_ONCE = 1 << 27  # over the steps between which Python can cancel the work
+
+Stepper = Callable[[int], int]  # steps so many rows at least once, and says how many are left
 
 
 @kernel
 def _drop_finished(work: Work, count: int) -> int:
     """After a step of `count` rows, drop those of the slots that are done; return what is left."""
     slots = work.slots
-    work.totals[arrays.EVALS] += count
     left = 0
     for row in range(count):
         if slots.rows[row] != arrays.DONE:
@@ -51,19 +60,50 @@ def _steps_with_int8(work: Work, net: Any, scratch: Any, answer: Answer) -> int:
     for _ in range(1 + _WEIGHTS_AT_ONCE // net.weights.size):
         evaluate_int8(net, scratch, work.slots.leaves[:count], answer)
         step(work, logits, values[:count])
+        work.totals[arrays.EVALS] += count
         count = _drop_finished(work, count)
     return count
 
 
-def _play_on(work: Work, evaluator: Evaluator, count: int) -> int:
-    """Ask the net about `count` rows and step them, at least once. Returns how many are left."""
-    if isinstance(evaluator, Int8Evaluator):
-        net, scratch = evaluator.arrays()
-        return _steps_with_int8(work, net, scratch, empty_answer(count))
-    leaves = work.slots.leaves[:count]
-    logits, values = checked(evaluator(leaves), leaves)
-    step(work, logits, values)
-    return _drop_finished(work, count)
+@kernel
+def _steps_with_cache(work: Work, cache: AnswerCache, answer: Answer) -> int:
+    """Step the rows by the net's `answer`, and then for as long as the cache knows their leaves. So
+    the net's next batch has only new positions. Returns how many rows are left.
+
+    Each round moves the rows that can go on to the front, since `step` takes the first rows.
+    """
+    slots = work.slots
+    logits, values = answer
+    answered = len(values)
+    while answered:
+        step(work, logits, values[:answered])
+        work.totals[arrays.EVALS] += answered
+        known = 0
+        for row in range(answered):
+            place = find(cache, key_of(slots.leaves[row]))
+            if place != NOT_FOUND and slots.rows[row] != arrays.DONE:
+                slots.rows[known], slots.rows[row] = slots.rows[row], slots.rows[known]
+                slots.leaves[known], slots.leaves[row] = slots.leaves[row], slots.leaves[known]
+                recall(cache, place, 0, answer, known)  # an engine's net turns no board
+                known += 1
+        answered = known
+    return _drop_finished(work, len(values))
+
+
+def _int8_stepper(work: Work, evaluator: Int8Evaluator) -> Stepper:
+    net, scratch = evaluator.arrays()
+    return lambda count: _steps_with_int8(work, net, scratch, empty_answer(count))
+
+
+def _cached_stepper(work: Work, evaluator: Evaluator, cache: AnswerCache) -> Stepper:
+    # numba's check of the types in `work` would take as long as the net does.
+    steps = specialised(_steps_with_cache, work, cache, empty_answer(1))
+
+    def ask_and_step(count: int) -> int:
+        leaves = work.slots.leaves[:count]
+        return steps(work, cache, checked(evaluator(leaves), leaves))
+
+    return ask_and_step
 
 
 def play(
@@ -71,12 +111,25 @@ def play(
 ) -> Played:
     """One worker's iteration: advance each of its games by exactly `plies`."""
     batch = request.settings.batch
-    if isinstance(evaluator, Int8Evaluator):
-        batch = min(batch, _INT8_SLOTS)
-    work = arrays.allocate(request, slots_for(batch, request.settings.simulations))
-    count = len(work.slots.rows)
-    while count and not work.totals[arrays.FAULTS] and not (cancelled and cancelled.is_set()):
-        count = _play_on(work, evaluator, count)
+
+    def allocate(slots: int) -> Work:
+        return arrays.allocate(request, slots_for(slots, request.settings.simulations))
+
+    with contextlib.ExitStack() as stack:
+        if isinstance(evaluator, Int8Evaluator):
+            work = allocate(min(batch, _INT8_SLOTS))
+            play_on = _int8_stepper(work, evaluator)
+        elif isinstance(evaluator, RememberingEvaluator):
+            work = allocate(_SLOTS_PER_ROW * batch)
+            playing = stack.enter_context(evaluator.in_self_play(batch))
+            play_on = _cached_stepper(work, playing, playing.cache)
+        else:  # a plain function, which remembers nothing
+            work = allocate(batch)
+            play_on = _cached_stepper(work, evaluator, new_cache(1, OUTPUTS))
+
+        count = len(work.slots.rows)
+        while count and not work.totals[arrays.FAULTS] and not (cancelled and cancelled.is_set()):
+            count = play_on(count)
     totals = Totals(*work.totals.tolist())
     return Played(work.samples.first(totals.samples), totals, pack(work.games))
 
@@ -147,7 +200,7 @@ class ThreadEngine(WorkerEngine):
         super().__init__(request, net, threads, "thread")
         self._device = device
         self._cancelled = threading.Event()
-        self._pool = ThreadPoolExecutor(self._workers, "self-play")
+        self._pool = core_pool(self._workers, "self-play", runs_torch=net.shape is None)
         self._warm_up(net)
 
     def _submit(self, net: Checkpoint, requests: list[Request]) -> list[Future[Played]]:

@@ -11,7 +11,6 @@ import pytest
 from helpers import ROOT, random_states, states
 
 from gobblers.agents import Checkpoint
-from gobblers.agents.int8 import cache
 from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.agents.int8.tile import INSTRUCTIONS
 from gobblers.env import ACTION_IMAGE, images, legal_masks, rules
@@ -104,7 +103,7 @@ def test_a_canonical_net_gives_all_images_one_answer(untrained, torch_outputs, t
 
 def test_remembered_answers_are_the_computed_ones(checkpoint, monkeypatch):
     """Boards repeat within a batch, with other plies, and after the ring has gone round."""
-    monkeypatch.setattr(cache, "PLACES", 64)
+    monkeypatch.setattr("gobblers.agents.int8.evaluator.REMEMBERED", 64)
     boards = random_states(300)
     logits, values = joined(Int8Evaluator(checkpoint)(board[None]) for board in boards)
 

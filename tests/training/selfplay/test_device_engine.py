@@ -18,6 +18,7 @@ from gobblers.training import (
     PRESETS,
     Replay,
     SearchSettings,
+    SelfPlay,
     SelfPlaySettings,
     read_curves,
     snapshots,
@@ -148,6 +149,7 @@ def test_the_host_waits_once_an_iteration(tmp_path):
 @pytest.mark.parametrize("model", [None, own_nets.Conv])
 def test_on_a_device_either_kind_of_net_answers_as_it_learns(model, untrained, monkeypatch):
     monkeypatch.setattr(device, "precision", lambda _: torch.float32)
+    monkeypatch.setattr("gobblers.agents.mixed_precision.precision", lambda _: torch.float32)
     net, batch = checkpoint_of(model) if model else untrained, random_states(50)
     engine = device.DeviceEngine(REQUEST._replace(games={"states": batch}), net, CPU)
     wanted = load_module(net)(torch.from_numpy(observe(batch)))
@@ -262,3 +264,18 @@ def test_forty_iterations_end_under_3_percent(solver, cli, tmp_path):
     flags = ("--engine", "device", "--device", "cpu", "--iterations", 40)
     assert cli("train", "--out", tmp_path / "run", *flags).code == 0
     assert exam(load_player(tmp_path / "run", 32), baseline=False).mistakes.high < 0.03
+
+
+def test_a_first_iteration_stops_at_its_quota_although_proofs_end_its_searches_early(untrained):
+    settings = PRESETS["gpu"].override(
+        {"engine": "device", "device": "cpu", "selfplay.games": 512, "selfplay.batch": 512}
+    )
+    quota = 512 * settings.selfplay.plies
+    positions = []
+    with SelfPlay(settings) as selfplay:
+        for _ in range(8):
+            selfplay.play(untrained)
+            positions.append(selfplay.totals.positions)
+    assert quota <= positions[0] < quota + 512
+    assert max(positions) < 1.5 * quota
+    assert sum(positions) == pytest.approx(8 * quota, rel=0.15)

@@ -176,7 +176,10 @@ def test_misuse_is_named(untrained):
         for call, message in [
             (selfplay.collect, "no iteration is under way"),
             (lambda: selfplay.play("perfect"), "'perfect' has no weights"),
-            (lambda: selfplay.play(own_nets.Conv), "give a torch module"),
+            (lambda: selfplay.play(own_nets.Conv), "give the module that it returns"),
+            (lambda: Learner(untrained, SMOKE).learn(selfplay), "from a Replay, not SelfPlay"),
+            (lambda: Checkpoint.of(Learner(untrained, SMOKE)), r"call its checkpoint\(\)"),
+            (lambda: Canonical(own_nets.Fixed())(torch.zeros(61)), r"\[N, 61\], not Tensor \[61\]"),
             (lambda: selfplay.play("nobody"), "unknown player"),
             (lambda: selfplay.play(own_nets.Column()), r"values \[N\]"),
             (lambda: selfplay.play(own_nets.boastful()), "outside -1 to 1"),

@@ -1,4 +1,4 @@
-"""A forward pass for learning: in bfloat16 where the hardware has it, with outputs in float32."""
+"""Running a net in training, which is in bfloat16 where the hardware has it."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from gobblers.agents.modules import HALF_PRECISIONS, checked_tensors
 from gobblers.support.devices import precision
 
 
-class _ExactTanh(torch.overrides.TorchFunctionMode):
+class ExactTanh(torch.overrides.TorchFunctionMode):
     """Computes each tanh in float32. In bfloat16 it is 1 beyond 3, and has no gradient there by
     which the loss could undo that."""
 
@@ -24,21 +24,29 @@ def _in_float32(output: Any) -> Any:
     return output.float() if is_half else output
 
 
+def autocast(device: torch.device, *, keeps_casts: bool = False) -> torch.autocast:
+    """The block in which nets run at a device's `precision`. Each thread needs its own.
+
+    If it `keeps_casts`, a weight is cast only once in the block, and so must not change there.
+    """
+    has_bfloat16 = precision(device) == torch.bfloat16
+    return torch.autocast(
+        device.type if has_bfloat16 else "cpu",  # not every kind of device has autocast
+        torch.bfloat16,
+        enabled=has_bfloat16,
+        cache_enabled=keeps_casts,
+    )
+
+
 class MixedPrecision:
-    """Runs nets on one device at its `precision`."""
+    """The learner's forward pass on one device."""
 
     def __init__(self, device: torch.device) -> None:
-        has_bfloat16 = precision(device) == torch.bfloat16
-        self._autocast = torch.autocast(
-            device.type if has_bfloat16 else "cpu",  # not every kind of device has autocast
-            torch.bfloat16,
-            enabled=has_bfloat16,
-            cache_enabled=False,  # a cached cast of a weight would outlive its update
-        )
+        self._autocast = autocast(device)
 
     def forward(self, net: nn.Module, observations: Tensor) -> tuple[Any, ...]:
         """All the net's outputs, once it is clear that the first two are logits and values."""
-        with self._autocast, _ExactTanh():
+        with self._autocast, ExactTanh():
             outputs = net(observations)
         checked_tensors(outputs, len(observations))
         return tuple(map(_in_float32, outputs))
