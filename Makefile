@@ -6,7 +6,6 @@ ARGS ?=
 
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
-RELEASE := b87a62a
 EVERYTHING := web-plot-pettingzoo-ray-export-sb3-notebooks-bench-test
 GPU := $(if $(shell command -v nvidia-smi),-gpu)
 TRAINING := web-plot$(GPU)
@@ -49,8 +48,8 @@ bench-gpu: .venv/with-bench$(GPU)
 bench-search: .venv/with-bench
 	@$(BIN)/python -m benchmarks.search $(ARGS)
 
-bench-train: .venv/with-web .venv-$(RELEASE)/ready
-	@$(BIN)/python -m benchmarks.train --released .venv-$(RELEASE)/bin/gobblers $(ARGS)
+bench-train: .venv/with-bench
+	@$(BIN)/python -m benchmarks.train $(ARGS)
 
 bench-step bench-cores bench-limit: bench-%: .venv/with-web
 	@$(BIN)/python -m benchmarks.$* $(ARGS)
@@ -86,11 +85,4 @@ $(BIN)/pip:
 .venv-gobblet-rl/ready: benchmarks/gobblet-rl.txt
 	@$(PYTHON) -m venv .venv-gobblet-rl
 	@.venv-gobblet-rl/bin/python -m pip install --quiet --requirement $< >&2
-	@touch $@
-
-# The release that bench-train measures against, from this repository's history.
-.venv-$(RELEASE)/ready:
-	@$(PYTHON) -m venv .venv-$(RELEASE)
-	@git archive --prefix=source/ --output=.venv-$(RELEASE)/source.tar $(RELEASE)
-	@cd .venv-$(RELEASE) && tar -xf source.tar && bin/python -m pip install --quiet --constraint source/constraints.txt ./source >&2
 	@touch $@

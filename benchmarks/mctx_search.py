@@ -3,16 +3,21 @@
 import dataclasses
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import mctx
 
 from benchmarks.jax_rules import Array, Games, bits, canonical, exposed, legal, step, two_ply_values
-from gobblers.agents import Checkpoint
+from gobblers.agents import Checkpoint, SearchSettings
 from gobblers.agents.features import FeatureTables, feature_tables
 from gobblers.env.rules import ACTIONS, CELLS
 from gobblers.env.symmetry import ACTION_IMAGE
+
+Weights = dict[str, Array]
+JaxNet = Callable[[Games], tuple[Array, Array]]
+MASKED = -1e9  # the logit of a move that is not offered
 
 
 def _features(boards: Array) -> Array:
@@ -26,33 +31,36 @@ def _features(boards: Array) -> Array:
     return jnp.concatenate([cells, lines, trays], 1)
 
 
-def make_net(checkpoint: Checkpoint, precision: str) -> Callable[[Games], tuple[Array, Array]]:
+def apply_net(weights: Weights, games: Games, *, is_canonical: bool) -> tuple[Array, Array]:
+    """Our net's logits and values, computed in the type of the `weights`."""
+
+    def apply(layer: str, inputs: Array) -> Array:
+        return inputs @ weights[f"{layer}.weight"] + weights[f"{layer}.bias"]
+
+    if is_canonical:
+        games, symmetries = canonical(games)
+    trunk = apply("stem", _features(games.boards).astype(weights["stem.weight"].dtype))
+    hidden_layers = len(weights) // 2 - 2
+    for first in range(0, hidden_layers, 2):
+        branch = apply(f"hidden.{first}", jax.nn.relu(trunk))
+        trunk += apply(f"hidden.{first + 1}", jax.nn.relu(branch))
+    outputs = apply("head", jax.nn.relu(trunk)).astype(jnp.float32)
+    logits = outputs[:, :ACTIONS]
+    values = outputs[:, ACTIONS]
+    if is_canonical:
+        logits = jnp.take_along_axis(logits, jnp.int32(ACTION_IMAGE)[symmetries], 1)
+    return logits, values * jax.lax.rsqrt(1 + values * values)
+
+
+def jax_weights(checkpoint: Checkpoint, precision: str) -> Weights:
+    """A checkpoint's weights, with each matrix as `[inputs, outputs]`."""
+    return {name: jnp.asarray(array.T, precision) for name, array in checkpoint.weights.items()}
+
+
+def make_net(checkpoint: Checkpoint, precision: str) -> JaxNet:
     """From positions to logits and values."""
-    assert checkpoint.shape
-    layers = [
-        [
-            jnp.asarray(checkpoint.weights[f"{name}.{part}"].T, precision)
-            for part in ("weight", "bias")
-        ]
-        for name in checkpoint.shape.layers()
-    ]
-
-    def apply(layer: int, inputs: Array) -> Array:
-        return inputs @ layers[layer][0] + layers[layer][1]
-
-    def net(games: Games) -> tuple[Array, Array]:
-        if checkpoint.canonical:
-            games, symmetries = canonical(games)
-        trunk = apply(0, _features(games.boards).astype(precision))
-        for first in range(1, len(layers) - 1, 2):
-            trunk += apply(first + 1, jax.nn.relu(apply(first, jax.nn.relu(trunk))))
-        outputs = apply(-1, jax.nn.relu(trunk)).astype(jnp.float32)
-        logits, values = outputs[:, :ACTIONS], outputs[:, ACTIONS]
-        if checkpoint.canonical:
-            logits = jnp.take_along_axis(logits, jnp.int32(ACTION_IMAGE)[symmetries], 1)
-        return logits, values * jax.lax.rsqrt(1 + values * values)
-
-    return net
+    weights = jax_weights(checkpoint, precision)
+    return functools.partial(apply_net, weights, is_canonical=checkpoint.canonical)
 
 
 def _moves(games: Games) -> tuple[Array, Array]:
@@ -89,6 +97,55 @@ class Tuning:
     value_scale: float = 0.1
     rescale_values: bool = True
     depth: int = 8  # a simulation costs the whole batch as much as its deepest path
+    discount: float = SearchSettings().discount
+
+
+def action_of(games: Games, moves: Array) -> Array:
+    """Our action for one of each position's `_moves`."""
+    return jnp.take_along_axis(_moves(games)[0], moves[:, None], 1)[:, 0]
+
+
+def safe_logits(net: JaxNet, games: Games) -> tuple[Array, Array, Array]:
+    """The logits of `_moves`, the value by the rules or else by the net, and the safe moves."""
+    logits, values = net(games)
+    actions, safe, decided = safe_moves(games)
+    logits = jnp.where(safe, jnp.take_along_axis(logits, actions, 1), MASKED)
+    return logits, jnp.where(decided, decided, values), safe
+
+
+def gumbel_search(
+    net: JaxNet, games: Games, simulations: int, tuning: Tuning, key: Array = None
+) -> Any:
+    """mctx's `PolicyOutput` for some positions. With a random `key` it samples its moves."""
+
+    def expand(_: None, key: Array, moves: Array, games: Games) -> tuple[object, Games]:
+        after, rewards, over = step(games, action_of(games, moves))
+        logits, values, _ = safe_logits(net, after)
+        output = mctx.RecurrentFnOutput(
+            reward=rewards,
+            discount=jnp.where(over, 0.0, -tuning.discount),
+            prior_logits=logits,
+            value=jnp.where(over, 0.0, values),
+        )
+        return output, after
+
+    logits, values, safe = safe_logits(net, games)
+    return mctx.gumbel_muzero_policy(
+        None,
+        jax.random.key(0) if key is None else key,
+        mctx.RootFnOutput(prior_logits=logits, value=values, embedding=games),
+        expand,
+        simulations,
+        invalid_actions=~safe,
+        max_depth=tuning.depth,
+        max_num_considered_actions=tuning.candidates,
+        gumbel_scale=0.0 if key is None else 1.0,
+        qtransform=functools.partial(
+            mctx.qtransform_completed_by_mix_value,
+            value_scale=tuning.value_scale,
+            rescale_values=tuning.rescale_values,
+        ),
+    )
 
 
 def make_search(
@@ -96,45 +153,10 @@ def make_search(
 ) -> Callable[[Games], Array]:
     """A compiled function from positions to our actions, without noise."""
     net = make_net(checkpoint, tuning.precision)
-
-    def judge(games: Games) -> tuple[Array, Array, Array]:
-        (logits, values), (actions, safe, decided) = net(games), safe_moves(games)
-        logits = jnp.where(safe, jnp.take_along_axis(logits, actions, 1), -1e9)
-        return logits, jnp.where(decided, decided, values), safe
-
-    def action(games: Games, moves: Array) -> Array:
-        return jnp.take_along_axis(_moves(games)[0], moves[:, None], 1)[:, 0]
-
-    def expand(_: None, key: Array, moves: Array, games: Games) -> tuple[object, Games]:
-        after, rewards, over = step(games, action(games, moves))
-        logits, values, _ = judge(after)
-        output = mctx.RecurrentFnOutput(
-            reward=rewards,
-            discount=jnp.where(over, 0.0, -checkpoint.search.discount),
-            prior_logits=logits,
-            value=jnp.where(over, 0.0, values),
-        )
-        return output, after
+    tuning = dataclasses.replace(tuning, discount=checkpoint.search.discount)
 
     def search(games: Games) -> Array:
-        logits, values, safe = judge(games)
-        policy = mctx.gumbel_muzero_policy(
-            None,
-            jax.random.key(0),
-            mctx.RootFnOutput(prior_logits=logits, value=values, embedding=games),
-            expand,
-            simulations,
-            invalid_actions=~safe,
-            max_depth=tuning.depth,
-            max_num_considered_actions=tuning.candidates,
-            gumbel_scale=0.0,
-            qtransform=functools.partial(
-                mctx.qtransform_completed_by_mix_value,
-                value_scale=tuning.value_scale,
-                rescale_values=tuning.rescale_values,
-            ),
-        )
-        return action(games, policy.action)
+        return action_of(games, gumbel_search(net, games, simulations, tuning).action)
 
     compiled: Callable[[Games], Array] = jax.jit(search)
     return compiled

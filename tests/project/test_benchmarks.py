@@ -10,15 +10,15 @@ import pytest
 import torch
 from helpers import ROOT, VECTORS, random_states, states
 
-from benchmarks import cores, jax_rules, step
+from benchmarks import cores, jax_rules, mctx_train, step, train
 from benchmarks.mctx_search import Tuning, _moves, make_net, safe_moves
 from benchmarks.search import DEFAULT_NET, equal_budget, mistake_rate, ours, theirs
-from gobblers.agents import Checkpoint
+from gobblers.agents import Checkpoint, NetPlayer
 from gobblers.agents.network import Net
 from gobblers.env import legal_masks, observe, play_moves
 from gobblers.env.batch import outcomes, two_ply_values
 from gobblers.env.rules import best_moves
-from gobblers.training.evaluation import census_positions
+from gobblers.training.evaluation import census_positions, match
 
 pytestmark = pytest.mark.extended
 
@@ -98,3 +98,29 @@ def test_the_serial_part_of_an_iteration_is_timed():
     found = cores.measure(4, 2)
     assert found["threads"] == 2
     assert 0 < found["serial"] < found["seconds"]
+
+
+def test_the_peer_learns_and_our_search_can_examine_its_net(tmp_path):
+    recipe = mctx_train.Recipe(games=32, plies=8, simulations=4, batch=128, reuse=8)
+    trainer = mctx_train.Trainer(recipe, 0)
+    for iteration in range(40):
+        trainer.iterate(iteration / 40)
+    player = NetPlayer(trainer.checkpoint({}), 0, look_ahead=True)
+    assert match(player, player.untrained()).score > 0.6
+
+
+def test_a_lead_is_taken_at_the_peers_best_snapshot():
+    def curve(*points):
+        return [{"seconds": seconds, "exam": rate} for seconds, rate in points]
+
+    theirs = curve((10, 0.05), (100, 0.01), (300, 0.02))
+    assert train.times_sooner(curve((2, 0.03), (5, 0.01), (9, 0)), theirs, "exam") == 20
+    assert train.times_sooner(curve((2, 0.03)), theirs, "exam") is None
+
+
+@pytest.mark.parametrize("name", ["mlp-1", "conv-1", "transformer-1"])
+def test_each_users_model_trains_and_is_examined(name, solver, tmp_path):
+    arm = train.ARMS[name]._replace(minutes=0.01)
+    arm = arm._replace(program=(*arm.program, "--preset", "smoke"))
+    found = train.measure_run(arm, tmp_path / "run", seed=0, positions=200)
+    assert 0 < found["exam"] < found["bare_exam"] <= 1
