@@ -28,6 +28,7 @@ from gobblers.training.sample_checks import (
 from gobblers.training.samples import DETAILS, Samples
 from gobblers.training.tensor_states import TensorStates
 
+_ROWS_AT_ONCE = 2048  # that `add` converts on a CPU, so that they stay in its cache
 _GOLDEN_SECTION = 0.618034
 _BatchSize = Annotated[int, Field(ge=1, le=1 << 24)]
 # Each column's type, and the shape of one row. A policy holds -1 where the action is illegal.
@@ -65,7 +66,8 @@ class Replay:
 
     A sample keeps its *row* until a newer one takes it. The rows in use are 0 to `len(replay) - 1`,
     so an array of your own can hold something for each, such as a priority. Policies are kept as
-    float16.
+    float16. `check=False` saves the time of checking what is added, and is only for samples just
+    as self-play gave them to the net that will learn from them.
     """
 
     capacity: int
@@ -73,10 +75,13 @@ class Replay:
     device: torch.device
     """Where its samples and batches lie."""
     is_canonical: bool
-    """Whether all that it was given was in the canonical orientation. Self-play's samples on a GPU
-    are taken to be."""
+    """Whether all that it was given was in the canonical orientation. Self-play's samples are
+    taken to be, on a GPU and under `check=False`."""
 
-    def __init__(self, capacity: int, device: str | torch.device = "cpu") -> None:
+    def __init__(
+        self, capacity: int, device: str | torch.device = "cpu", *, check: bool = True
+    ) -> None:
+        self._checks: bool = validated("check", check, bool)
         self.capacity = validated("capacity", capacity, ReplaySize)
         # These three are tensors, so that a CUDA graph sees them change.
         place = device if isinstance(device, torch.device) else pick_device(device)
@@ -96,16 +101,21 @@ class Replay:
 
         Of more than `capacity` at once, only the first so many are stored.
         """
-        samples = checked_samples(samples)
-        stored = samples._replace(policies=_marked(samples.policies, samples.legal))._asdict()
-        self._make_columns([name for name in _COLUMNS if stored[name] is not None])
+        if self._checks:
+            samples = checked_samples(samples)
+            if samples.states.is_cpu and not _are_canonical(samples.states.numpy()):
+                self.is_canonical = False
+        self._make_columns([name for name in _COLUMNS if getattr(samples, name) is not None])
         count = min(len(samples.states), self.capacity)
         rows = torch.arange(self._added, self._added + count, device=self.device) % self.capacity
-        for name in self._columns:
-            self._write(name, rows, stored[name][:count])
+        at_once = _ROWS_AT_ONCE if self.device.type == "cpu" else self.capacity
+        for first in range(0, count, at_once):
+            some = slice(first, min(first + at_once, count))
+            for name in self._columns:
+                given = getattr(samples, name)[some]
+                stored = _marked(given, samples.legal[some]) if name == "policies" else given
+                self._write(name, rows[some], stored)
         self._set_added(self._added + count)
-        if samples.states.is_cpu:
-            self.is_canonical = self.is_canonical and _are_canonical(samples.states.numpy())
         return rows
 
     def sample(self, count: int, augment: bool = False) -> Batch:
@@ -194,7 +204,7 @@ class Replay:
         column = self._columns[name]
         if tensor.is_cpu and column.is_cuda:  # through pinned memory, the host need not wait
             tensor = tensor.pin_memory().to(self.device, non_blocking=True)
-        column[rows] = tensor.to(column.dtype).to(self.device)
+        column.index_copy_(0, rows, tensor.to(column.dtype).to(self.device))
 
     def _read(self, rows: Tensor, symmetries: Tensor | None = None) -> Batch:
         """The batch in some rows, with each sample turned by its symmetry if those are given."""

@@ -46,7 +46,7 @@ class RunState:
                 optimiser=plan.recipe.optimiser,
                 schedule=plan.recipe.schedule,
             )
-            self.replay = Replay(settings.learner.replay, self.learner.device)
+            self.replay = Replay(settings.learner.replay, self.learner.device, check=False)
         self.tally = Tally()
         self.unscored: dict[int, Checkpoint] = {}  # snapshots whose scores are not written yet
         self._unsaved: list[Checkpoint] = []  # snapshots that are not in the folder yet

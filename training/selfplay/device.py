@@ -228,7 +228,8 @@ class DeviceEngine(Engine):
         self._owed_positions -= totals.positions
         measured = totals.evaluations / max(totals.positions, 1)
         self._evaluations_a_position = min(measured, self._settings.simulations + 1)
-        return Played(self._work.samples.first(totals.samples), totals, {})
+        samples = map_arrays(Tensor.clone, self._work.samples.first(totals.samples))
+        return Played(samples, totals, {})
 
     def games(self) -> Tensors:
         """The games under way. A search in progress is not stored, and starts again on a resume."""

@@ -25,7 +25,7 @@ self_play_memory = memory_for(
 
 
 class Played(NamedTuple):
-    """What an iteration of self-play produced. It is valid until the engine starts again."""
+    """What an iteration of self-play produced. The samples are the caller's to keep or change."""
 
     samples: SampleArrays
     totals: Totals

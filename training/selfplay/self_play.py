@@ -46,20 +46,14 @@ def _turned(games: Tensors) -> Tensors:
 
 
 def _as_samples(written: SampleArrays, details: bool) -> Samples:
-    """A copy of what the kernel wrote, which the next iteration will not overwrite."""
-    written = map_arrays(torch.as_tensor, written)
-    samples = Samples(
-        states=written.states.clone(),
-        policies=written.policies.relu(),
-        values=written.values.clone(),
-        legal=written.policies >= 0,
-    )
+    """What the kernel wrote as `Samples`, which take its memory over."""
+    tensors = map_arrays(torch.as_tensor, written)
+    legal = torch.as_tensor(written.policies >= 0)  # numpy compares far sooner than torch on a CPU
+    samples = Samples(tensors.states, tensors.policies.relu_(), tensors.values, legal)
     if not details:
         return samples
     return samples._replace(
-        move_values=written.move_values.clone(),
-        visits=written.visits.clone(),
-        move_proofs=written.move_proofs.clone(),
+        move_values=tensors.move_values, visits=tensors.visits, move_proofs=tensors.move_proofs
     )
 
 
