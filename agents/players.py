@@ -32,6 +32,7 @@ from gobblers.support.settings import Group, validated
 from gobblers.support.threads import core_pool
 
 _BATCH = 256  # the positions that are searched together, as so many trees stay in a core's cache
+_BATCH_IF_LONG = 64  # of larger trees, in int8, which gains nothing from a larger batch
 # Less work than this is not worth sharing among threads.
 _LEAST_POSITIONS_PER_THREAD = 128
 _LEAST_POSITIONS_PER_THREAD_IF_LONG = 32
@@ -227,8 +228,10 @@ class SearchPlayer:
         self, evaluator: Evaluator, states: States, biases: np.ndarray, details: bool = False
     ) -> SearchResult:
         """Search the states under their biases, and play no move that attention has overlooked."""
+        is_long = self.simulations >= _LONG_SEARCH
+        batch = _BATCH_IF_LONG if is_long and isinstance(self._evaluator, Int8Evaluator) else _BATCH
         our_search = functools.partial(
-            search, evaluator, batch=_BATCH, settings=self.search, details=details
+            search, evaluator, batch=batch, settings=self.search, details=details
         )
         found = our_search(states, self.simulations, biases=biases)
         if self.attention is None:

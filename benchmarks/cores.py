@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
-import safetensors.numpy
 import torch
 
 from benchmarks.machine import print_results, run_with_flags
@@ -29,8 +28,8 @@ _SERIAL = (SelfPlay, "start"), (SelfPlay, "collect"), (Replay, "add"), (Run, "en
 def measure(cores: int, iterations: int) -> dict[str, float]:
     """An iteration's seconds, simulations, and the main thread's CPU seconds in its serial part.
 
-    Saves come by the clock, so the last one is timed apart. What counts of it is the copy, and the
-    one call in the background that holds the GIL.
+    Saves come by the clock, so the last one is timed apart. What counts of it is the copy, since
+    the writing is in the background and releases the GIL.
     """
     spent = {"serial": 0.0, "save": 0.0}
 
@@ -44,13 +43,11 @@ def measure(cores: int, iterations: int) -> dict[str, float]:
 
         return call
 
-    serialise = timed(safetensors.numpy.save, "save", time.perf_counter)
     patches: list[Any] = [
         mock.patch("gobblers.support.devices.cpu_count", lambda: cores),
         mock.patch("gobblers.training.runs.run.SECONDS_BETWEEN_SAVES", 10**9),
         mock.patch.object(torch, "set_num_threads"),  # more than the cores would only spin
         mock.patch.object(Run, "save", timed(Run.save, "save", time.perf_counter)),
-        mock.patch.object(safetensors.numpy, "save", serialise),
     ]
     for owner, name in _SERIAL:
         serial = timed(getattr(owner, name), "serial", time.thread_time)

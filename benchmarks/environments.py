@@ -79,6 +79,9 @@ def main(gobblet_python: Path | None = None) -> None:
         "GobblersSelfPlay-v0, vector": vector_rate("GobblersSelfPlay-v0"),
         "Gobblers-v0, vector, against random": vector_rate("Gobblers-v0"),
         "Gobblers-v0, vector, against tier:1": vector_rate("Gobblers-v0", opponent="tier:1"),
+        "Gobblers-v0, vector, against lookahead:2": vector_rate(
+            "Gobblers-v0", opponent="lookahead:2"
+        ),
         "pgx tic_tac_toe": pgx_rate("tic_tac_toe"),
         "pgx connect_four": pgx_rate("connect_four"),
         "GobblersSelfPlay-v0, single": single_rate(),

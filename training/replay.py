@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -54,7 +55,7 @@ def _stride_for(size: int) -> int:
 
 def _marked(policies: Tensor, legal: Tensor) -> Tensor:
     """Policies as they are stored. They must be 0 where the action is illegal."""
-    return policies.half().add(~legal, alpha=-1)  # far quicker on a CPU than `where`
+    return policies + (legal.view(torch.int8) - 1)  # far quicker on a CPU than `where`
 
 
 def _are_canonical(states: States) -> bool:
@@ -108,13 +109,11 @@ class Replay:
         self._make_columns([name for name in _COLUMNS if getattr(samples, name) is not None])
         count = min(len(samples.states), self.capacity)
         rows = torch.arange(self._added, self._added + count, device=self.device) % self.capacity
-        at_once = _ROWS_AT_ONCE if self.device.type == "cpu" else self.capacity
-        for first in range(0, count, at_once):
-            some = slice(first, min(first + at_once, count))
-            for name in self._columns:
+        for some, their_rows in self._stretches(count):
+            for name, column in self._columns.items():
                 given = getattr(samples, name)[some]
                 stored = _marked(given, samples.legal[some]) if name == "policies" else given
-                self._write(name, rows[some], stored)
+                column[their_rows] = self._moved(stored)
         self._set_added(self._added + count)
         return rows
 
@@ -156,7 +155,8 @@ class Replay:
         if values is not None:
             new["values"] = checked_values(values, len(rows))
         for name, tensor in new.items():  # only now that nothing can be refused any more
-            self._write(name, rows, tensor)
+            column = self._columns[name]
+            column.index_copy_(0, rows, self._moved(tensor).to(column.dtype))
 
     def state(self) -> Tensors:
         """A copy of its samples as a dict of arrays, for `restore`."""
@@ -200,11 +200,22 @@ class Replay:
         self._size.fill_(len(self))
         self._stride.fill_(_stride_for(len(self)))
 
-    def _write(self, name: str, rows: Tensor, tensor: Tensor) -> None:
-        column = self._columns[name]
-        if tensor.is_cpu and column.is_cuda:  # through pinned memory, the host need not wait
-            tensor = tensor.pin_memory().to(self.device, non_blocking=True)
-        column.index_copy_(0, rows, tensor.to(column.dtype).to(self.device))
+    def _stretches(self, count: int) -> Iterator[tuple[slice, slice]]:
+        """Cut the next `count` samples into stretches, each with the rows that it goes to. None
+        passes the ring's end."""
+        at_once = _ROWS_AT_ONCE if self.device.type == "cpu" else self.capacity
+        first = 0
+        while first < count:
+            row = (self._added + first) % self.capacity
+            length = min(at_once, count - first, self.capacity - row)
+            yield slice(first, first + length), slice(row, row + length)
+            first += length
+
+    def _moved(self, tensor: Tensor) -> Tensor:
+        """A tensor on the replay's device. Through pinned memory, the host need not wait."""
+        if tensor.is_cpu and self.device.type == "cuda":
+            return tensor.pin_memory().to(self.device, non_blocking=True)
+        return tensor.to(self.device)
 
     def _read(self, rows: Tensor, symmetries: Tensor | None = None) -> Batch:
         """The batch in some rows, with each sample turned by its symmetry if those are given."""

@@ -108,7 +108,7 @@ def checked_samples(samples: Samples) -> Samples:
         policies = checked_policies(samples.policies, legal)
         values = checked_values(samples.values, count)
     else:
-        legal = _shaped("legal", samples.legal, count, ACTIONS)
+        legal = _shaped("legal", samples.legal, count, ACTIONS).bool()
         policies = _shaped("policies", samples.policies, count, ACTIONS)
         values = _shaped("values", samples.values, count)
     details = {

@@ -25,7 +25,13 @@ class ShowProgress(Protocol):
 
 
 @contextlib.contextmanager
-def progress_bar(title: str, done: float = 0, *, quiet: bool = False) -> Iterator[ShowProgress]:
+def progress_bar(
+    title: str,
+    done: float = 0,
+    *,
+    quiet: bool = False,
+    seconds_between_lines: float = _SECONDS_BETWEEN_LINES,
+) -> Iterator[ShowProgress]:
     """Show a block's progress on standard error: a bar on a terminal, and else an occasional line.
 
     `done` is the share of the work that was done before the block began. `quiet` shows nothing.
@@ -54,7 +60,7 @@ def progress_bar(title: str, done: float = 0, *, quiet: bool = False) -> Iterato
         if quiet or on_a_terminal:
             return
         now = time.monotonic()
-        if completed > done and now - last_line > _SECONDS_BETWEEN_LINES:
+        if completed > done and now - last_line > seconds_between_lines:
             last_line = now
             seconds_left = (1 - completed) * (now - started) / (completed - done)
             log.info(f"{title} {completed:4.0%}  {seconds_left:.0f} s left  {note}".rstrip())

@@ -144,6 +144,20 @@ def fingerprint(function: Callable[..., object]) -> str:
     return _digest(_parts((code, function.__defaults__, named)))
 
 
+def kernels_behind(kernel: Dispatcher) -> set[Dispatcher]:
+    """A kernel, and all those that it calls, directly or through others."""
+    found = set()
+    waiting = [kernel]
+    while waiting:
+        caller = waiting.pop()
+        found.add(caller)
+        source = caller.py_func
+        for _, value in _named(source.__globals__, _names_in(source.__code__)):
+            if isinstance(value, Dispatcher) and value not in found:
+                waiting.append(value)
+    return found
+
+
 # The entries on disk.
 
 

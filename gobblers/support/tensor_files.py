@@ -3,23 +3,28 @@
 import json
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
-import safetensors.numpy
+import safetensors
 
 from gobblers.support import migrations
 from gobblers.support.errors import GobblersError, expecting
-from gobblers.support.files import check_version, reading, write_atomically
+from gobblers.support.files import check_version, reading, replacing
 
 Tensors = dict[str, np.ndarray]
 _DAMAGED = "it is damaged, or not a safetensors file"
+_ALIGNMENT = 8  # bytes
+
+
+def _bytes_of(array: np.ndarray) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
 
 
 def _crc(tensors: Tensors, crc: int = 0) -> int:
     """Carry a CRC-32 on through the bytes of some arrays."""
     for name in sorted(tensors):
-        crc = zlib.crc32(tensors[name].reshape(-1).view(np.uint8).data, crc)
+        crc = zlib.crc32(_bytes_of(tensors[name]), crc)
     return crc
 
 
@@ -29,6 +34,29 @@ def _checksum(header: dict[str, Any], tensors: Tensors) -> int:
     return _crc(tensors, zlib.crc32(json.dumps([header, layout]).encode()))
 
 
+def _stream(file: BinaryIO, metadata: dict[str, str], tensors: Tensors) -> None:
+    """Write the safetensors format: the length of a table of contents, that table, and the arrays.
+
+    The library's `save` would copy them twice while it holds the GIL, which stops a run for a
+    second. Its `save_file` leaves a temporary file behind if it is killed.
+    """
+    names = sorted(tensors, key=lambda name: (-tensors[name].itemsize, name))  # so all are aligned
+    contents: dict[str, Any] = {"__metadata__": metadata}
+    start = 0
+    for name in names:
+        array = tensors[name]
+        kind = array.dtype.kind.upper()  # Float, Integer, Unsigned, Complex or Boolean
+        dtype = "BOOL" if kind == "B" else f"{kind}{8 * array.itemsize}"
+        offsets = [start, start + array.nbytes]
+        contents[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": offsets}
+        start += array.nbytes
+    table = json.dumps(contents, separators=(",", ":")).encode()
+    table += b" " * (-len(table) % _ALIGNMENT)
+    file.write(len(table).to_bytes(8, "little") + table)
+    for name in names:
+        file.write(_bytes_of(tensors[name]))
+
+
 def write_tensors(
     path: Path, kind: str, version: int, header: dict[str, Any], tensors: Tensors
 ) -> None:
@@ -36,7 +64,8 @@ def write_tensors(
     tensors = {name: np.require(array, requirements="C") for name, array in tensors.items()}
     header = {"version": version, **header}
     text = json.dumps(header | {"checksum": _checksum(header, tensors)})
-    write_atomically(path, safetensors.numpy.save(tensors, {f"gobblers.{kind}": text}))
+    with replacing(path) as file:
+        _stream(file, {f"gobblers.{kind}": text}, tensors)
 
 
 def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Tensors]:

@@ -11,6 +11,7 @@ from gobblers.agents.players import SearchPlayer, evaluator_of
 from gobblers.agents.specs import load_player
 from gobblers.env.checks import States
 from gobblers.env.player import Player
+from gobblers.support.compiling import showing_compilation
 from gobblers.support.errors import GobblersError, log
 from gobblers.training.evaluation.arena import match
 from gobblers.training.evaluation.exams import exam
@@ -64,6 +65,7 @@ class Examiner:
             scalars["exam/bare_mistakes"] = exam(bare, baseline=False).mistakes.rate
         return scalars
 
+    @showing_compilation()
     def warm_up(self, net: Checkpoint) -> None:
         """Compile what scoring needs now, since that would later keep the learner from the GIL."""
         self.scores(net, with_exam=False, games=2)

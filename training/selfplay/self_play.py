@@ -13,6 +13,7 @@ from gobblers.agents.nets import AnyNet, as_checkpoint
 from gobblers.agents.network_check import check_int8
 from gobblers.env.rules import BOARD
 from gobblers.env.symmetry import symmetry_classes
+from gobblers.support.compiling import showing_compilation
 from gobblers.support.devices import pick_device
 from gobblers.support.errors import GobblersError, log
 from gobblers.support.settings import updated, validated
@@ -157,6 +158,7 @@ class SelfPlay:
             self._engine = self._new_engine(net.checkpoint())
         return self._engine
 
+    @showing_compilation()
     def _new_engine(self, net: Checkpoint) -> Engine:
         if net.shape is not None:
             check_int8(net.shape)

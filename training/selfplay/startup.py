@@ -4,15 +4,13 @@ import torch
 
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.support.devices import GPU_ADVICE, compiler_trouble, falling_back
-from gobblers.support.errors import GobblersError, log, require_extra
-from gobblers.support.jit import is_cached
+from gobblers.support.errors import GobblersError, require_extra
 from gobblers.support.settings import updated
 from gobblers.training.config import Settings
 from gobblers.training.selfplay.arrays import Request
 from gobblers.training.selfplay.device import DeviceEngine
 from gobblers.training.selfplay.device_check import check_device
 from gobblers.training.selfplay.engine import Engine, self_play_memory
-from gobblers.training.selfplay.step import step
 from gobblers.training.selfplay.threads import ThreadEngine
 
 _MOST_ROWS = 65_535  # that flash attention accepts, which a user's model may call
@@ -23,8 +21,6 @@ def open_engine(
     request: Request, net: Checkpoint, device: torch.device, settings: Settings, threads: int
 ) -> Engine:
     """The engine that the settings ask for, with its kernels loaded."""
-    if not is_cached(step):
-        log.info("The first start compiles for some seconds.")
     if net.model is not None and request.settings.batch > _MOST_ROWS:
         request = request._replace(settings=updated(request.settings, {"batch": _MOST_ROWS}))
 

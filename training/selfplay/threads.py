@@ -4,7 +4,7 @@ import abc
 import contextlib
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -134,6 +134,21 @@ def play(
     return Played(work.samples.first(totals.samples), totals, pack(work.games))
 
 
+def _joined(parts: list[SampleArrays]) -> SampleArrays:
+    """The workers' samples in one piece. Each is copied by a thread of its own, since fresh memory
+    is slow to fill, and with `np.concatenate` all the other cores would wait for that."""
+    ends = np.cumsum([len(part.states) for part in parts])
+    whole = SampleArrays(*(np.empty((ends[-1], *each.shape[1:]), each.dtype) for each in parts[0]))
+
+    def copy(part: SampleArrays, end: int) -> None:
+        for column, piece in zip(whole, part, strict=True):
+            column[end - len(piece) : end] = piece
+
+    with ThreadPoolExecutor(len(parts), "join") as pool:
+        list(pool.map(copy, parts, ends))
+    return whole
+
+
 class WorkerEngine(Engine):
     """Shares each iteration out among workers. A subclass says where those run."""
 
@@ -182,9 +197,9 @@ class WorkerEngine(Engine):
         parts = self._parts()
         games = join_games([part.games for part in parts])
         self._request = self._request._replace(games=games)
-        columns = zip(*(part.samples for part in parts), strict=True)
+        samples = _joined([part.samples for part in parts])
         totals = np.sum([part.totals for part in parts], axis=0)
-        return Played(SampleArrays(*map(np.concatenate, columns)), Totals(*totals.tolist()), games)
+        return Played(samples, Totals(*totals.tolist()), games)
 
     def games(self) -> Tensors:
         """The games as the last iteration that was collected left them."""
