@@ -39,7 +39,7 @@ lint: .venv/with-everything
 docs: .venv/with-everything
 	$(BIN)/python tools/reference.py
 
-notebooks: .venv/with-notebooks
+notebooks: .venv/with-notebooks-sb3
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter-execute --inplace notebooks/*.ipynb
 
 bench-gpu: .venv/with-bench$(GPU)

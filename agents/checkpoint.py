@@ -11,6 +11,7 @@ from gobblers.agents.features import FEATURE_SET, FEATURES
 from gobblers.agents.mcts.evaluator import is_module
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
 from gobblers.env.rules import ACTIONS
+from gobblers.env.rules_digest import rules_digest
 from gobblers.support import migrations
 from gobblers.support.errors import GobblersError, expecting, prefixed, quote
 from gobblers.support.files import AnyPath, user_path
@@ -81,6 +82,8 @@ class Checkpoint:
     canonical: bool = False
     """Whether each position is turned to its canonical orientation, and the policy back. All the
     symmetries of a position then get one answer, so none are averaged."""
+    rules: str | None = None
+    """A digest of the rules that it has learned, if it was read from a file. None means these."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "simulations", check_simulations(self.simulations))  # it is frozen
@@ -137,6 +140,7 @@ class Checkpoint:
             "average_symmetries": self.average_symmetries,
             "search": dataclasses.asdict(self.search),
             "canonical": self.canonical,
+            "rules": self.rules or rules_digest(),
             "shape": None,
         }
         weights = self.weights
@@ -175,6 +179,7 @@ class Checkpoint:
             search=SearchSettings(**header["search"]),
             model=None if shape else model,
             canonical=header["canonical"],
+            rules=str(header["rules"]),
         )
 
 

@@ -4,7 +4,8 @@ import dataclasses
 from typing import Any
 
 from gobblers.agents.checkpoint import Checkpoint, Model
-from gobblers.support.errors import GobblersError, quote
+from gobblers.env.rules_digest import rules_digest
+from gobblers.support.errors import GobblersError, log, quote
 from gobblers.support.files import AnyPath
 from gobblers.support.user_code import import_named
 
@@ -51,8 +52,34 @@ def on_device(checkpoint: Checkpoint, device: str) -> Checkpoint:
 
 
 def load_playable(path: AnyPath, model: Model | None) -> Checkpoint:
-    """Read a checkpoint, and refuse it if it needs a `model` and has none."""
+    """Read a checkpoint, and refuse it if it needs a `model` and has none.
+
+    It warns of a net that has learned other rules, or with other code than its model has now.
+    """
     checkpoint = Checkpoint.load(path, model)
     if checkpoint.shape is None and model is None:
         raise GobblersError(f"{quote(path)} {NEEDS_MODEL}")
+    note_other_rules(path, checkpoint.rules)
+    if not _is_the_code_that_learned(checkpoint):
+        doubt = "so it may play otherwise"
+        log.warning(
+            f"WARNING: the model's code is not the one that learned {quote(path)}, {doubt}."
+        )
     return checkpoint
+
+
+def note_other_rules(path: AnyPath, rules: str | None) -> None:
+    """Say so if a stored net has learned another variant of the game than this one."""
+    if rules not in {None, rules_digest()}:
+        log.warning(f"WARNING: {quote(path)} has learned other rules than these.")
+
+
+def _is_the_code_that_learned(checkpoint: Checkpoint) -> bool:
+    """True also if that is not known, as for our own net and for one of an earlier release."""
+    learned: str | None = checkpoint.training.get("module")
+    model = checkpoint.model
+    if learned is None or model is None:
+        return True
+    from gobblers.agents.modules import module_digest  # noqa: PLC0415 - loads torch
+
+    return learned == module_digest(model) or learned == module_digest(model, as_script=True)

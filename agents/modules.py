@@ -1,6 +1,7 @@
 """From a checkpoint to a torch module and back, whether it holds our net or a user's model."""
 
 import dataclasses
+import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from gobblers.agents.models import NEEDS_MODEL, Placed
 from gobblers.agents.network import Net, unwrapped
 from gobblers.env.batch import observe
 from gobblers.env.rules import start
+from gobblers.support.digest import digest_of
 from gobblers.support.errors import GobblersError, quote
 from gobblers.support.tensor_files import Tensors
 from gobblers.support.torch_state import plain_modes, seeded
@@ -136,6 +138,29 @@ def checkpoint_of(model: Model, seed: int = 0) -> Checkpoint:
         if not isinstance(value, Tensor):
             raise GobblersError(f"the model's state {quote(name)} is no tensor to save")
     return Checkpoint(None, to_arrays(weights), model=model, canonical=is_canonical)
+
+
+def module_digest(model: Model, *, as_script: bool = False) -> str:
+    """A digest of the code and the options of the module that a model builds, however that model
+    is wrapped. `as_script` gives the one that it had if its file was run as a script."""
+    module, _ = _build(model)
+    layers = [layer for layer in module.modules() if not hasattr(layer, "_orig_mod")]  # compiled
+    described = [(type(layer), _options_of(layer)) for layer in layers]
+    home = sys.modules.get(type(layers[0]).__module__)
+    return digest_of(described, scripts=[getattr(home, "__file__", "")] if as_script else [])
+
+
+def _options_of(layer: nn.Module) -> dict[str, Any]:
+    """A layer's public attributes, such as the function that it was given. Those of torch's own
+    layers vary with its version, so of them only functions count."""
+    is_torchs = type(layer).__module__.startswith("torch.")
+    return {
+        name: value
+        for name, value in vars(layer).items()
+        if not name.startswith("_")
+        and not isinstance(value, Tensor | nn.Module)
+        and (callable(value) or not is_torchs)
+    }
 
 
 def _is_plain_net(module: nn.Module) -> bool:

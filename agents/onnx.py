@@ -13,9 +13,11 @@ import numpy as np
 from gobblers.agents.checkpoint import DEFAULT_SIMULATIONS, Checkpoint
 from gobblers.agents.mcts.evaluator import Answer, checked
 from gobblers.agents.mcts.settings import SearchSettings, check_simulations
+from gobblers.agents.models import note_other_rules
 from gobblers.env.batch import legal_masks, observe, play_moves
 from gobblers.env.checks import States
 from gobblers.env.rules import start
+from gobblers.env.rules_digest import rules_digest
 from gobblers.support import migrations
 from gobblers.support.errors import (
     GobblersError,
@@ -123,6 +125,9 @@ class OnnxEvaluator:
                 stored = json.loads(metadata.get(_METADATA_KEY, "{}"))
                 check_version(stored.get("version", VERSION), VERSION)
                 self.search = SearchSettings(**migrations.onnx_search(stored))
+                note_other_rules(
+                    path, stored.get("rules", migrations.USUAL_RULES if stored else None)
+                )
             self.simulations = check_simulations(stored.get("simulations", DEFAULT_SIMULATIONS))
             trial = _trial_states()
             checked(self(trial), trial)
@@ -197,6 +202,7 @@ def _metadata(checkpoint: Checkpoint) -> str:
         "version": VERSION,
         "simulations": checkpoint.simulations,
         "search": dataclasses.asdict(checkpoint.search),
+        "rules": checkpoint.rules or rules_digest(),
     }
     return json.dumps(_LAYOUT | playing)
 

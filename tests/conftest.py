@@ -1,5 +1,6 @@
 import io
 import os
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -61,6 +62,20 @@ def model_run(tmp_path_factory):
 def unscored(monkeypatch):
     """Scoring the snapshots takes most of a short run's time, and few tests read the scores."""
     monkeypatch.setattr(Examiner, "scores", lambda *_, **__: {})
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def popen(*command, **options):
+        started.append(subprocess.Popen(command, text=True, **options))
+        return started[-1]
+
+    yield popen
+    for process in started:
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture

@@ -15,10 +15,14 @@ from gobblers.training.config import (
     Settings,
     load_settings,
 )
-from gobblers.training.experiments.compare import Comparison, compare
+from gobblers.training.experiments.compare import compare
+from gobblers.training.experiments.comparison import Arm, Comparison, Point
+from gobblers.training.experiments.report import report
+from gobblers.training.experiments.scorecard import Scorecard
 from gobblers.training.loop import Report, UnfinishedRunWarning, train
 from gobblers.training.loss import Batch, default_loss
 from gobblers.training.runs.curves import read_curves
+from gobblers.training.runs.provenance import Provenance
 from gobblers.training.samples import Samples
 from gobblers.training.selfplay.arrays import Totals
 
@@ -29,13 +33,17 @@ if TYPE_CHECKING:
 
 __all__ = [
     "PRESETS",
+    "Arm",
     "Batch",
     "Comparison",
     "Learner",
     "LearnerSettings",
+    "Point",
+    "Provenance",
     "Replay",
     "Report",
     "Samples",
+    "Scorecard",
     "SearchSettings",
     "SelfPlay",
     "SelfPlaySettings",
@@ -46,6 +54,7 @@ __all__ = [
     "default_loss",
     "load_settings",
     "read_curves",
+    "report",
     "snapshots",
     "train",
 ]

@@ -137,6 +137,7 @@ class Learner:
         self._first = dataclasses.replace(
             as_checkpoint(net),
             training={},
+            rules=None,
             search=settings.search,
             simulations=settings.play_simulations,
             average_symmetries=settings.average_symmetries,

@@ -31,6 +31,7 @@ COMMANDS = (
     "export",
     "train",
     "compare",
+    "report",
     "doctor",
     "move",
     "analyse",

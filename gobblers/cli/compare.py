@@ -1,27 +1,21 @@
 """`gobblers compare`: several arms of an experiment, each trained on several seeds."""
 
-import dataclasses
 from collections.abc import Collection
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from gobblers.cli.flags import SEVERAL, Device, File, Folder, Reporting, Spec, listed, positional
-from gobblers.support.display import print_json, print_table
-from gobblers.support.errors import GobblersError, log, quote
-from gobblers.support.files import replacing
+from gobblers.cli.flags import SEVERAL, Device, File, Folder, Spec, listed, positional
+from gobblers.cli.report import ShowsComparison
+from gobblers.support.errors import GobblersError, quote
 from gobblers.support.settings import validated
 from gobblers.support.user_code import is_code
 from gobblers.training.config import read_config
 from gobblers.training.evaluation.exams import EXAM_SIZE
 from gobblers.training.experiments.compare import compare
 
-JSON_VERSION = 1
-_PLOT_DPI = 120
 
-
-class Compare(Reporting):
+class Compare(ShowsComparison):
     """Train each file's settings on several seeds, examine the snapshots, and compare them.
 
     Run it again to go on after a stop, or to add seeds or arms: what is finished is skipped.
@@ -41,6 +35,8 @@ class Compare(Reporting):
     """Give one arm a model of your own, or without ARM= all arms. The flag may be repeated."""
     recipe: Annotated[tuple[str, ...], Parameter(metavar="ARM=py:MODULE")] = ()
     """Give one arm, or without ARM= all arms, a module's model, loss, optimiser or schedule."""
+    function: Annotated[tuple[str, ...], Parameter(metavar="ARM=py:MODULE:NAME")] = ()
+    """Add an arm that is a function (scorecard, seed) of yours. The flag may be repeated."""
     positions: int = EXAM_SIZE
     """The size of the exam and of the deep census sample."""
     simulations: int = 32
@@ -53,17 +49,23 @@ class Compare(Reporting):
     """Examine only each run's last net, which is much quicker."""
     device: Device | None = None
     """Where every arm trains, and where a model of your own is examined; by default each file's."""
+    jobs: int = 1
+    """The runs at a time. Each gets an equal share of the cores, and a card of its own."""
+    ray_address: Annotated[str | None, Parameter(metavar="HOST:PORT")] = None
+    """Make the runs tasks on this Ray cluster. Its machines must share --out and your files."""
 
     def run(self) -> None:
         """Train and examine what is not finished yet, write the files, and print the results."""
         arms = self._read_arms()
         grid = _read_grid(self.grid)
+        of_settings = [name for name, arm in arms.items() if not isinstance(arm, str)]
+        self.costs()  # so that a wrong one is refused before the work
         comparison = compare(
             arms,
             self.out,
             self.seeds,
-            models=_code_by_arm("--model", self.model, arms),
-            recipes=_code_by_arm("--recipe", self.recipe, arms),
+            models=_code_by_arm("--model", self.model, of_settings),
+            recipes=_code_by_arm("--recipe", self.recipe, of_settings),
             grid=grid,
             budgets=validated("a budget", listed(" ".join(self.budgets)), list[int]),
             last_only=self.last_only,
@@ -71,27 +73,25 @@ class Compare(Reporting):
             simulations=self.simulations,
             device=self.device,
             search=self.search,
+            jobs=self.jobs,
+            ray_address=self.ray_address,
         )
-        log.info(f"The results are in {self.out / 'results.csv'}, and more files beside it.")
-        if find_spec("matplotlib"):
-            with replacing(self.out / "compare.png") as file:
-                comparison.plot().savefig(file, format="png", dpi=_PLOT_DPI)
-        else:
-            log.info('For a plot, run pip install ".[plot]" and this again.')
+        self.show(comparison, "compare.png")
 
-        if self.json:
-            print_json({"version": JSON_VERSION, **dataclasses.asdict(comparison)})
-        else:
-            for table in comparison.tables():
-                print_table(*table)
-
-    def _read_arms(self) -> dict[str, dict[str, Any]]:
-        """Each arm's changes to the default settings, by the name of its file."""
-        arms = {path.stem: read_config(path) for path in self.files}
-        share_a_name = len(arms) < len(self.files)
-        if share_a_name or not (self.files or self.grid):
+    def _read_arms(self) -> dict[str, Any]:
+        """Each arm's changes to the default settings, by the name of its file, or its function."""
+        arms: dict[str, Any] = {path.stem: read_config(path) for path in self.files}
+        if self.grid and not self.files:
+            arms["default"] = {}
+        count = len(self.files or arms) + len(self.function)
+        for word in self.function:
+            name, _, spec = word.partition("=")
+            if not is_code(spec):
+                raise GobblersError(f"--function takes ARM=py:MODULE:NAME, not {quote(word)}")
+            arms[name.strip()] = spec
+        if not arms or len(arms) < count:
             raise GobblersError("give a --grid, or settings files, each with a name of its own")
-        return arms or {"default": {}}
+        return arms
 
 
 def _read_grid(given: tuple[str, ...]) -> dict[str, list[str]]:

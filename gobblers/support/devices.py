@@ -52,6 +52,14 @@ def pick_device(name: str) -> torch.device:
     return device
 
 
+def card_name(device_name: str) -> str | None:
+    """What the GPU is called that a device's name picks, or None if that picks the CPU."""
+    device = pick_device(device_name)
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return None if device.type == "cpu" else device.type
+
+
 def driver_version() -> str | None:
     """The newest CUDA that the NVIDIA driver can run, or None if there is no driver."""
     version = ctypes.c_int()

@@ -81,8 +81,14 @@ class Table(NamedTuple):
     rows: list[Any]  # each is a sequence of cells, one for each heading
 
 
-def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """Print a `Table`'s parts to standard output, or nothing at all if it has no rows."""
+def print_table(
+    title: str,
+    headings: Iterable[str],
+    rows: Iterable[Iterable[object]],
+    most_width: int = _WIDTH_IN_A_FILE,
+) -> None:
+    """Print a `Table`'s parts to standard output, or nothing at all if it has no rows. Its cells
+    are folded if it is wider than the terminal, or elsewhere than `most_width` columns."""
     from rich.cells import cell_len, set_cell_size  # noqa: PLC0415 - slow to import
 
     head, *body = ([printable(cell) for cell in row] for row in (headings, *rows))
@@ -90,7 +96,7 @@ def print_table(title: str, headings: Iterable[str], rows: Iterable[Iterable[obj
         return
     widths = [max(map(cell_len, column)) for column in zip(head, *body, strict=True)]
     width = sum(widths) + len(_COLUMN_GAP) * (len(widths) - 1)
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH_IN_A_FILE
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else most_width
 
     print(title)
     if width > room:

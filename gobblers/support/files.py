@@ -6,6 +6,7 @@ import io
 import itertools
 import os
 import re
+import signal
 import sys
 import tempfile
 import tomllib
@@ -18,6 +19,7 @@ import webencodings
 from boltons.fileutils import atomic_save
 from pydantic import Field
 
+from gobblers.support import signals
 from gobblers.support.errors import GobblersError, quote
 from gobblers.support.settings import validated
 
@@ -162,17 +164,31 @@ def check_output(given: AnyPath, suffix: str | None = None) -> Path:
     return path
 
 
+_being_written: set[Path] = set()
+
+
+def _clean_up_and_die(number: int, _frame: object) -> None:
+    """Let a signal kill the process as it would have, but without leaving a file unfinished."""
+    for unfinished in _being_written.copy():
+        with contextlib.suppress(OSError):
+            unfinished.unlink()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that replaces `path`, or the target of that link, only once it is complete."""
     target = Path(os.path.realpath(path))
-    unfinished = f".{path.name[:_LONGEST_NAME_PART]}.{os.getpid()}{UNFINISHED}"
-    with writing(path):
+    unfinished = target.parent / f".{path.name[:_LONGEST_NAME_PART]}.{os.getpid()}{UNFINISHED}"
+    with writing(path), signals.handling(signals.fatal(signals.STOPS), _clean_up_and_die):
         try:
-            with atomic_save(target, part_file=unfinished, overwrite_part=True) as file:
+            _being_written.add(unfinished)
+            with atomic_save(target, part_file=unfinished.name, overwrite_part=True) as file:
                 yield file
         finally:
-            target.with_name(unfinished).unlink(missing_ok=True)
+            unfinished.unlink(missing_ok=True)
+            _being_written.discard(unfinished)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -181,9 +197,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def remove_unfinished(folder: Path, name: str = "*") -> None:
-    """Delete what killed writers left in a folder. Call it only while holding the files' lock."""
-    for leftover in folder.rglob(f".{name}.*{UNFINISHED}"):
+def remove_unfinished(folder: Path, name: str = "*", *, below: bool = True) -> None:
+    """Delete what killed writers left in a folder, and in those `below` it. Call it only while
+    holding the files' lock."""
+    search = folder.rglob if below else folder.glob
+    for leftover in search(f".{name}.*{UNFINISHED}"):
         leftover.unlink(missing_ok=True)
 
 

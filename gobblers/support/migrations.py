@@ -40,6 +40,8 @@ _FIRST_SELF_PLAY = {
     "inner_visits": 0,
 }
 _FIRST_FEATURES = "stacks-lines-trays"
+USUAL_RULES = "81f9c6cce7d09ec5"
+"""The `rules_digest` of the usual game, which a file that names no rules is taken to be of."""
 _NO_CANONICAL = "--selfplay.no-canonical"
 
 
@@ -81,10 +83,12 @@ def _history(header: Content) -> Content:
 
 def checkpoint_header(header: Content) -> Content:
     """Version 1 had no search settings. Up to 2 there was no `flatten`, no canonical orientation
-    and only one set of features. Up to 3 some settings had other names."""
+    and only one set of features. Up to 3 some settings had other names, and up to 4 a net did not
+    name its rules."""
     return {
         "canonical": False,
         "features": _FIRST_FEATURES,
+        "rules": USUAL_RULES,
         **header,
         "search": _FIRST_SEARCH | _renamed(header.get("search", {})),
         "training": _history(header),
@@ -127,14 +131,20 @@ def run_settings(stored: Content) -> Content:
 def run_code(stored: Content) -> Content:
     """The digest of each of the user's parts in a run.
 
-    Up to version 3 a run stored its model's name and its recipe's source, so the digests are None.
+    They are None, for unknown, in an older run. Up to version 3 it stored its model's name and its
+    recipe's source, and in version 4 digests of another kind.
     """
     if "code" in stored:
-        return dict(stored["code"])
+        return dict(stored["code"]) if stored["version"] > 4 else dict.fromkeys(stored["code"])
     parts = list(stored.get("recipe", {}))
     if stored.get("model"):
         parts.insert(0, "model")
     return dict.fromkeys(parts)
+
+
+def run_made_by(stored: Content) -> list[Content]:
+    """What made each stretch of a run. Up to version 4 there is one, of which nothing is known."""
+    return list(stored.get("made_by", [{}]))
 
 
 def assumed_code(stored: Content, now: Content) -> Content:

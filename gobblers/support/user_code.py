@@ -4,6 +4,7 @@ import importlib.machinery
 import importlib.util
 import os
 import re
+import struct
 import sys
 import traceback
 import types
@@ -20,6 +21,16 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 # The file of a module that is built in, such as `<frozen os>`, or is standard, or was installed.
 _INSTALLED = re.compile(f"^<|^{re.escape(_STANDARD_LIBRARY)}|(site|dist)-packages")
 _sources: dict[Path, bytes] = {}  # of the files that were imported by their path, as they were then
+_our_folders: list[str] = []  # that were added to `sys.path` here
+_PYC_HEADER = struct.Struct("<4xIII")  # its flags, and its source's time and size
+
+
+class RemoteTracebackError(Exception):
+    """The traceback of an error in another process, as the cause of that error in this one."""
+
+    def __init__(self, trace: str, is_from_users_code: bool) -> None:
+        super().__init__(f"in the run's own process:\n{trace}")
+        self.is_from_users_code = is_from_users_code
 
 
 def is_users(module: str, file: str | None) -> bool:
@@ -43,11 +54,30 @@ def came_from_users_code(error: BaseException | None) -> bool:
     """Whether an error, or one of its causes, passed through the user's own code."""
     if error is None:
         return False
+    if isinstance(error, RemoteTracebackError):
+        return error.is_from_users_code
     for frame, _ in traceback.walk_tb(error.__traceback__):
         scope = frame.f_globals
         if is_users(scope.get("__name__", ""), scope.get("__file__")):
             return True
     return came_from_users_code(error.__cause__)
+
+
+def source_as_imported(module: types.ModuleType) -> bytes:
+    """A module's source. If its file has been edited since it was imported, as its cached bytecode
+    shows, that bytecode stands in for the source that is lost."""
+    file = Path(module.__file__ or "")
+    if file in _sources:
+        return _sources[file]
+    cached = Path(getattr(module, "__cached__", None) or "")
+    if is_users(module.__name__, module.__file__) and cached.is_file():
+        bytecode = cached.read_bytes()
+        flags, seconds, size = _PYC_HEADER.unpack_from(bytecode)
+        now = file.stat()
+        is_outdated = flags == 0 and (seconds, size) != (int(now.st_mtime), now.st_size)
+        if is_outdated and not sys.dont_write_bytecode and os.access(cached.parent, os.W_OK):
+            return bytecode
+    return file.read_bytes()
 
 
 def is_code(spec: object) -> bool:
@@ -56,9 +86,27 @@ def is_code(spec: object) -> bool:
 
 
 def _make_importable(folder: str) -> None:
-    """Let `import` find the modules in a folder, after all that it finds already."""
+    """Let `import` find the modules in a folder: after all that it finds by itself, but before
+    those of the folders that were added here earlier, so that each file gets its own neighbours."""
     if folder not in sys.path:
-        sys.path.append(folder)
+        _our_folders.append(folder)
+    if folder not in _our_folders:
+        return
+    others = [entry for entry in sys.path if entry in _our_folders and entry != folder]
+    sys.path[:] = [*(entry for entry in sys.path if entry not in _our_folders), folder, *others]
+    for name, module in list(sys.modules.items()):
+        file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
+        if file not in _sources and _is_namesake(name, file, folder, others):
+            del sys.modules[name]
+
+
+def _is_namesake(name: str, file: Path, folder: str, other_folders: list[str]) -> bool:
+    """Whether a module came from one of the other folders, though `folder` has one of its name."""
+    top = name.partition(".")[0]
+    for other in other_folders:
+        if file == Path(other, f"{top}.py") or Path(other, top) in file.parents:
+            return importlib.machinery.PathFinder.find_spec(top, [folder]) is not None
+    return False
 
 
 def _module_name(path: Path) -> str:

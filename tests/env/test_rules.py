@@ -20,6 +20,8 @@ from gobblers.env import (
 from gobblers.env.batch import outcomes, two_ply_values
 from gobblers.env.notation import stacks, tray
 from gobblers.env.rules import ILLEGAL, LOST, MAX_MOVES, OPEN, wins_at_once
+from gobblers.env.rules_digest import rules_digest
+from gobblers.support.migrations import USUAL_RULES
 
 games = st.tuples(st.sampled_from(["dark", "light"]), st.lists(st.integers(0, 1000), max_size=60))
 
@@ -170,3 +172,7 @@ def test_any_text_parses_or_gets_our_error(text):
             assert parse(form(parse(text))) == parse(text)
         except GobblersError as error:
             assert len(str(error).splitlines()) == 1
+
+
+def test_these_are_the_rules_that_stored_runs_and_nets_name():
+    assert rules_digest() == USUAL_RULES

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import json
+import re
 import shutil
 import sys
 import zlib
@@ -15,9 +16,10 @@ from helpers import ROOT, VECTORS, run, states
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, Style, load_player
 from gobblers.play.stored import BestStreak
 from gobblers.support.settings import flat
-from gobblers.training import SearchSettings, Settings, load_settings, train
+from gobblers.training import SearchSettings, Settings, load_settings, report, train
 from gobblers.training.evaluation import dataset
 from gobblers.training.runs.folder import RunFolder
+from gobblers.training.runs.provenance import trainer_digest
 
 FORMATS = ROOT / "tests/formats"
 
@@ -181,14 +183,56 @@ def test_its_runs_of_our_net_go_on(name, fourth):
     assert after.get("init") == before.get("init")
 
 
-def test_its_comparison_opens_and_keeps_every_row(fourth, solver, cli):
-    def rows():
-        with (fourth / "comparison/results.csv").open() as file:
-            return list(csv.DictReader(file))
+def csv_rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
 
-    before, arms = rows(), (fourth / "arm.toml", fourth / "other.toml")
-    flags = "--seeds", 2, "--positions", 50, "--budgets", 0
-    done = cli("compare", *arms, *flags, "--out", fourth / "comparison")
-    assert (done.code, done.err.count("trained already")) == (0, 4)
-    assert rows() == before
-    assert [row["arm"] for row in before if row["failure"]] == ["diverges"] * 2
+
+@pytest.mark.parametrize("release", ["v3", "v4"])
+def test_a_comparison_opens_with_every_row_and_its_original_is_kept(release, cli, tmp_path, home):
+    stored = FORMATS / release / "comparison"
+    folder = shutil.copytree(stored, tmp_path / "old")
+    for _ in range(2):
+        done = cli("report", folder)
+        assert (done.code, "arm [unknown code]" in done.out) == (0, True)
+        rows = csv_rows(folder / "results.csv")
+        assert len(rows) == len(csv_rows(stored / "results.csv"))
+        for old in csv_rows(stored / "results.csv"):
+            assert any(old.items() <= new.items() for new in rows), old
+    original = (stored / "results.csv").read_bytes()
+    assert (folder / "before-scorecards/results.csv").read_bytes() == original
+    assert not home.exists()  # where an exam would have built the solver's table
+
+
+def test_the_first_comparisons_open_too(tmp_path):
+    found = report(shutil.copytree(FORMATS / "v2/comparison", tmp_path / "old"))
+    final = {name: figure.mean for name, figure in found.arms["arm"].final.items()}
+    assert (final["mistakes"], final["deep_mistakes"], final["bare_mistakes"]) == (0.31, 0.13, 0.78)
+    assert [point.mistakes for point in found.arms["arm"].curves[0]] == [0.36, 0.31]
+
+
+def test_an_old_comparison_that_a_spreadsheet_saved_opens_and_stays_in_place(fourth):
+    file = fourth / "comparison/results.csv"
+    rows = list(csv.reader(file.read_text().splitlines()))
+    with file.open("w", encoding="utf-8-sig", newline="") as saved:
+        cells = [[re.sub(r"^(\d+)\.", r"\1,", cell) for cell in row] for row in rows]
+        csv.writer(saved, delimiter=";").writerows(cells)
+    content = file.read_bytes()
+    found = report(file.parent)
+    assert (len(found.rows), found.arms["arm"].final["mistakes"].values[0]) == (len(rows) - 1, 0.24)
+    assert (file.read_bytes(), file.with_name("results-2.csv").exists()) == (content, True)
+
+
+@pytest.mark.extended
+def test_compare_shows_an_old_arm_although_the_defaults_moved_and_adds_no_seed(
+    solver, cli, tmp_path
+):
+    folder = shutil.copytree(FORMATS / "v3/comparison", tmp_path / "old")
+    command = "compare", FORMATS / "v3/arm.toml", "--out", folder, "--positions", 100
+    done = cli(*command, "--seeds", 1)
+    assert (done.code, "arm [unknown code]  27.00" in done.out) == (0, True)
+    assert "made by an earlier release" in cli(*command, "--seeds", 2).err
+
+
+def test_a_run_resumes_across_an_upgrade_and_its_record_says_so(fourth):
+    history = Checkpoint.load(train(fourth / "warm-run", {"iterations": 3}, resume="auto")).training
+    assert [each["trainer"] for each in history["made_by"]] == [None, trainer_digest()]

@@ -1,12 +1,18 @@
 """The digest of the user's code changes with whatever changes its results, and with little else."""
 
+import importlib
 import os
+import pickle
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
+import torch
+from helpers import START
 
 from gobblers.support.digest import digest_of
+from gobblers.support.parcels import packed
 from gobblers.support.user_code import import_named
 from gobblers.training import PRESETS, default_loss, train
 from gobblers.training.runs.folder import RunFolder
@@ -114,6 +120,7 @@ def test_an_edit_that_the_code_can_reach_changes_the_digest(old, new, digest):
     ("old", "new"),
     [
         ("LR = 0.05", "# a comment\n\nLR = 0.05"),
+        ("def squash(x):", 'def squash(x):\n        """Words."""'),
         ("weight = 1", "weight = 2"),
         ("class Net(", "class Other(Base): ...\nclass Net("),
     ],
@@ -192,3 +199,132 @@ def test_what_code_notes_down_while_it_runs_is_no_edit(tmp_path):
             loss=loss,
         )
     assert (len(noted), RunFolder(tmp_path).read_record().edited) == (12, False)
+
+
+FILE = """
+import functools
+from torch import nn
+import neighbour
+
+RATES = {"a": 1}
+RATES["a"] = 2
+
+@functools.singledispatch
+def scale(x):
+    return 1
+
+@scale.register
+def _(x: float):
+    return 3
+
+class Net(nn.Module):
+    @functools.cached_property
+    def width(self):
+        return 4
+
+def part(progress):
+    import importlib
+    return globals()["RATES"]["a"] * scale(progress) * importlib.import_module("late").N
+"""
+
+
+@pytest.fixture
+def file_digest(tmp_path_factory):
+    def after(old="", new=""):
+        folder = tmp_path_factory.mktemp("code")
+        sources = {"recipe": FILE, "neighbour": "import far", "far": "N = 5", "late": "N = 6"}
+        assert old in "".join(sources.values())
+        for name, source in sources.items():
+            (folder / f"{name}.py").write_text(source.replace(old, new))
+        return digest_of(import_named(f"py:{folder}/recipe.py:part"))
+
+    return after
+
+
+@pytest.mark.parametrize("number", "23456")
+def test_any_edit_of_a_file_or_of_those_it_imports_changes_the_digest(number, file_digest):
+    assert file_digest() == file_digest() != file_digest(f" {number}", " 9")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("import functools", '"""A docstring."""\nimport functools  # and a comment'),
+        ("def part(progress):", 'def part(\n    progress,\n):\n    """A docstring."""'),
+        ('{"a": 1}', "{'a':1}"),
+    ],
+)
+def test_comments_docstrings_and_layout_are_no_edit(old, new, file_digest):
+    assert file_digest() == file_digest(old, new)
+
+
+def test_a_module_counts_as_it_was_imported_until_it_is_reloaded(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    file = tmp_path / "not_reloaded.py"
+    file.write_text("def part():\n    return 1")
+    module = importlib.import_module("not_reloaded")
+    file.write_text("def part():\n    return 22")
+    assert digest_of(module.part) != digest_of(importlib.reload(module).part)
+
+
+def test_what_a_notebook_defines_has_the_same_digest_in_a_runs_process(digest):
+    digest()
+    names = {"__name__": "__main__"}
+    exec(SOURCE, names)
+    assert digest_of(pickle.loads(packed("it", names["part"]))) == digest_of(names["part"])
+
+
+def test_a_large_tensor_is_not_copied():
+    tensor = torch.zeros(20_000_000, dtype=torch.bfloat16)
+    tracemalloc.start()
+    before = digest_of(tensor)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    tensor[-1] = 1
+    assert (peak < tensor.nbytes / 4, digest_of(tensor) != before) == (True, True)
+
+
+def test_files_in_two_folders_each_get_their_own_neighbours(tmp_path):
+    for number in "12":
+        (tmp_path / number).mkdir()
+        (tmp_path / number / "common.py").write_text(f"N = {number}")
+        (tmp_path / number / "mine.py").write_text("from common import N")
+    assert [import_named(f"py:{tmp_path}/{number}/mine.py:N") for number in "121"] == [1, 2, 1]
+
+
+MODEL = """
+from torch import nn
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(61, 8), nn.ReLU(), nn.Linear(8, 109))
+
+    def forward(self, observations):
+        outputs = self.layers(observations)
+        return outputs[:, :108], outputs[:, 108].tanh()
+
+if __name__ == "__main__":
+    from gobblers.training import train
+    train("run", {"preset": "smoke", "iterations": 2}, model=lambda: Model())
+"""
+
+
+@pytest.mark.parametrize("as_script", [False, pytest.param(True, marks=pytest.mark.extended)])
+def test_a_net_says_when_its_models_code_is_not_the_one_that_learned(as_script, cli, tmp_path):
+    def warns():
+        done = cli("move", "--player", tmp_path / "run", "--model", f"py:{file}:Model", stdin=START)
+        assert done.code == 0
+        return "not the one that learned" in done.err
+
+    file = tmp_path / "changed_model.py"
+    file.write_text(MODEL)
+    if as_script:
+        subprocess.run([sys.executable, file], cwd=tmp_path, check=True)
+    else:
+        train(tmp_path / "run", {"preset": "smoke", "iterations": 2}, model=f"py:{file}:Model")
+    file.write_text(f"# a comment\n{MODEL}")
+    assert not warns()
+    file.write_text(MODEL.replace("ReLU", "Sigmoid"))
+    assert warns()

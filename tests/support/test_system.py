@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -52,3 +54,18 @@ def test_training_goes_on_without_a_standard_error(how, tmp_path):
     assert done.returncode == 0
     assert done.stdout == b""
     assert Checkpoint.load(tmp_path / "run/latest.safetensors").training["iteration"] == 12
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_that_kills_a_writer_leaves_the_old_file_and_no_unfinished_one(name, tmp_path):
+    (tmp_path / "data").write_text("old")
+    program = f"""
+import pathlib, signal
+from gobblers.support.files import replacing
+with replacing(pathlib.Path("data")) as file:
+    file.write(b"new")
+    signal.raise_signal(signal.{name})
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=False)
+    assert done.returncode == -getattr(signal, name)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("data", "old")]

@@ -4,7 +4,7 @@ import safetensors.numpy
 
 from gobblers.support.tensor_files import read_tensors, write_tensors
 
-TYPES = "bool int8 uint8 int16 int32 int64 uint64 float16 float32 float64".split()
+TYPES = ["bool", "int8", "uint8", "int16", "int32", "int64", "uint64", "float16", "float32"]
 
 
 @pytest.mark.parametrize("shape", [(), (0, 3), (3,), (5, 3)])

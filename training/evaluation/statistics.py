@@ -92,19 +92,23 @@ def _student_quantile(freedom: int) -> float:
     return Z + 2.372 / freedom + 2.82 / freedom**2 + 3 / freedom**3
 
 
-def mean_of(values: Iterable[float], most: float = 1) -> Mean:
-    """The mean of figures that lie from 0 to `most`, with Student's interval cut to that range.
+def half_width_of(values: Sequence[float]) -> float:
+    """Half the width of Student's interval for the mean of two figures or more.
 
-    For n figures with the standard deviation s, the interval is `mean ± t * s / sqrt(n)`, where t
-    is Student's quantile for n - 1 degrees of freedom.
+    For n figures with the standard deviation s it is `t * s / sqrt(n)`, where t is Student's
+    quantile for n - 1 degrees of freedom.
     """
+    deviation = float(np.std(values, ddof=1))
+    return _student_quantile(len(values) - 1) * deviation / math.sqrt(len(values))
+
+
+def mean_of(values: Iterable[float], most: float = 1) -> Mean:
+    """The mean of figures that lie from 0 to `most`, with Student's interval cut to that range."""
     values = [float(value) for value in values]
     mean = float(np.mean(values))
-    freedom = len(values) - 1
-    if freedom == 0:
+    if len(values) == 1:
         return Mean(mean=mean, low=None, high=None, values=values)
-    deviation = float(np.std(values, ddof=1))
-    half_width = _student_quantile(freedom) * deviation / math.sqrt(len(values))
+    half_width = half_width_of(values)
     low = max(mean - half_width, 0)
     high = min(mean + half_width, most)
     return Mean(mean=mean, low=low, high=high, values=values)

@@ -16,9 +16,11 @@ from gobblers.support.files import AnyPath
 from gobblers.support.settings import updated
 from gobblers.support.tensor_files import Tensors, read_tensors, write_tensors
 from gobblers.training.config import Settings, differences
+from gobblers.training.runs.provenance import UNKNOWN, Provenance
 
 SETTINGS_VERSION = 5
 STATE_VERSION = 4
+SCORECARD = "scorecard.json"
 _HIDDEN_BY_WINDOWS = {"thumbs.db", "desktop.ini"}
 
 
@@ -29,6 +31,7 @@ class Record:
     settings: Settings
     code: dict[str, Any]  # the digest of each of the user's own parts
     edited: bool = False  # it has gone on after an edit to that code
+    made_by: tuple[Provenance, ...] = (UNKNOWN,)  # one for each change of that in mid-run
 
     def changes(self, now: "Record") -> list[str]:
         """The names of the settings, and of the user's parts, that are not the same `now`."""
@@ -117,6 +120,7 @@ class RunFolder:
         if self._record.exists():
             self.read_record()  # which refuses someone else's file of that name
             in_the_way -= {self._record, self.init, self.curves, self._snapshots}
+            in_the_way -= {self.path / SCORECARD}  # with the failure that it came to
         if in_the_way:
             first = quote(min(in_the_way).name)
             raise GobblersError(f"{where} is not empty: it holds {first}; choose another --out")
@@ -136,16 +140,25 @@ class RunFolder:
         content = {"version": SETTINGS_VERSION, **dataclasses.asdict(record)}
         files.write_atomically(self._record, json.dumps(content, indent=2).encode() + b"\n")
 
+    def has_record(self) -> bool:
+        """Whether there is a `settings.json`."""
+        return os.path.exists(self._record)
+
     def read_record(self) -> Record:
         """What `settings.json` holds. It raises if there is none, or if that is damaged."""
-        if not os.path.exists(self._record):
+        if not self.has_record():
             raise GobblersError(f"there is no run in {quote(self.path)}{self._way_out()}")
         damaged = "it is not valid JSON with a `version` and `settings`"
         with prefixed(f"cannot read {quote(self._record)}: "), expecting(damaged):
             stored = json.loads(files.read_text(self._record))
             files.check_version(stored["version"], SETTINGS_VERSION)
             settings = updated(Settings(), migrations.run_settings(stored))
-            return Record(settings, migrations.run_code(stored), bool(stored.get("edited")))
+            return Record(
+                settings,
+                code=migrations.run_code(stored),
+                edited=bool(stored.get("edited")),
+                made_by=tuple(Provenance(**each) for each in migrations.run_made_by(stored)),
+            )
 
     def save(self, new_snapshots: list[Checkpoint], latest: Checkpoint, state: SavedState) -> None:
         """Store snapshots, the newest net, and last the state, so that a kill loses no net."""

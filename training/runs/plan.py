@@ -12,10 +12,12 @@ import numpy as np
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.models import NEEDS_MODEL
 from gobblers.support.errors import GobblersError
+from gobblers.support.migrations import USUAL_RULES
 from gobblers.support.settings import flag_of, updated
 from gobblers.training.config import Settings, changes_of
 from gobblers.training.recipe import Recipe
 from gobblers.training.runs.folder import Record
+from gobblers.training.runs.provenance import Provenance, continued
 
 # The settings that may change when a run is resumed: its length, and where it runs.
 _MAY_CHANGE = {
@@ -40,6 +42,7 @@ class Asked:
     net: Checkpoint  # the one that `init` names, or else an untrained one
     is_warm: bool  # whether `init` was given
     accepts_edits: bool  # whether a run may go on with edited code
+    provenance: Provenance  # of this process
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,13 +74,19 @@ def make_plan(asked: Asked, earlier: Earlier | None) -> Plan:
     settings = dataclasses.replace(asked.settings, net=net.shape or asked.settings.net)
     if _is_model_of_all_orientations(net, is_warm, earlier):
         settings = updated(settings, {"selfplay.canonical": False})
-    record = Record(settings, asked.code)
+    record = Record(settings, asked.code, made_by=(asked.provenance,))
 
     warnings = []
     if earlier:
         _require_the_users_parts(earlier, record)
         record = dataclasses.replace(record, edited=earlier.record.edited)
     if earlier and earlier.has_results:
+        _require_the_same_rules(asked, earlier)
+        made_by = continued(earlier.record.made_by, asked.provenance)
+        record = dataclasses.replace(record, made_by=made_by)
+        if earlier.record.made_by[-1].trainer != asked.provenance.trainer:
+            upgrade = f"the code of Gobblers has changed since {earlier.name} was saved"
+            warnings.append(f"{upgrade}; the run goes on, and its record says so")
         for part in _edited_parts(earlier, record):
             edit = f"the code of the {part} has changed since {earlier.name} was saved"
             if not asked.accepts_edits:
@@ -92,7 +101,10 @@ def make_plan(asked: Asked, earlier: Earlier | None) -> Plan:
         record=record,
         recipe=asked.recipe,
         first_net=dataclasses.replace(
-            net, canonical=settings.selfplay.canonical, search=settings.search, training=origin
+            net,
+            canonical=settings.selfplay.canonical,
+            search=settings.search,
+            training=origin,
         ),
         origin=origin,
         resumes=earlier is not None,
@@ -145,6 +157,21 @@ def _origin_of(net: Checkpoint) -> dict[str, Any]:
         key: net.training[key] for key in net.training if key in {"command", "iteration", "init"}
     }
     return {"command": None} | kept
+
+
+def _require_the_same_rules(asked: Asked, earlier: Earlier) -> None:
+    """A run that named no rules is taken to be of the usual game, unless the user insists."""
+    before = earlier.record.made_by[-1].rules
+    if (before or USUAL_RULES) == asked.provenance.rules:
+        return
+    if before is not None:
+        advice = "change --out, and give its net as --init if you want to start from that"
+        raise GobblersError(f"{earlier.name} was trained under other rules; {advice}")
+    if not asked.accepts_edits:
+        advice = "if it was trained under these, give --resume or resume=True"
+        raise GobblersError(
+            f"{earlier.name} seems to be of the usual rules, and not these; {advice}"
+        )
 
 
 def _require_the_users_parts(earlier: Earlier, now: Record) -> None:

@@ -10,6 +10,7 @@ from gobblers.agents.modules import checkpoint_of
 from gobblers.agents.network_check import check_int8
 from gobblers.agents.players import NetPlayer
 from gobblers.agents.specs import load_player
+from gobblers.support.devices import card_name
 from gobblers.support.errors import GobblersError, log, quote
 from gobblers.support.files import AnyPath
 from gobblers.support.settings import validated
@@ -18,6 +19,7 @@ from gobblers.training.machine import check_machine, settings_here
 from gobblers.training.recipe import Recipe
 from gobblers.training.runs.folder import Record, RunFolder
 from gobblers.training.runs.plan import Asked, Earlier, Plan, make_plan
+from gobblers.training.runs.provenance import provenance_here
 
 
 def _trained_net(spec: AnyPath, model: Model | None) -> Checkpoint:
@@ -79,6 +81,7 @@ def prepare(
         net=first_net(settings, recipe.model, init),
         is_warm=init is not None,
         accepts_edits=not is_automatic,
+        provenance=provenance_here(card_name(settings.device)),
     )
     plan = make_plan(asked, _earlier_run(folder, record, recipe.model) if record else None)
 

@@ -14,6 +14,7 @@ import torch
 
 from gobblers.agents.checkpoint import Checkpoint, check_features
 from gobblers.agents.features import FEATURE_SET
+from gobblers.agents.modules import module_digest
 from gobblers.support.devices import pick_device, share_cores
 from gobblers.support.errors import GobblersError, log, memory_for, prefixed, quote
 from gobblers.support.torch_state import using_torch
@@ -51,6 +52,7 @@ class RunState:
         self.unscored: dict[int, Checkpoint] = {}  # snapshots whose scores are not written yet
         self._unsaved: list[Checkpoint] = []  # snapshots that are not in the folder yet
         self._model = plan.recipe.model
+        self._module_digest = self._model and module_digest(self._model)
         self._origin = plan.origin
 
     def progress(self) -> float:
@@ -90,9 +92,12 @@ class RunState:
             "steps": self.learner.steps,
             **dataclasses.asdict(self.tally),
             "settings": dataclasses.asdict(self.settings) | {"ray_address": None},
+            "made_by": [dataclasses.asdict(stretch) for stretch in self.record.made_by],
         }
         if self.record.code:
             history["code"] = self.record.code
+        if self._module_digest:
+            history["module"] = self._module_digest
         if self._origin:
             history["init"] = self._origin
         return dataclasses.replace(self.learner.checkpoint(), training=history)
@@ -174,7 +179,7 @@ def open_state(folder: RunFolder, plan: Plan) -> Iterator[RunState]:
         stack.callback(state.learner.drop_graph)
         if saved is not None:
             state.restore(saved)
-            if state.has_work():
+            if state.progress() < 1:
                 folder.write_record(plan.record)  # its length, for one, may have changed
         del saved  # which holds a second copy of the replay
         yield state

@@ -2,13 +2,10 @@
 
 import contextlib
 import signal
-import threading
 import time
-from collections.abc import Iterator
 
-# These count only where they would kill the process: nohup ignores a hang-up, and a program may
-# handle a warning itself. Windows has none of them.
-_WARNINGS = [s for s in signal.Signals if s.name in {"SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU"}]
+from gobblers.support.signals import WARNINGS, fatal, handling
+
 _PATIENCE_SECONDS = 0.5  # a signal that comes sooner may be the same one, passed on by a parent
 
 
@@ -27,7 +24,7 @@ class StopRequest:
         if not self.heard:
             self.heard = signal.Signals(number)
             self._heard_at = time.monotonic()
-        elif number not in _WARNINGS and time.monotonic() - self._heard_at > _PATIENCE_SECONDS:
+        elif number not in WARNINGS and time.monotonic() - self._heard_at > _PATIENCE_SECONDS:
             raise KeyboardInterrupt(signal.Signals(number))
 
     def check(self) -> None:
@@ -35,13 +32,6 @@ class StopRequest:
         if self.heard:
             raise Stopped
 
-    @contextlib.contextmanager
-    def listening(self) -> Iterator[None]:
+    def listening(self) -> contextlib.AbstractContextManager[None]:
         """Hear the signals inside this block, which only the main thread can."""
-        fatal = [each for each in _WARNINGS if signal.getsignal(each) == signal.SIG_DFL]
-        with contextlib.ExitStack() as stack:
-            if threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGINT, signal.SIGTERM, *fatal):
-                    before = signal.signal(number, self._hear)
-                    stack.callback(signal.signal, number, before or signal.SIG_DFL)
-            yield
+        return handling((signal.SIGINT, signal.SIGTERM, *fatal(WARNINGS)), self._hear)

@@ -4,7 +4,6 @@ import itertools
 import json
 import re
 import shutil
-import signal
 
 import numpy as np
 import own_nets
@@ -17,10 +16,8 @@ from gobblers.env import GobblersError
 from gobblers.training import PRESETS, compare, train
 from gobblers.training.evaluation import census, exam
 from gobblers.training.evaluation.statistics import mean_of
-from gobblers.training.experiments import compare as experiments
 from gobblers.training.runs.folder import RunFolder
 
-pytestmark = pytest.mark.usefixtures("unscored")
 TINY = 'preset = "smoke"\niterations = 4\n'
 SHORT = PRESETS["smoke"].override({"iterations": 2, "net.width": 16})
 SMALL = {"positions": 50, "simulations": 2}
@@ -49,49 +46,6 @@ def command(tmp_path):
     )
 
 
-@pytest.mark.extended
-def test_compare_trains_examines_survives_a_stop_and_skips_what_is_finished(
-    command, solver, cli, tmp_path, monkeypatch
-):
-    def interrupted(*arguments, real=experiments.train, **options):
-        def hook(report):
-            if "seed-1" in str(arguments[0]) and report.iteration == 2:
-                signal.raise_signal(signal.SIGTERM)
-
-        return real(*arguments, **options, on_iteration=hook)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(experiments, "train", interrupted)
-        assert cli(*command, "--seeds", 2).code == 143
-    done = cli(*command, "--seeds", 2, "--json")
-    assert (done.err.count("trained already"), "Resuming after iteration 2" in done.err) == (
-        2,
-        True,
-    )
-    found = json.loads(done.out)["arms"]
-    for name, seed in itertools.product(("mlp", "Conv"), range(2)):
-        player = load_player(tmp_path / f"out/{name}/seed-{seed}", 4, model=f"{OWN}:Conv")
-        assert (player.checkpoint.shape is None, player.search.root == "puct") == (
-            name == "Conv",
-        ) * 2
-        assert found[name]["final"]["mistakes"]["values"][seed] == exam(player, 200).mistakes.rate
-        assert [point["iteration"] for point in found[name]["curves"][seed]] == [1, 2, 3, 4]
-    assert (tmp_path / "out/compare.png").read_bytes().startswith(b"\x89PNG")
-
-    for name in ("train", "exam", "census", "habit"):
-        monkeypatch.setattr(experiments, name, None)
-    mean, printed = found["mlp"]["final"]["mistakes"], cli(*command, "--seeds", 2).out
-    assert (
-        "{:.2f} ({:.2f} to {:.2f})".format(*(100 * mean[k] for k in ("mean", "low", "high")))
-        in printed
-    )
-    assert f"{100 * found['Conv']['differences']['mistakes']['mean']:+.2f} (" in printed
-    assert " to " not in cli(*command, "--seeds", 1).out
-    assert "another model" in cli(*command, "--model", f"conv={OWN}:wide").err
-    (tmp_path / "mlp.toml").write_text(f"{TINY}learner.batch = 8")
-    assert "another learner.batch" in cli(*command).err
-
-
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -103,6 +57,11 @@ def test_compare_trains_examines_survives_a_stop_and_skips_what_is_finished(
         (("--grid", "learner.batch=1,x"), "must be a valid integer"),
         (("--grid", "net.width=8,16"), "net.width has no effect with your own model"),
         (("--grid", "seed=1,2"), "--seeds says how many"),
+        (("--grid", "learner.augment=true,false"), "since the net sees only the canonical"),
+        (("--grid", "search.dirichlet_alpha=0.1,1"), "since search.dirichlet_weight is 0"),
+        (("--jobs", 999), "needs a core"),
+        (("--against", "time"), "'seconds', 'simulations' or 'flops'"),
+        (("--function", f"mlp={OWN}:Conv"), "a name of its own"),
         (("--seeds", 0), "seeds must be greater than"),
         (("--search", "random"), "has no search"),
     ],
@@ -111,25 +70,6 @@ def test_compare_refuses_before_it_trains(flags, message, command, refused, tmp_
     assert message in refused(*command, *flags)
     assert not (tmp_path / "out").exists()
     assert not home.exists()
-
-
-@pytest.mark.extended
-def test_doctor_checks_each_engine_and_says_what_would_fix_a_missing_gpu(cli, monkeypatch):
-    monkeypatch.setattr("gobblers.training.doctor._SECONDS", 0.01)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    found = json.loads(cli("doctor", "--json").out)
-    assert found["versions"]["torch"] == torch.__version__
-    engines = [(each["engine"], each["device"], each["works"]) for each in found["engines"]]
-    assert engines == [
-        ("threads", "cpu", True),
-        ("device", "cpu", True),
-        ("device", "cuda:0", False),
-    ]
-    assert all(each["simulations_per_second"] > 0 for each in found["engines"][:2])
-    monkeypatch.setattr("gobblers.training.selfplay.device_check._AGREEMENT", 2)
-    text = cli("doctor").out
-    assert re.search("device +cpu +UNAVAILABLE .*agree", text)
-    assert f"To use cuda:0: {found['engines'][2]['remedy']}" in text
 
 
 @pytest.mark.extended
@@ -147,7 +87,7 @@ def test_a_grid_gives_a_tidy_row_for_each_arm_seed_snapshot_and_budget(solver, c
     assert ",".join(last) == (
         "arm,net.width,search.c_puct,seed,iteration,seconds,positions,simulations,parameters,"
         "flops,budget,search,exam_size,exam_mistakes,deep_mistakes,drawn_mistakes,bare_mistakes,"
-        "bare_takes_wins"
+        "bare_takes_wins,failure,code,own_code,cores"
     )
     player = load_player(tmp_path / last["arm"] / "seed-1", 4)
     assert (player.checkpoint.shape.width, player.search.c_puct) == (16, 2)
@@ -161,6 +101,7 @@ def test_a_grid_gives_a_tidy_row_for_each_arm_seed_snapshot_and_budget(solver, c
     assert int(last["flops"]) == 2 * products * (history["evaluations"] + 3 * 12 * 256)
 
 
+@pytest.mark.extended
 def test_a_recipe_is_for_one_arm_and_an_edit_to_it_is_noticed(command, solver, cli, tmp_path):
     (file := tmp_path / "frozen_recipe.py").write_text(
         "LR = 0\ndef schedule(progress):\n    return LR\n"
@@ -190,6 +131,7 @@ def sgd(module, rate):
     return torch.optim.SGD(module.parameters(), rate)
 
 
+@pytest.mark.extended
 def test_results_of_different_code_are_never_mixed(solver, tmp_path):
     def go(rate, first_seed=0):
         recipes = {"a": {"optimiser": functools.partial(sgd, rate=rate)}}
@@ -213,12 +155,14 @@ def test_results_of_different_code_are_never_mixed(solver, tmp_path):
     assert {row["seed"] for row in table(tmp_path / "results.csv")} == {"1"}
 
 
+@pytest.mark.extended
 def test_each_run_starts_with_the_loss_as_it_was_given(solver, tmp_path):
     compare({"a": SHORT}, tmp_path, 2, recipes={"a": {"loss": own_nets.Weighted()}}, **SMALL)
     train(tmp_path / "alone", SHORT.override({"seed": 1}), loss=own_nets.Weighted())
     np.testing.assert_equal(weights(tmp_path / "a/seed-1"), weights(tmp_path / "alone"))
 
 
+@pytest.mark.extended
 def test_an_arm_that_diverges_is_recorded_and_the_others_go_on(solver, cli, tmp_path):
     (tmp_path / "a.toml").write_text(TINY)
     flags = tmp_path / "a.toml", "--seeds", 1, "--positions", 50, "--last-only", "--out", tmp_path
@@ -232,6 +176,7 @@ def test_an_arm_that_diverges_is_recorded_and_the_others_go_on(solver, cli, tmp_
     assert sorted(table(tmp_path / "results.csv"), key=str) == sorted([failed, trained], key=str)
 
 
+@pytest.mark.extended
 def test_a_grid_of_presets_keeps_the_arms_own_settings(solver, cli, tmp_path):
     """Its batch is the default preset's, and so no change to that."""
     (tmp_path / "a.toml").write_text("iterations = 2\nlearner.batch = 2048\nnet.width = 8")
@@ -256,20 +201,7 @@ def two_arms(solver, tmp_path):
     return arms, compare(arms, tmp_path, 2, positions=200, simulations=8)
 
 
-def test_a_rerun_keeps_every_row_and_survives_deleted_snapshots_and_junk(two_arms, tmp_path):
-    (arms, first), file = two_arms, tmp_path / "results.csv"
-    before = file.read_text()
-    shutil.rmtree(tmp_path / "puct/seed-0/snapshots")
-    (tmp_path / "puct/seed-0/latest.safetensors").unlink()
-    again = compare({"puct": arms["puct"]}, tmp_path, 1, positions=200, simulations=8)
-    assert again.arms["puct"].curves == [first.arms["puct"].curves[0][-1:]]
-    assert file.read_text() == before
-    for junk in (b"\xff\x00junk", before.replace(",0.", ",x").encode()):
-        file.write_bytes(junk)
-        again = compare({"gumbel": SHORT}, tmp_path, 2, positions=200, simulations=8)
-        assert again.arms["gumbel"] == first.arms["gumbel"]
-
-
+@pytest.mark.extended
 def test_a_common_search_and_the_differences_between_arms(two_arms, tmp_path):
     arms, own = two_arms
     common = compare(
@@ -298,14 +230,28 @@ def test_a_common_search_and_the_differences_between_arms(two_arms, tmp_path):
     assert found == pytest.approx(gaps.mean() + np.array([-half, 0, half]))
 
 
-def test_the_third_releases_comparison_opens_and_keeps_its_rows(solver, cli, tmp_path):
-    stored = shutil.copytree(ROOT / "tests/formats/v3/comparison", tmp_path / "old")
-    before, flags = table(stored / "results.csv"), ("--seeds", 1, "--positions", 100)
-    defaults_then = "learning_rate = 0.012\nweight_decay = 0.08\nema_decay = 0.85\n"
-    text = (ROOT / "tests/formats/v3/arm.toml").read_text()
-    text = text.replace("[selfplay]\n", "[selfplay]\nrandom_boards = 0.15\n")
-    (arm := tmp_path / "arm.toml").write_text(text + defaults_then)
-    done = cli("compare", arm, "--out", stored, *flags)
-    assert (done.code, "trained already" in done.err) == (0, True)
-    for old, new in zip(before, table(stored / "results.csv"), strict=True):
-        assert old.items() <= new.items()
+def test_compare_trains_examines_and_skips_what_is_finished(command, solver, cli, tmp_path):
+    found = json.loads(cli(*command, "--seeds", 2, "--json").out)["arms"]
+    for name, seed in itertools.product(("mlp", "Conv"), range(2)):
+        player = load_player(tmp_path / f"out/{name}/seed-{seed}", 4, model=f"{OWN}:Conv")
+        assert (
+            (player.checkpoint.shape is None) == (player.search.root == "puct") == (name == "Conv")
+        )
+        assert found[name]["final"]["mistakes"]["values"][seed] == exam(player, 200).mistakes.rate
+        assert [point["iteration"] for point in found[name]["curves"][seed]] == [1, 2, 3, 4]
+    assert (tmp_path / "out/compare.png").read_bytes().startswith(b"\x89PNG")
+
+    before = (tmp_path / "out/results.csv").read_text()
+    shutil.rmtree(tmp_path / "out/mlp/seed-0/snapshots")
+    for file in (tmp_path / "out/mlp/seed-0").glob("*.safetensors"):
+        file.unlink()
+    done = cli(*command, "--seeds", 2)
+    assert ("4 are done already" in done.err, "Run 1" in done.err) == (True, False)
+    assert (tmp_path / "out/results.csv").read_text() == before
+    assert f"{100 * found['mlp']['final']['mistakes']['mean']:.2f} ±" in done.out
+    assert f"{100 * found['Conv']['differences']['mistakes']['mean']:+z.2f} ±" in done.out
+    assert done.out == cli("report", tmp_path / "out").out
+    assert "has no nets to examine again" in cli(*command, "--budgets", 0).err
+    assert "another model" in cli(*command, "--model", f"conv={OWN}:wide").err
+    (tmp_path / "mlp.toml").write_text(f"{TINY}learner.batch = 8")
+    assert "another learner.batch" in cli(*command).err

@@ -19,6 +19,7 @@ from gobblers.agents.modules import checkpoint_of
 from gobblers.agents.players import evaluator_of
 from gobblers.env import ACTION_IMAGE, GobblersError, images, observe
 from gobblers.support import devices
+from gobblers.support.launcher import Launcher
 from gobblers.training import PRESETS, UnfinishedRunWarning, snapshots, train
 from gobblers.training.runs.folder import RunFolder
 from gobblers.training.selfplay.threads import ThreadEngine
@@ -284,5 +285,6 @@ def test_a_models_players_run_on_the_device_that_is_named(
         ),
         "train": ("train", "--config", tmp_path / "arm.toml", *out, *named),
     }[command]
+    monkeypatch.setattr(Launcher, "call", lambda _, call, *__: call())  # where the patches are
     assert cli(*arguments, "--device", "cuda:1").code == 0
     assert seen == {"cpu:1"}

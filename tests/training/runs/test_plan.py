@@ -16,16 +16,31 @@ from gobblers.training.evaluation import calibrate
 from gobblers.training.recipe import Recipe
 from gobblers.training.runs.folder import Record
 from gobblers.training.runs.plan import Asked, Earlier, make_plan
+from gobblers.training.runs.provenance import provenance_here
 
 SHORT = PRESETS["smoke"].override({"iterations": 2})
 APPLE_DOUBLE = bytes([0, 5, 22, 7, 0, 2]).ljust(4096, b"\0")
 
 
 def test_a_plan_follows_from_its_arguments_alone(untrained, capsys):
-    asked = Asked(SHORT, Recipe(), {"loss": "new"}, untrained, is_warm=False, accepts_edits=True)
-    earlier = Earlier("'run'", Record(SHORT, {"loss": "old"}), True, True, init=None)
+    now = provenance_here()
+    asked = Asked(
+        SHORT,
+        Recipe(),
+        {"loss": "new"},
+        untrained,
+        is_warm=False,
+        accepts_edits=True,
+        provenance=now,
+    )
+    earlier = Earlier(
+        "'run'", Record(SHORT, {"loss": "old"}, made_by=(now,)), True, True, init=None
+    )
     plan = make_plan(asked, earlier)
-    assert (plan.record, plan.resumes) == (Record(SHORT, {"loss": "new"}, edited=True), True)
+    assert (plan.record, plan.resumes) == (
+        Record(SHORT, {"loss": "new"}, edited=True, made_by=(now,)),
+        True,
+    )
     assert (len(plan.warnings), capsys.readouterr().err) == (1, "")
     assert make_plan(asked, None).warnings == []
     with pytest.raises(GobblersError, match="the code of the loss has changed"):

@@ -8,16 +8,12 @@ import sys
 import numpy as np
 import psutil
 import pytest
-from helpers import GOBBLERS, ROOT, run, wait_until
+from helpers import GOBBLERS, ROOT, family, gone, run, wait_until
 
 from gobblers.agents import Checkpoint
 
 pytestmark = pytest.mark.extended
 FLAGS = ("--preset", "smoke", "--actors", "2", "--iterations", "100")
-
-
-def family(process):
-    return psutil.Process(process.pid).children(recursive=True)
 
 
 def titled(processes, word):
@@ -32,27 +28,6 @@ def titled(processes, word):
 
 def playing(trainer):
     return titled(family(trainer), "_Worker.play")
-
-
-def gone(processes):
-    try:
-        return all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in processes)
-    except psutil.NoSuchProcess:
-        return False
-
-
-@pytest.fixture
-def start():
-    started = []
-
-    def popen(*command, **options):
-        started.append(subprocess.Popen(command, text=True, **options))
-        return started[-1]
-
-    yield popen
-    for process in started:
-        process.kill()
-        process.wait()
 
 
 def test_a_killed_actor_is_replaced_and_a_joined_cluster_gives_the_same_weights(start, tmp_path):
