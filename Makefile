@@ -12,7 +12,7 @@ TRAINING := web-plot$(GPU)
 # The default comes first, so that the others are compared with it.
 ABLATIONS := benchmarks/ablations/default.toml $(filter-out %/default.toml,$(wildcard benchmarks/ablations/*.toml))
 
-.PHONY: play train doctor test test-all lint docs notebooks bench-gpu bench-search bench-train bench-step bench-cores bench-limit bench-scaling bench-env bench-waits bench-kills bench-threads ablations
+.PHONY: play train doctor test test-all lint docs notebooks bench-gpu bench-search bench-train bench-step bench-cores bench-limit bench-stand-in bench-scaling bench-env bench-waits bench-kills bench-threads ablations
 
 play: .venv/with-light-web
 	@$(BIN)/gobblers play $(ARGS)
@@ -38,6 +38,7 @@ lint: .venv/with-everything
 
 docs: .venv/with-everything
 	$(BIN)/python tools/reference.py
+	$(BIN)/python -m tools.pictures
 
 notebooks: .venv/with-notebooks-sb3
 	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter-execute --inplace notebooks/*.ipynb
@@ -53,6 +54,9 @@ bench-train: .venv/with-bench
 
 bench-step bench-cores bench-limit: bench-%: .venv/with-web
 	@$(BIN)/python -m benchmarks.$* $(ARGS)
+
+bench-stand-in: .venv/with-web
+	@$(BIN)/python -m benchmarks.stand_in $(ARGS)
 
 bench-scaling: .venv/with-web
 	@$(BIN)/python -m benchmarks.scaling

@@ -1,71 +1,40 @@
-"""The ladder: which player a streak meets, and the TOML file that says so.
-
-A *streak* is the number of rounds that a person has won in a row. A *tier* is the player for a
-range of streaks, and the ladder is all the tiers in order. In its file a tier looks like this:
-
-    [[tier]]
-    streaks = "3-4"
-    net = "net-1a2b.safetensors"
-    simulations = 0
-    attention = 0.5
-"""
+"""The ladder: which tier a streak meets, who starts its round, and the TOML file that says so."""
 
 import dataclasses
 import functools
 import os
-import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import tomli_w
-from pydantic import Field, FiniteFloat
 
 from gobblers.agents.checkpoint import Checkpoint, Model
 from gobblers.agents.models import as_model, load_playable
-from gobblers.agents.players import NetPlayer, Style
+from gobblers.agents.players import NetPlayer
+from gobblers.agents.tier import (
+    MANNER_KEYS,
+    Tier,
+    manner_table,
+    net_named_in,
+    players_digest,
+    read_tier,
+    tier_table,
+)
+from gobblers.env.streak import Starter, human_starts
 from gobblers.support import files
 from gobblers.support.digest import digest_of
 from gobblers.support.errors import GobblersError, prefixed, quote
 from gobblers.support.files import AnyPath
-from gobblers.support.settings import fields_of, tidy_keys, unknown, validated
+from gobblers.support.settings import checked_table, tidy_keys, validated
 
-VERSION = 4  # of the file's format
+VERSION = 5  # of the file's format
 SHIPPED = Path(__file__).resolve().parents[1] / "checkpoints"
 SHIPPED_LADDERS = {"default": SHIPPED / "ladder.toml", "gentle": SHIPPED / "gentle.toml"}
 USUAL_HUMAN = "lookahead:2"  # the player that stands in for a person, unless a ladder names another
-Chance = Annotated[float, Field(ge=0, le=99)]  # in percent
 
 _FILE_NAME = "ladder.toml"  # of the ladder in a folder
-_HEADING = "# The tiers that a win streak meets. The keys are in docs/evaluation.md.\n"
-_MANNER_KEYS = ("simulations", "attention", "temperature", "look_ahead")
-_STYLE_KEYS = tuple(fields_of(Style))
-_TIER_KEYS = ("streaks", "net", *_MANNER_KEYS, *_STYLE_KEYS, "chance", "rating")
-# `2`, `8+` or `3-4`, where an editor may have turned the hyphen into a dash.
-_STREAKS = re.compile(r"(?P<first>[0-9]{1,6})(?:(?P<plus>\+)|[-\u2013](?P<last>[0-9]{1,6}))?")
-
-
-@dataclasses.dataclass(frozen=True)
-class Tier:
-    """One rung: the streaks that meet it, and its player."""
-
-    first_streak: int
-    last_streak: int | None
-    """None on the top tier, which has no end."""
-    player: NetPlayer
-    chance: float | None = None
-    """The percentage of its rounds that `Ladder.human` should win, if it was made for one."""
-    rating: float | None = None
-    """Its Elo on the fixed scale of `ladder_rating`, if that was measured."""
-
-    @property
-    def streaks(self) -> str:
-        """Its streaks as text: `2`, `3-4` or `8+`."""
-        if self.last_streak is None:
-            return f"{self.first_streak}+"
-        if self.last_streak == self.first_streak:
-            return f"{self.first_streak}"
-        return f"{self.first_streak}-{self.last_streak}"
+_HEADING = "# The tiers that a win streak meets. The keys are in docs/tiers.md.\n"
+_KEYS = ("version", "for", "for_manner", "starter", "tier")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,12 +42,18 @@ class Ladder:
     """Tiers, numbered from 1, that cover every streak once."""
 
     tiers: tuple[Tier, ...]
-    human: str = USUAL_HUMAN
-    """The SPEC of the player that the tiers' chances are for. Loading a ladder never loads it."""
+    human: str | NetPlayer = USUAL_HUMAN
+    """The player that the tiers' chances are for: its SPEC, or a net that is yet to be saved.
+    Loading a ladder never loads it."""
     name: str = dataclasses.field(default="", compare=False)
     """`default` or `gentle`, if it was loaded from a shipped file."""
+    starter: Starter = "alternate"
+    """Who starts a round: the person at even streaks (`alternate`), or always (`human`)."""
+    human_manner: dict[str, Any] = dataclasses.field(default_factory=dict, hash=False)
+    """How the net that `human` names plays, in the keys of a tier's table."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "starter", validated("starter", self.starter, Starter))  # frozen
         uncovered: int | None = 0  # the least streak that no tier so far covers
         for number, tier in enumerate(self.tiers, 1):
             if uncovered is None or tier.first_streak < uncovered:
@@ -89,6 +64,12 @@ class Ladder:
         if uncovered is not None:
             raise GobblersError(f'no tier covers streak {uncovered}; end the last one with "+"')
 
+    @functools.cached_property
+    def digest(self) -> str:
+        """What recorded rounds know it by. It covers all that decides how hard the ladder is."""
+        starter = "" if self.starter == "alternate" else self.starter
+        return players_digest((tier.streaks + starter, tier.player) for tier in self.tiers)
+
     def tier_number(self, streak: int) -> int:
         """The tier that a player with this streak meets."""
         return sum(tier.first_streak <= streak for tier in self.tiers)
@@ -96,6 +77,10 @@ class Ladder:
     def opponent(self, streak: int) -> NetPlayer:
         """The player of the tier that this streak meets."""
         return self.tiers[self.tier_number(streak) - 1].player
+
+    def seats(self, tier: Tier) -> tuple[bool, ...]:
+        """For each seat in which a person meets one of the tiers, whether the person starts."""
+        return seats_of(tier.first_streak, tier.last_streak, self.starter)
 
     @classmethod
     def load(
@@ -112,31 +97,46 @@ class Ladder:
         with prefixed(f"cannot load the ladder {quote(file)}{hint}: "):
             placed_model = as_model(model, device)
             document = _read_document(file)
-            tiers = _read_tiers(document, file.parent, placed_model)
-            human = _read_human(document, file.parent)
-            return cls(tiers, human, name)
+            with prefixed("for_manner: "):
+                manner = checked_table(document.get("for_manner", {}), known=MANNER_KEYS)
+            return cls(
+                tiers=_read_tiers(document, file.parent, placed_model),
+                human=_read_human(document, file.parent),
+                name=name,
+                starter=document.get("starter", "alternate"),
+                human_manner=manner,
+            )
 
     def save(self, path: AnyPath) -> Path:
         """Write the ladder into a folder or as a `.toml` file, and return the file's path.
 
-        The nets go beside it, named by a digest, so ladders in one folder share them. So does a
-        copy of the file of the player that its chances are for.
+        The nets go beside it, named by a digest, so ladders in one folder share them. So does the
+        net of the player that its chances are for.
         """
         file = ladder_file(files.user_path(path))
         folder = file.parent
         with files.writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            human = _save_human(self.human, folder)
+            human, manner = _save_human(self, folder)
         nets = {tier.player.checkpoint for tier in self.tiers}
         net_names = {net: _save_net(net, folder) for net in nets}
 
-        text = _HEADING + tomli_w.dumps({"version": VERSION, "for": human})
+        top = {"version": VERSION, "for": human, "starter": self.starter}
+        if manner:
+            top["for_manner"] = manner
+        text = _HEADING + tomli_w.dumps(top)
         for number, tier in enumerate(self.tiers, 1):
-            table = _tier_table(tier, net_names[tier.player.checkpoint])
+            table = tier_table(tier, net_names[tier.player.checkpoint])
             text += f"\n[[tier]]  # {number}\n{tomli_w.dumps(table)}"
         # The file comes last, so that a save which is cut short leaves the earlier ladder whole.
         files.write_atomically(file, text.encode(errors="replace"))
         return file
+
+
+def seats_of(first_streak: int, last_streak: int | None, starter: Starter) -> tuple[bool, ...]:
+    """For each seat that a person has within a range of streaks, whether the person starts."""
+    streaks = [first_streak] if last_streak == first_streak else [first_streak, first_streak + 1]
+    return tuple(sorted({human_starts(streak, starter) for streak in streaks}, reverse=True))
 
 
 # Reading the file.
@@ -150,6 +150,12 @@ def _file_to_read(path: AnyPath | None) -> Path:
     return file / _FILE_NAME if os.path.isdir(file) else file
 
 
+def net_file_of(path: AnyPath | None, number: int) -> Path:
+    """The file of a tier's net, in the ladder that `Ladder.load(path)` has read."""
+    file = _file_to_read(path)
+    return file.parent / net_named_in(tidy_keys(_read_document(file)["tier"][number - 1]))
+
+
 def _shipped_name(file: Path) -> str:
     """The name of the shipped ladder that this file is, or else an empty string."""
     for name, shipped in SHIPPED_LADDERS.items():
@@ -158,25 +164,11 @@ def _shipped_name(file: Path) -> str:
     return ""
 
 
-def _checked_table(
-    table: object, *, known: tuple[str, ...], required: tuple[str, ...]
-) -> dict[str, Any]:
-    """A TOML table with tidy keys, which are all `known` and include all that are `required`."""
-    tidied = tidy_keys(validated("it", table, dict))
-    for key in tidied:
-        if key not in known:
-            raise unknown("key", key, known)
-    for key in required:
-        if key not in tidied:
-            raise GobblersError(f"{key} is missing")
-    return tidied
-
-
 def _read_document(file: Path) -> dict[str, Any]:
     """The file's top table. Its version is checked first, as a newer one may have other keys."""
     document = tidy_keys(files.read_toml(file))
     files.check_version(document.get("version"), VERSION)
-    return _checked_table(document, known=("version", "tier", "for"), required=("tier",))
+    return checked_table(document, known=_KEYS, required=("tier",))
 
 
 def _read_tiers(document: dict[str, Any], folder: Path, model: Model | None) -> tuple[Tier, ...]:
@@ -189,39 +181,8 @@ def _read_tiers(document: dict[str, Any], folder: Path, model: Model | None) -> 
     tiers = []
     for number, table in enumerate(validated("tier", document["tier"], list), 1):
         with prefixed(f"tier {number}: "):
-            tiers.append(_read_tier(table, player_of))
+            tiers.append(read_tier(table, player_of))
     return tuple(tiers)
-
-
-def _read_tier(table: object, player_of: Callable[[Path], NetPlayer]) -> Tier:
-    """One `[[tier]]` table. `player_of` loads the net that it names."""
-    given = _checked_table(table, known=_TIER_KEYS, required=("streaks", "net", "simulations"))
-    first_streak, last_streak = _parse_streaks(str(given["streaks"]))
-    net = str(given["net"]).strip().replace("\\", "/")  # it may have been written on Windows
-    player = player_of(files.user_path(net))
-    style = Style(**{key: given[key] for key in _STYLE_KEYS if key in given})
-    manner = {key: given[key] for key in _MANNER_KEYS if key in given}
-    return Tier(
-        first_streak=first_streak,
-        last_streak=last_streak,
-        player=player.with_manner(style=style, **manner),
-        chance=validated("chance", given.get("chance"), Chance | None),
-        rating=validated("rating", given.get("rating"), FiniteFloat | None),
-    )
-
-
-def _parse_streaks(text: str) -> tuple[int, int | None]:
-    """The first and the last streak of `2`, `3-4` or `8+`, which has no last."""
-    text = "".join(text.split())
-    match = _STREAKS.fullmatch(text)
-    if match:
-        first = int(match["first"])
-        if match["plus"]:
-            return first, None
-        last = int(match["last"] or first)
-        if first <= last:
-            return first, last
-    raise GobblersError(f'streaks must be like "2", "3-4" or "8+", not {quote(text)}')
 
 
 def _read_human(document: dict[str, Any], folder: Path) -> str:
@@ -240,15 +201,21 @@ def ladder_file(path: Path) -> Path:
     return path if path.suffix.lower() == ".toml" else path / _FILE_NAME
 
 
-def _save_human(human: str, folder: Path) -> str:
-    """The SPEC to store for `human`. If that is a file's whole path, it is copied into `folder`."""
+def _save_human(ladder: Ladder, folder: Path) -> tuple[str, dict[str, Any]]:
+    """The SPEC and the manner to store for a ladder's `human`, whose net goes into `folder`."""
+    human = ladder.human
+    if isinstance(human, NetPlayer):
+        return _save_net(human.checkpoint, folder), manner_table(human)
     if not (os.path.isabs(human) and os.path.isfile(human)):
-        return human
-    content = Path(human).read_bytes()
-    suffix = Path(human).suffix or ".safetensors"
-    name = f"net-{digest_of(content)}{suffix}"
-    files.write_atomically(folder / name, content)
-    return name
+        return human, ladder.human_manner
+    if human.lower().endswith(".onnx"):
+        content = Path(human).read_bytes()
+        name = f"net-{digest_of(content)}.onnx"
+        files.write_atomically(folder / name, content)
+        return name, ladder.human_manner
+    # It is written anew and not copied, since an old checkpoint may hold the user's source code.
+    net = Checkpoint.load(human)
+    return _save_net(net, folder), {"simulations": net.simulations} | ladder.human_manner
 
 
 def _save_net(net: Checkpoint, folder: Path) -> str:
@@ -257,18 +224,3 @@ def _save_net(net: Checkpoint, folder: Path) -> str:
     name = f"net-{digest_of(repr(net.search), net.symmetry, *weights)}.safetensors"
     net.save(folder / name)
     return name
-
-
-def _tier_table(tier: Tier, net_name: str) -> dict[str, Any]:
-    """A tier as its table in the file, without what is None and what is 0 in its style."""
-    manner = {key: getattr(tier.player, key) for key in _MANNER_KEYS}
-    style = {key: value for key, value in vars(tier.player.style).items() if value}
-    table = {
-        "streaks": tier.streaks,
-        "net": net_name,
-        **manner,
-        **style,
-        "chance": tier.chance,
-        "rating": tier.rating,
-    }
-    return {key: value for key, value in table.items() if value is not None}

@@ -15,16 +15,17 @@ from gobblers.agents.models import as_model, load_playable
 from gobblers.agents.onnx import OnnxEvaluator
 from gobblers.agents.players import NetPlayer, SearchPlayer
 from gobblers.agents.saved_nets import LATEST
-from gobblers.env.player import Player
+from gobblers.env.logs import SUFFIXES as LOG_SUFFIXES
+from gobblers.env.player import Origin, Player, set_origin
 from gobblers.support.errors import GobblersError, prefixed, quote
 from gobblers.support.files import AnyPath, user_path
 from gobblers.support.user_code import import_named, is_code
 
 SPECS = (
-    "random, casual, perfect, champion, tier:N, lookahead:N, a checkpoint, a run folder, "
-    "FILE.onnx or py:MODULE:NAME"
+    "random, casual, perfect, champion, tier:N, lookahead:N, blend:A/B, a checkpoint, "
+    "a run folder, FILE.onnx or py:MODULE:NAME"
 )
-_BASELINE = re.compile(r"random|casual|perfect|lookahead:-?[0-9]{1,9}")
+_BASELINE = re.compile(r"random|casual|perfect|lookahead:-?[0-9]{1,9}|blend:[-0-9.,/]{1,40}")
 _TIER = re.compile(r"tier:(-?[0-9]{1,9})")
 
 
@@ -40,10 +41,25 @@ def baseline_named(spec: object) -> str | None:
     return None
 
 
+def tier_named(spec: str) -> int | None:
+    """The number in `tier:N`, or None if the SPEC names no tier."""
+    tier = _TIER.fullmatch(_as_name(spec))
+    return int(tier[1]) if tier else None
+
+
+def is_built_in(spec: object) -> bool:
+    """Whether a SPEC is one of our names, such as `casual` or `tier:3`, and so no path."""
+    if not isinstance(spec, str):
+        return False
+    return (
+        bool(baseline_named(spec)) or _as_name(spec) == "champion" or tier_named(spec) is not None
+    )
+
+
 def load_named(
     spec: AnyPath,
     simulations: int | None = None,
-    ladder: AnyPath | None = None,
+    ladder: Ladder | AnyPath | None = None,
     *,
     model: Model | str | None = None,
     device: str = "cpu",
@@ -53,9 +69,10 @@ def load_named(
         return _from_file(os.fspath(spec), simulations, model, device)
     if _as_name(spec) == "champion":
         return NetPlayer(load_playable(SHIPPED / "champion.safetensors", model=None), simulations)
-    if tier := _TIER.fullmatch(_as_name(spec)):
-        player = _tier_player(Ladder.load(ladder, model=model, device=device), int(tier[1]))
-        return player_of(player, simulations, device)
+    if (number := tier_named(spec)) is not None:
+        if not isinstance(ladder, Ladder):
+            ladder = Ladder.load(ladder, model=model, device=device)
+        return player_of(_tier_player(ladder, number), simulations, device)
     if is_code(spec):
         return player_of(import_named(spec), simulations, device)
     return _from_file(spec, simulations, model, device)
@@ -64,7 +81,9 @@ def load_named(
 def _tier_player(ladder: Ladder, number: int) -> NetPlayer:
     if not 1 <= number <= len(ladder.tiers):
         raise GobblersError(f"there is no tier {number}; the ladder has 1 to {len(ladder.tiers)}")
-    return ladder.tiers[number - 1].player
+    player = ladder.tiers[number - 1].player.with_manner()  # a copy, as the ladder may be a user's
+    set_origin(player, Origin(ladder=ladder.digest))
+    return player
 
 
 def player_of(found: object, simulations: int | None, device: str) -> Player:
@@ -91,6 +110,9 @@ def _from_file(
 ) -> Player:
     """The player for a checkpoint, a run folder or an ONNX file."""
     path = _net_path(spec)
+    if path.suffix.lower() in LOG_SUFFIXES:
+        advice = "gobblers tiers --for takes it, and with a net fits a player to it"
+        raise GobblersError(f"{quote(path)} is a log of rounds and no player; {advice}")
     if path.suffix.lower() == ".onnx":
         net = OnnxEvaluator(path)
         if simulations is None:

@@ -25,6 +25,7 @@ from gobblers.agents.remembering import RememberingEvaluator
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, plies_played, two_ply_values
 from gobblers.env.checks import Actions, States, as_state, as_states
+from gobblers.env.player import Origin, set_origin
 from gobblers.env.symmetry import symmetry_classes
 from gobblers.support.errors import GobblersError
 from gobblers.support.jit import kernel
@@ -81,6 +82,11 @@ def _apply_style(
                 continue
             if rules.is_legal(state, action) and threatens(rules.play(state, action)):
                 biases[row, action] -= avoid_threats
+
+
+def apply_style(style: Style, states: States, biases: np.ndarray) -> None:
+    """Take a style's amounts off the `biases[N, 108]`, which are float32."""
+    _apply_style(states, biases, style.avoid_centre, style.save_large, style.avoid_threats)
 
 
 def _is_worth_sorting(positions: int, simulations: int) -> bool:
@@ -146,6 +152,8 @@ class SearchPlayer:
         vars(other).update(vars(self))
         manner = self.manner() | changes
         SearchPlayer.__init__(other, self._evaluator, search=self.search, **manner)
+        if other.manner() != self.manner():
+            set_origin(other, Origin())  # it is no longer the player that its SPEC names
         return other
 
     def with_simulations(self, simulations: int) -> Self:
@@ -156,6 +164,13 @@ class SearchPlayer:
         """Whether chance has a part in its moves, through attention or a temperature."""
         has_temperature = self.temperature > 0 or self.style.opening_temperature > 0
         return has_temperature or self.attention is not None
+
+    def temperatures(self, states: States) -> np.ndarray:
+        """Its temperature in each state, which its style may raise in the opening."""
+        plies = plies_played(states)
+        in_opening = (plies >= OPENING_FROM) & (plies < OPENING_UNTIL)
+        least = np.where(in_opening, self.style.opening_temperature, 0.0)
+        return np.asarray(np.maximum(least, self.temperature))
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
         """One move for each state. A large batch is shared among the cores."""
@@ -201,15 +216,12 @@ class SearchPlayer:
         biases = np.zeros((len(states), rules.ACTIONS), np.float32)
         if self.temperature or style.opening_temperature:
             biases += self._noise(states, rng)
-        _apply_style(states, biases, style.avoid_centre, style.save_large, style.avoid_threats)
+        apply_style(style, states, biases)
         return np.where(self._considered(states, rng), biases, _RULED_OUT)
 
     def _noise(self, states: States, rng: np.random.Generator) -> np.ndarray:
         """Gumbel noise times the temperature. The best move under it is a sample of the policy."""
-        plies = plies_played(states)
-        in_opening = (plies >= OPENING_FROM) & (plies < OPENING_UNTIL)
-        least = np.where(in_opening, self.style.opening_temperature, 0.0)
-        temperatures = np.maximum(least, self.temperature).astype(np.float32)
+        temperatures = self.temperatures(states).astype(np.float32)
         draws = rng.standard_exponential((len(states), rules.ACTIONS), np.float32)
         gumbel = -np.log(np.maximum(draws, _LEAST_DRAW))
         return np.asarray(temperatures[:, None] * gumbel)

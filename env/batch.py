@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gobblers.env import rules
-from gobblers.env.checks import Actions, States, as_actions, as_states
+from gobblers.env.checks import Actions, States, as_actions, as_state, as_states
 from gobblers.env.notation import PLIES_MASK, format_move, format_position
 from gobblers.support.errors import GobblersError, quote
 from gobblers.support.jit import inline, kernel, thread_count, thread_index
@@ -81,6 +81,25 @@ def play_moves(states: ArrayLike, actions: ArrayLike) -> States:
     if illegal_row >= 0:
         raise illegal_action(states[illegal_row], actions[illegal_row])
     return after
+
+
+@kernel
+def _play_in_turn(actions: Actions, states: States) -> int:
+    """Play on from `states[0]`. Returns the ply of the first illegal action, or -1."""
+    for ply, action in enumerate(actions):
+        if rules.outcome(states[ply]) != rules.UNDECIDED or not rules.is_legal(states[ply], action):
+            return ply
+        states[ply + 1] = rules.play(states[ply], action)
+    return -1
+
+
+def play_line(start: int, actions: list[int]) -> States:
+    """The state before each of a round's actions, and the one after the last."""
+    states = np.full(len(actions) + 1, as_state(start))
+    illegal_ply = _play_in_turn(np.array(actions, np.int64), states)
+    if illegal_ply >= 0:
+        raise illegal_action(states[illegal_ply], actions[illegal_ply])
+    return states
 
 
 @kernel

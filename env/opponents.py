@@ -174,11 +174,11 @@ class StreakEnv(BoardEnv):
         super().__init__(render_mode, illegal, text_info)
         if isinstance(ladder, str | os.PathLike | None):
             ladder = Ladder.load(ladder, model=model)
-        self._streak = Streak(ladder.opponent)
+        self._streak = Streak(ladder.opponent, starter=ladder.starter)
         self._just_won = False
 
     def _first_state(self, requested: int | None) -> int:
-        self._streak = Streak(self._streak.opponent, first=requested)
+        self._streak = Streak(self._streak.opponent, requested, self._streak.starter)
         self._streak.reply(self.np_random)
         self._just_won = False
         return self._streak.state

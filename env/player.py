@@ -1,9 +1,10 @@
 """What an environment, an exam or an arena asks of a player, and the simplest players."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,9 +45,29 @@ class PolicyPlayer:
         return as_actions(self._policy(observe(states), legal_masks(states)))
 
 
+class Origin(NamedTuple):
+    """Where a player came from, for messages and records."""
+
+    spec: str = ""
+    """The SPEC that it was loaded by, such as `tier:3`, if any."""
+    ladder: str = ""
+    """The digest of the ladder of which it is a tier, if it is one."""
+
+
+def origin_of(player: object) -> Origin:
+    """What `set_origin` noted on a player, or else an empty origin."""
+    return getattr(player, "_gobblers_origin", Origin())
+
+
+def set_origin(player: object, origin: Origin) -> None:
+    """Note on a player where it came from."""
+    with contextlib.suppress(AttributeError):  # a user's player may be frozen
+        player._gobblers_origin = origin  # type: ignore[attr-defined]
+
+
 def name_of(player: object) -> str:
-    """The SPEC that a player was loaded by, such as `tier:3`, or else its class's name."""
-    return str(getattr(player, "_gobblers_spec", None) or type(player).__name__)
+    """The SPEC that a player was loaded by, or else its class's name."""
+    return origin_of(player).spec or type(player).__name__
 
 
 def moves_of(player: Player, states: States, rng: np.random.Generator) -> Actions:

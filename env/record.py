@@ -1,27 +1,17 @@
-"""Recorded rounds, as JSON Lines with one round on each line."""
+"""A recorded round, and its line in a log. A log is JSON Lines, with one round on each line."""
 
-import io
-import itertools
 import json
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import NamedTuple
+import uuid
+from typing import Any, NamedTuple
 
 from gobblers.env import notation
-from gobblers.env.batch import play_moves
-from gobblers.support.errors import GobblersError, expecting, prefixed, quote
-from gobblers.support.files import (
-    AnyPath,
-    check_output,
-    check_version,
-    reading,
-    waiting_lines,
-    writing,
-)
+from gobblers.env.batch import play_line
+from gobblers.support.errors import GobblersError, quote
+from gobblers.support.files import check_version
 from gobblers.support.settings import tidy_keys, validated
 
-VERSION = 1
-_MAX_LINE = 20_000  # characters: far more than 60 moves and two names need
+VERSION = 2
+HUMAN = "human"  # the name of a person's side
 
 
 class Round(NamedTuple):
@@ -31,36 +21,65 @@ class Round(NamedTuple):
     actions: list[int]
     dark: str
     light: str
+    ladder: str | None = ""
+    """The digest of the ladder whose tier played. It is empty if none did, and None if the line
+    does not say, as in version 1."""
+    practice: bool = False
+    """Whether the person had hints and undo."""
+    gave_up: bool = False
+    """Whether the person left the round unfinished, and so lost it."""
+    id: str | None = None
+    """What tells this round from any other, even from one with the same moves."""
 
     def states(self) -> list[int]:
         """The state before each move, and the one after the last. An illegal move is an error."""
-        states = [self.start]
-        for action in self.actions:
-            states.append(int(play_moves(states[-1], action)[0]))
+        states: list[int] = play_line(self.start, self.actions).tolist()
         return states
 
+    def side_of_human(self) -> str | None:
+        """The side that is named `human`: `"dark"` or `"light"`, or None unless just one is."""
+        names = {"dark": self.dark, "light": self.light}
+        sides = [side for side, name in names.items() if name.strip().lower() == HUMAN]
+        return sides[0] if len(sides) == 1 else None
+
     def winner(self) -> str:
-        """Who won by the moves: `"dark"`, `"light"`, `"draw"`, or `""` if it is unfinished."""
-        return notation.winner(self.states()[-1])
+        """Who won: `"dark"`, `"light"`, `"draw"`, or `""` if it is unfinished."""
+        by_the_moves = notation.winner(self.states()[-1])
+        if self.gave_up and not by_the_moves:
+            return "dark" if self.side_of_human() == "light" else "light"
+        return by_the_moves
 
 
-def _parse_round(line: str) -> Round:
-    """The round on a line. Its moves must be legal, and give its winner if it names one."""
-    if len(line) > _MAX_LINE:
-        raise GobblersError(f"it has more than {_MAX_LINE:,} characters")
-    with expecting("it is no JSON object"):
-        stored = tidy_keys(json.loads(line))
+def _text_in(stored: dict[str, Any], key: str) -> str:
+    """What a line has under a key, as text. It is empty if the key is missing or null."""
+    return "" if stored.get(key) is None else str(stored[key]).strip()
+
+
+def _flag_in(stored: dict[str, Any], key: str) -> bool:
+    return bool(validated(key, stored.get(key) or False, bool))
+
+
+def round_of(entry: dict[str, Any]) -> Round:
+    """The round of a line's JSON. Its moves must be legal, and give its winner if it names one."""
+    stored = tidy_keys(entry)
     check_version(stored.get("version"), VERSION)
     moves = stored.get("moves")
-    moves = moves.split() if isinstance(moves, str) else validated("moves", moves, list)
+    if isinstance(moves, str):
+        moves = moves.replace(",", " ").split()
+    elif not isinstance(moves, list):
+        raise GobblersError(f"moves must be a valid list, not {quote(moves)}")
     recorded = Round(
         start=notation.state_of(stored.get("start", "")),
         actions=[notation.parse_move(move) for move in moves],
         dark=str(stored.get("dark", "dark")),
         light=str(stored.get("light", "light")),
+        ladder=_text_in(stored, "ladder").lower() if "ladder" in stored else None,
+        practice=_flag_in(stored, "practice"),
+        gave_up=_flag_in(stored, "gave_up"),
+        id=_text_in(stored, "id") or None,
     )
     result = recorded.winner()
-    claimed = str(stored.get("winner") or result).strip().lower()
+    claimed = _text_in(stored, "winner").lower() or result
     if claimed != result:
         raise GobblersError(
             f"its winner is {quote(claimed)}, but its moves give {result or 'none'}"
@@ -68,70 +87,18 @@ def _parse_round(line: str) -> Round:
     return recorded
 
 
-def _format_round(recorded: Round) -> str:
-    """A round as a line of the file, with its line end."""
+def line_of(recorded: Round) -> str:
+    """A round as a line of a log, with its line end. A round without an id gets a new one."""
     stored = {
         "version": VERSION,
+        "id": recorded.id or uuid.uuid4().hex,
         "start": notation.format_position(recorded.start),
         "moves": [notation.format_move(action) for action in recorded.actions],
         "dark": recorded.dark,
         "light": recorded.light,
         "winner": recorded.winner(),
+        "ladder": recorded.ladder or None,
+        "practice": recorded.practice,
+        "gave_up": recorded.gave_up,
     }
     return json.dumps(stored) + "\n"
-
-
-def read_rounds(path: Path) -> Iterator[Round | GobblersError]:
-    """The rounds in a file. A bad line gives its error instead, so that it hides no later one."""
-    with prefixed(f"cannot read {quote(path)}: "), reading(path) as file:
-        lines = itertools.chain.from_iterable(waiting_lines(file, _MAX_LINE))
-        for number, line in enumerate(lines, 1):
-            text = line.strip(notation.BYTE_ORDER_MARK + " \t")
-            if not text:
-                continue
-            try:
-                yield _parse_round(text)
-            except GobblersError as error:
-                yield GobblersError(f"{quote(path)}, line {number}: {error}")
-
-
-def _check_appendable(path: Path) -> None:
-    """Refuse an existing file that is no record of rounds, or that our lines would spoil."""
-    first = next(read_rounds(path), None)
-    if isinstance(first, GobblersError):
-        raise GobblersError(f"the file is no record of rounds, so it is kept: {first}")
-    with writing(path), path.open("r+b") as file:
-        is_utf16 = b"\0" in file.read(4)  # its byte-order mark, and then a character of two bytes
-        if is_utf16:
-            raise GobblersError(f"save {quote(path)} as UTF-8 to add rounds to it")
-
-
-def _append_lines(file: io.FileIO, lines: bytes) -> None:
-    """Add whole lines to an unbuffered file. If that fails, the file is left as it was."""
-    size = file.tell()
-    file.seek(max(size - 1, 0))
-    last_byte = file.read()
-    if last_byte not in {b"", b"\n"}:  # an editor left the last line without its end
-        lines = b"\n" + lines
-    try:
-        while lines:
-            written = file.write(lines)
-            lines = lines[written:]
-    except OSError:
-        file.truncate(size)
-        raise
-
-
-class Recorder:
-    """Adds rounds to the end of a file, which must be new or hold rounds already."""
-
-    def __init__(self, path: AnyPath) -> None:
-        self._path = check_output(path)
-        if self._path.is_file():
-            _check_appendable(self._path)
-
-    def add(self, rounds: Iterable[Round]) -> None:
-        """Append some finished rounds: all of them, or none if the disk is full."""
-        lines = "".join(_format_round(recorded) for recorded in rounds).encode()
-        with writing(self._path), self._path.open("a+b", buffering=0) as file:
-            _append_lines(file, lines)

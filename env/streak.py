@@ -1,6 +1,7 @@
 """A streak of rounds against a ladder: the one place that counts wins."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -9,17 +10,31 @@ from gobblers.env.notation import winner
 from gobblers.env.player import Player, moves_of
 from gobblers.env.rules import DARK, LIGHT, colour, start
 
+Starter = Literal["alternate", "human"]
+
+
+def human_starts(round_number: int, starter: Starter = "alternate") -> bool:
+    """Whether the human starts a round. Rounds count from 0, so within a run that is the streak."""
+    return starter == "human" or round_number % 2 == 0
+
 
 class Streak:
     """Rounds in a row: a won round adds 1 to the streak, and a lost or drawn one ends it.
 
     `opponent(wins)` is the player to meet after so many wins. The human is dark and starts the
-    first round, unless `first` is another state to start from. After that the sides take turns.
-    Everything follows from the list of the round's states, so taking moves back is safe.
+    first round, unless `first` is another state to start from. After that the sides take turns,
+    unless the `starter` is always the human. Everything follows from the list of the round's
+    states, so taking moves back is safe.
     """
 
-    def __init__(self, opponent: Callable[[int], Player], first: int | None = None) -> None:
+    def __init__(
+        self,
+        opponent: Callable[[int], Player],
+        first: int | None = None,
+        starter: Starter = "alternate",
+    ) -> None:
         self.opponent = opponent
+        self.starter = starter
         self.round_number = 0
         self.earlier_wins = 0  # before this round
         self.states = [start(DARK) if first is None else first]  # of this round, like the actions
@@ -72,6 +87,5 @@ class Streak:
         """Clear the board for the next round. After a loss or a draw the streak is 0 again."""
         self.earlier_wins = 0 if self.over else self.wins
         self.round_number += 1
-        starter = LIGHT if self.round_number % 2 else DARK
-        self.states = [start(starter)]
+        self.states = [start(DARK if human_starts(self.round_number, self.starter) else LIGHT)]
         self.actions = []

@@ -8,7 +8,7 @@ import gymnasium
 if not Path(__file__).with_name("env").is_dir():
     __path__.append(str(Path(__file__).resolve().parent.parent))
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 gymnasium.register(
     "Gobblers-v0",

@@ -13,6 +13,12 @@ from docstring_parser import attrdoc
 from gobblers.support.settings import Group, fields_of
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/reference.md"
+_DETAILS = Path(__file__).with_name("reference-details.md")  # the sections before the API's
+_INTRODUCTION = (
+    "This page is for looking things up: first the stored formats and the protocols, and then "
+    "every public name and setting. `make docs` writes it from `tools/reference-details.md` and "
+    "the docstrings."
+)
 MODULES = {  # with their public names; a package's are those that it passes on
     "gobblers.env": (),
     "gobblers.env.aec": ("env", "raw_env"),
@@ -21,7 +27,7 @@ MODULES = {  # with their public names; a package's are those that it passes on
     "gobblers.agents.network": ("Canonical", "Features", "Net"),
     "gobblers.training": (),
     "gobblers.training.evaluation": (),
-    "gobblers.training.evaluation.plots": ("plot_ladder",),
+    "gobblers.training.evaluation.plots": ("plot_ladder", "plot_people"),
 }
 _CONSTANTS = {  # which can have no docstring
     "ACTION_IMAGE": "`[symmetry, action]`: where an action goes under each of the 8 symmetries.",
@@ -112,7 +118,8 @@ def public_names(module: ModuleType) -> list[str]:
 
 def page() -> str:
     """The whole reference. A name that two modules offer stands under the first."""
-    parts, seen = ["# API reference", "`make docs` writes this page from the docstrings."], set()
+    parts = ["# Reference", _INTRODUCTION, _DETAILS.read_text().strip()]
+    seen = set()
     for module in map(importlib.import_module, MODULES):
         parts += [f"## {module.__name__}", inspect.cleandoc(module.__doc__ or "")]
         if repeated := [name for name in public_names(module) if name in seen]:

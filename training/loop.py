@@ -90,6 +90,8 @@ def train(
 ) -> Path:
     """Train a net by self-play in the folder `out`, and return the path of the newest net.
 
+    At its end the run logs the net's strength before and after, and draws `curves.png` there.
+
     A new run needs a new or empty folder. `settings` may be a dict of changes to a preset, which is
     `gpu` where a GPU is usable, and else `default`. `resume=True` continues the run there, of whose
     settings only the length, the exam and where and how it runs may change: the device, engine,
@@ -110,6 +112,7 @@ def train(
     Ctrl-C, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2 and SIGXCPU save the run. It then returns with an
     `UnfinishedRunWarning`, or raises `KeyboardInterrupt` if `reraise` is set.
     """
+    from gobblers.training.runs.outcome import show_outcome  # noqa: PLC0415 - slow to import
     from gobblers.training.runs.prepare import prepare  # noqa: PLC0415 - these load torch
     from gobblers.training.runs.run import under_way  # noqa: PLC0415
     from gobblers.training.runs.state import open_state  # noqa: PLC0415
@@ -126,6 +129,8 @@ def train(
                 _iterate(run, state, stop)
 
     log.info(state.summary())
+    if state.learner.steps and not stop.heard:
+        show_outcome(folder)
     if stop.heard and reraise:
         raise KeyboardInterrupt(stop.heard)
     if state.progress() >= 1 and not state.learner.steps:

@@ -8,8 +8,10 @@ import atexit
 import codecs
 import gc
 import importlib
+import inspect
 import io
 import os
+import re
 import signal
 import sys
 import textwrap
@@ -18,7 +20,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol, get_origin
 
 import pydantic
-from cyclopts import App, CycloptsError, Parameter, Token, UnknownOptionError
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter, Token, UnknownOptionError
 
 from gobblers import __version__
 from gobblers.agents.net_specs import SPECS
@@ -40,6 +42,19 @@ COMMANDS = (
     "dataset",
     "tiers",
 )
+
+_WELCOME = """Train, examine and play agents for Gobblet Gobblers.
+
+Where to start:
+
+- `gobblers play` plays the game against the shipped nets.
+- `gobblers train --out runs/first --minutes 1` trains a net of your own by self-play.
+- `gobblers evaluate runs/first` then examines it against perfect play.
+- `gobblers tiers runs/first` makes difficulty tiers of it, for a game.
+
+`gobblers COMMAND --help` shows a command's example and flags.
+"""
+_EXAMPLE = re.compile(r"Example: `(.*)`")  # in each command's docstring
 
 _FAILED = 1
 _SIGNALLED = 128  # a shell reports a program that a signal ended as this plus the signal's number
@@ -108,9 +123,11 @@ def parse(arguments: list[str]) -> Command | None:
     try:
         command: Command | None = parser(arguments, exit_on_error=False, print_error=False)
     except UnknownOptionError as error:
-        flags = [argument.name for argument in error.argument_collection.filter_by(show=True)]
-        given = error.token.keyword or error.token.value
-        raise unknown("flag", given.partition("=")[0], flags) from None
+        raise _unknown_flag(error.token.keyword or error.token.value, names[0]) from None
+    except MissingArgumentError as error:
+        if stray := [word for word in error.unused_tokens or () if word.startswith("--")]:
+            raise _unknown_flag(stray[0], names[0]) from None
+        raise _lacking(error, names[0]) from None
     except CycloptsError as error:
         if isinstance(error.__cause__, GobblersError | pydantic.ValidationError):
             # One of our own checks failed, and its message is better than the parser's.
@@ -120,11 +137,36 @@ def parse(arguments: list[str]) -> Command | None:
     return command
 
 
+def _class_of(name: str) -> Any:
+    """The class of a command, whose module is imported now."""
+    return getattr(importlib.import_module(f"gobblers.cli.{name}"), name.title())
+
+
+def _unknown_flag(given: str, name: str) -> GobblersError:
+    """The error for a flag that a command lacks. It suggests those that may have been meant."""
+    arguments = _parser_of([name])[name].assemble_argument_collection()
+    flags = [argument.name for argument in arguments.filter_by(show=True)]
+    return unknown("flag", given.partition("=")[0], flags)
+
+
+def _lacking(error: MissingArgumentError, name: str) -> GobblersError:
+    """The error for a command that lacks a flag or a value. It shows the command's example."""
+    assert error.argument is not None
+    (example,) = _EXAMPLE.findall(_class_of(name).__doc__)
+    if error.keyword:
+        lack = f"{error.keyword} needs a value"
+    elif error.argument.field_info.kind == inspect.Parameter.KEYWORD_ONLY:
+        lack = f"{name} needs {error.argument.name}"
+    else:
+        lack = f"{name} needs the {error.argument.field_info.name} to work on"
+    return GobblersError(f"{lack}; try: {example}, or see gobblers {name} --help")
+
+
 def _parser_of(names: Sequence[str]) -> App:
     """A parser that knows these commands. Only their modules are imported."""
     parser = App(
         name="gobblers",
-        help="Train, examine and play agents for Gobblet Gobblers.",
+        help=_WELCOME,
         help_epilogue=f"A SPEC is {SPECS}.",
         version=f"gobblers {__version__}",
         default_parameter=Parameter(
@@ -133,8 +175,7 @@ def _parser_of(names: Sequence[str]) -> App:
         result_action="return_value",
     )
     for name in names:
-        module = importlib.import_module(f"gobblers.cli.{name}")
-        parser.command(getattr(module, name.title()))
+        parser.command(_class_of(name))
     return parser
 
 

@@ -28,7 +28,12 @@ _WORDS_IN_A_POSITION = 3  # the board, the side to move and the plies
 
 
 class Analyse(WithPlayers, Reporting):
-    """Show the exact value of positions and of every move. The first use solves the game."""
+    """Show the exact value of positions and of every move. The first use solves the game.
+
+    Example: `gobblers analyse ".,.,./.,sL,./.,.,. light 2" --player champion`
+
+    Usual flags: --player shows a net's search beside the exact values, and --picture draws it.
+    """
 
     positions: Annotated[tuple[str, ...], Parameter(metavar="POSITION")] = positional(())
     """Positions in quotes, such as '.,.,./.,sL,./.,.,. light 2'. By default, standard input's."""

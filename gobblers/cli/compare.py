@@ -18,6 +18,11 @@ from gobblers.training.experiments.compare import compare
 class Compare(ShowsComparison):
     """Train each file's settings on several seeds, examine the snapshots, and compare them.
 
+    Example: `gobblers compare --grid search.root=gumbel,puct --grid minutes=0.5 --out runs/roots`
+
+    Usual flags: --grid lists a setting's values, --out names the folder, and --seeds says how many
+    runs each arm gets.
+
     Run it again to go on after a stop, or to add seeds or arms: what is finished is skipped.
     """
 

@@ -8,7 +8,13 @@ from gobblers.training.evaluation.positions import Split
 
 
 class Dataset(Group):
-    """Write positions with their exact values, or with --replay a run's self-play samples."""
+    """Write positions with their exact values, or with --replay a run's self-play samples.
+
+    Example: `gobblers dataset --out train.npz --positions 100000 --split train`
+
+    Usual flags: --out names the file, --positions its size, and --split the side of the train and
+    test split.
+    """
 
     out: File
     """The .npz file to write, for numpy.load."""

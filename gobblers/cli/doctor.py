@@ -15,7 +15,12 @@ JSON_VERSION = 1
 
 
 class Doctor(Reporting):
-    """Show the versions and devices, check each self-play engine, and measure its speed."""
+    """Show the versions and devices, check each self-play engine, and measure its speed.
+
+    Example: `gobblers doctor`
+
+    Usual flags: --device picks one of several GPUs, and --json prints the report for a program.
+    """
 
     device: Annotated[str, Parameter(metavar="cuda:N")] = "auto"
     """The GPU to check. If there is none, the report says so and the command still succeeds."""

@@ -7,16 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from cyclopts import Parameter
-
 from gobblers.agents.players import SearchPlayer
 from gobblers.agents.solver import table_path
 from gobblers.agents.specs import load_player
-from gobblers.cli.flags import SEVERAL, Device, File, Reporting, WithPlayers, positional
+from gobblers.cli.flags import SEVERAL, Device, File, Reporting, Specs, WithPlayers, positional
 from gobblers.cli.measures import MEASURES, ON_REQUEST
+from gobblers.env.logs import Recorder
 from gobblers.env.notation import format_value
 from gobblers.env.player import Player
-from gobblers.env.record import Recorder
 from gobblers.support.display import Table, print_json, print_table
 from gobblers.support.errors import GobblersError, log, printable
 from gobblers.support.files import check_output, replacing
@@ -47,16 +45,23 @@ class _Measured(NamedTuple):
     title: str
     results: dict[str, object]
     tables: list[Table]
+    headlines: list[str]
 
 
 class Evaluate(WithPlayers, Reporting):
-    """Examine players against perfect play, and play them against each other."""
+    """Examine players against perfect play, and play them against each other.
 
-    players: Annotated[tuple[str, ...], Parameter(metavar="SPEC")] = positional()
+    Example: `gobblers evaluate runs/first --simulations 32`
+
+    Usual flags: --simulations sets the search budget, with 0 for the net alone, and --only picks
+    some of the measures.
+    """
+
+    players: Specs = positional()
     """The players to measure."""
     only: Annotated[tuple[Literal[_ALL], ...], SEVERAL] = _USUAL  # type: ignore[valid-type]
     """The measures to take; by default all but rating, which places a player on --ladder. That and
-    the arena need no solver."""
+    the arena need no solver. Name certificate to see each of the 28."""
     positions: ExamSize = EXAM_SIZE
     """The size of the exam and of a census sample. A smaller exam is harder, so compare equal
     sizes only."""
@@ -99,6 +104,10 @@ class Evaluate(WithPlayers, Reporting):
         if not any(name in self.only for name in measures):
             raise GobblersError(f"{flag} needs {' or '.join(measures)} among --only")
 
+    def is_asked_for(self, measure: str) -> bool:
+        """Whether `--only` was given and names a measure, which is then shown in full."""
+        return self.only != _USUAL and measure in self.only
+
     def run(self) -> None:
         """Measure each player, hold the arena, and print the results."""
         players = {spec.strip(): self.load(spec, self.device) for spec in self.players}
@@ -111,14 +120,14 @@ class Evaluate(WithPlayers, Reporting):
             if self.mistakes:
                 self._write_mistakes(self.mistakes, list(measured.values()))
             if not prints_at_the_end:
-                self._print_tables(measured[name].title, measured[name].tables)
+                self._print(measured[name])
         arena = self._hold_arena(players) if "arena" in self.only else None
 
         if prints_at_the_end:
             for each in measured.values():
-                self._print_tables(each.title, each.tables)
+                self._print(each)
         if arena:
-            self._print_tables("Against each other", arena.tables())
+            self._print(_Measured("Against each other", {}, arena.tables(), headlines=[]))
         if self.json:
             print_json(self._as_json(measured, arena))
 
@@ -128,6 +137,7 @@ class Evaluate(WithPlayers, Reporting):
         title = name
         results: dict[str, object] = {}
         tables = []
+        headlines = []
         if isinstance(player, SearchPlayer):
             title = f"{name}, {player.simulations} simulations"
             results["simulations"] = player.simulations
@@ -136,7 +146,9 @@ class Evaluate(WithPlayers, Reporting):
                 findings = measure(player, self)
                 results |= findings.results
                 tables += findings.tables
-        return _Measured(title, results, tables)
+                if findings.headline:
+                    headlines.append(findings.headline)
+        return _Measured(title, results, tables, headlines)
 
     def _hold_arena(self, players: dict[str, Player]) -> Tournament:
         """Play a round robin. It shows perfect play's scores only if the game is solved already."""
@@ -153,12 +165,12 @@ class Evaluate(WithPlayers, Reporting):
             beside_perfect=is_solved,
         )
 
-    def _print_tables(self, title: str, tables: list[Table]) -> None:
-        """Print some tables under a title, unless there are none or JSON is wanted instead."""
-        if self.json or not tables:
+    def _print(self, measured: _Measured) -> None:
+        """Print the headlines and the tables, unless there are none or JSON is wanted instead."""
+        if self.json or not (measured.tables or measured.headlines):
             return
-        print(f"== {printable(title)} ==\n")
-        for table in tables:
+        print(f"== {printable(measured.title)} ==", *measured.headlines, sep="\n", end="\n\n")
+        for table in measured.tables:
             print_table(*table)
 
     def _as_json(

@@ -11,13 +11,15 @@ from typing_extensions import TypedDict
 
 from gobblers.agents.mcts.settings import Simulations
 from gobblers.agents.specs import load_player
+from gobblers.cli.names import read_ladder, read_spec, read_specs
 from gobblers.env.player import Player
 from gobblers.support.errors import GobblersError, quote
 from gobblers.support.files import user_path
 from gobblers.support.settings import Group, fields_of, flag_of, flat
 
 # Types for flags. `metavar` is the word that stands for the flag's value in the help.
-Spec = Annotated[str, Parameter(metavar="SPEC")]
+Spec = Annotated[str, Parameter(metavar="SPEC", converter=read_spec)]
+Specs = Annotated[tuple[str, ...], Parameter(metavar="SPEC", converter=read_specs)]
 Code = Annotated[str, Parameter(metavar="py:MODULE:NAME")]
 File = Annotated[Path, Parameter(metavar="FILE"), AfterValidator(user_path)]
 Folder = Annotated[Path, Parameter(metavar="DIR"), AfterValidator(user_path)]
@@ -76,7 +78,7 @@ class Reporting(Group):
 class WithNets(Group):
     """A command that loads players or a ladder."""
 
-    ladder: Annotated[str | None, Parameter(metavar="FILE")] = None
+    ladder: Annotated[str | None, Parameter(metavar="FILE", converter=read_ladder)] = None
     """The ladder that the tiers come from: a ladder file, or default or gentle."""
     model: Code | None = None
     """The model of your own that a net was trained with."""

@@ -18,6 +18,7 @@ from gobblers.training.evaluation.certificates import (
     opening_certificates,
 )
 from gobblers.training.evaluation.exams import exam
+from gobblers.training.evaluation.mistakes import ExamResult
 from gobblers.training.evaluation.move_habits import habit_table, habits
 from gobblers.training.evaluation.rating_scale import RATING_GAMES
 from gobblers.training.evaluation.tier_rating import ladder_rating
@@ -33,13 +34,25 @@ class Findings(NamedTuple):
     results: dict[str, object]
     """The entries under the player's name in the JSON. A value may be a dataclass."""
     tables: list[Table]
+    headline: str = ""
+    """The gist, in a sentence that is printed before all the tables."""
+
+
+def _mistakes_in_words(name: str, result: ExamResult, drawn: bool = False) -> str:
+    """A headline such as: Exam: it throws away 0.08% of 20,000 won positions."""
+    what = "loses {} of {:,} drawn" if drawn else "throws away {} of {:,} won"
+    share = f"{100 * result.mistakes.rate:.3g}%" if result.mistakes.count else "none"
+    sentence = f"{name}: it {what.format(share, result.mistakes.total)} positions"
+    if result.untrained is None:
+        return f"{sentence}."
+    return f"{sentence} (with random weights, {100 * result.untrained.rate:.3g}%)."
 
 
 def measure_exam(player: Player, flags: "Evaluate") -> Findings:
     """How often the player throws a win away, in positions from games."""
     result = exam(player, size=flags.positions, seed=flags.seed, split=flags.split)
     title = f"Exam ({result.distinct:,} positions up to symmetry)"
-    return Findings({"exam": result}, result.tables(title))
+    return Findings({"exam": result}, result.tables(title), _mistakes_in_words("Exam", result))
 
 
 def measure_census(player: Player, flags: "Evaluate") -> Findings:
@@ -53,7 +66,9 @@ def measure_census(player: Player, flags: "Evaluate") -> Findings:
         drawn="drawn" in words,
         split=flags.split,
     )
-    return Findings({"census": result}, result.tables(f"Census ({' '.join(words)})"))
+    title = f"Census ({' '.join(words)})"
+    headline = _mistakes_in_words(title, result, drawn="drawn" in words)
+    return Findings({"census": result}, result.tables(title), headline)
 
 
 def measure_values(player: Player, flags: "Evaluate") -> Findings:
@@ -70,23 +85,35 @@ def measure_certificates(player: Player, flags: "Evaluate") -> Findings:
     certificates = {"start": certificate(player, seed=flags.seed)}
     certificates |= opening_certificates(player, seed=flags.seed)
     deterministic = isinstance(player, SearchPlayer) and not player.samples_moves()
-    return Findings(
-        {"deterministic": deterministic, "certificates": certificates},
-        [certificate_table(certificates, deterministic=deterministic)],
+    held = sum(each.holds for each in certificates.values())
+    headline = (
+        f"Certificates: it wins against every reply in {held} of {len(certificates)} openings"
     )
+    if not deterministic:
+        headline += ", for one draw of its moves"
+    tables = []
+    if flags.is_asked_for("certificate"):
+        tables = [certificate_table(certificates, deterministic=deterministic)]
+    else:
+        headline += " (see --only certificate)"
+    results = {"deterministic": deterministic, "certificates": certificates}
+    return Findings(results, tables, f"{headline}.")
 
 
 def measure_habits(player: Player, flags: "Evaluate") -> Findings:
     """How often the player takes its wins, defends, takes the centre and so on."""
     rates = habits(player, seed=flags.seed)
-    return Findings({"habits": rates}, [habit_table(rates)])
+    takes, defends = (rates[name].rate for name in ("takes_wins", "defends"))
+    headline = f"Habits: it takes {takes:.1%} of its wins, and stops {defends:.1%} of threats."
+    return Findings({"habits": rates}, [habit_table(rates)], headline)
 
 
 def measure_rating(player: Player, flags: "Evaluate") -> Findings:
     """The player's Elo on the fixed scale, and its place among the tiers of `--ladder`."""
     ladder = Ladder.load(flags.ladder, model=flags.model, device=flags.device)
     rating = ladder_rating(player, ladder, games=flags.games or RATING_GAMES, seed=flags.seed)
-    return Findings({"rating": rating}, rating.tables())
+    headline = f"Rating: {rating.rating} Elo, which is nearest to tier {rating.nearest_tier}."
+    return Findings({"rating": rating}, rating.tables(), headline)
 
 
 # By the names that `--only` takes, in the order in which they are taken and shown.

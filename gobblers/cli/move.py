@@ -10,7 +10,12 @@ from gobblers.support.settings import Seed
 
 
 class Move(WithPlayers):
-    """Read positions on standard input, one a line, and write one move a line."""
+    """Read positions on standard input, one a line, and write one move a line.
+
+    Example: `gobblers move --player champion < positions.txt`
+
+    Usual flags: --player names who answers, and --simulations changes its search budget.
+    """
 
     player: Spec
     """The player that answers."""

@@ -8,21 +8,27 @@ import numpy as np
 from cyclopts import Parameter
 from pydantic import Field
 
-from gobblers.agents import Checkpoint, Ladder, NetPlayer, NetShape, Player, load_player
+from gobblers.agents import Checkpoint, Ladder, NetPlayer, NetShape, Player
 from gobblers.agents.mcts.lock_step import advance
 from gobblers.cli.flags import File, Spec, WithPlayers
-from gobblers.env.record import Recorder
+from gobblers.env.logs import Recorder
 from gobblers.env.rules import start
 from gobblers.play.setup import Setup
 from gobblers.play.terminal import Terminal
-from gobblers.play.texts import Message, cause_of, language_named, meaning
+from gobblers.play.texts import Message, cause_of, language_named
 from gobblers.support.errors import GobblersError, log, require_extra
 from gobblers.support.jit import is_cached
 from gobblers.support.settings import Seed
 
 
 class Play(WithPlayers):
-    """Play for a streak against the ladder, or rounds against one player."""
+    """Play for a streak against the ladder, or rounds against one player.
+
+    Example: `gobblers play --web --ladder gentle`
+
+    Usual flags: --web plays in a browser, --ladder picks the difficulty, --practice gives hints and
+    undo, and --player names one opponent.
+    """
 
     player: Spec | None = None
     """Play endless rounds against this player instead of a streak."""
@@ -33,7 +39,7 @@ class Play(WithPlayers):
     practice: bool = False
     """Show covered pieces and allow undo and hints. It does not count for the best streak."""
     record: File | None = None
-    """Add the finished rounds to this file, for gobblers review."""
+    """Add the finished rounds to this file, for gobblers review and gobblers tiers --for."""
     web: bool = False
     """Play in a browser."""
     host: Annotated[str, Parameter(metavar="ADDRESS")] = "127.0.0.1"
@@ -69,11 +75,9 @@ class Play(WithPlayers):
         """The one player of `--player`, or else the ladder."""
         if self.player is None and self.simulations is not None:
             raise GobblersError("--simulations needs --player; the tiers have budgets of their own")
-        # A shipped ladder may be named in any of the game's languages.
-        ladder = meaning(self.ladder or "", "ladders") or self.ladder
         if self.player is None:
-            return Ladder.load(ladder, model=self.model)
-        return load_player(self.player, self.simulations, ladder, model=self.model)
+            return Ladder.load(self.ladder, model=self.model)
+        return self.load(self.player)
 
     def _serve(self, setup: Setup, language: str) -> None:
         """Serve the game's page until the user stops the server."""

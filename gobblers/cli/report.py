@@ -62,6 +62,10 @@ class ShowsComparison(Reporting):
 class Report(ShowsComparison):
     """Show the scorecards under some folders as tables, CSV files and a plot. It trains nothing.
 
+    Example: `gobblers report runs/roots --against flops`
+
+    Usual flags: --measure and --against choose the plot's axes, and --out the folder for its files.
+
     Runs are pooled only if they share their arm's folder, settings, code and cores.
     """
 

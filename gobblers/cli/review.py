@@ -5,12 +5,13 @@ import sys
 from typing import NamedTuple
 
 from gobblers.cli.flags import File, Reporting, positional
-from gobblers.env import format_move, format_position, render_text, rules, winner
+from gobblers.env import format_move, format_position, render_text, rules
+from gobblers.env.logs import read_rounds
 from gobblers.env.notation import COLOURS, format_value, value_in_words
-from gobblers.env.record import Round, read_rounds
+from gobblers.env.record import Round
 from gobblers.play.review import Step, review
 from gobblers.support.display import print_json, print_table
-from gobblers.support.errors import GobblersError, printable, quote
+from gobblers.support.errors import GobblersError, log, printable, quote
 
 JSON_VERSION = 1
 _BEST_MOVES_NAMED = 3  # at most, in the remark on a move
@@ -19,7 +20,12 @@ _BEST_MOVES_NAMED = 3  # at most, in the remark on a move
 class Review(Reporting):
     """Step through the rounds that --record saved, with each move's exact value.
 
-    On a terminal it shows a board at a time; otherwise it prints a table for each round.
+    Example: `gobblers review rounds.jsonl --round 3`
+
+    Usual flags: --round picks one round, and --json prints the values for a program.
+
+    On a terminal it shows a board at a time; otherwise it prints a table for each round. For the
+    totals of people's rounds, use: gobblers tiers --for FILE
     """
 
     file: File = positional()
@@ -28,24 +34,26 @@ class Review(Reporting):
     """Show only this round, counted from 1."""
 
     def run(self) -> None:
-        """Show the rounds. A bad line is passed over, and the first is reported at the end."""
+        """Show the rounds. A bad line is passed over, and all are named at the end."""
         with contextlib.suppress(EOFError):  # the user's input ended, which is a way to quit
             self._show_rounds()
 
     def _show_rounds(self) -> None:
         number = 0
-        first_fault = None
+        faults = []
         for number, recorded in enumerate(read_rounds(self.file), 1):
             if self.round is not None and number != self.round:
                 continue
             if isinstance(recorded, GobblersError):
-                first_fault = first_fault or recorded
+                faults.append(recorded)
                 continue
             wants_more = self._show(number, recorded)
             if not wants_more or number == self.round:
                 return
-        if first_fault:
-            raise first_fault
+        if faults:
+            for fault in faults[:-1]:
+                log.error(f"gobblers: {fault}")
+            raise faults[-1]
         if number == 0:
             raise GobblersError(f"{quote(self.file)} holds no rounds")
         if self.round is not None:
@@ -56,7 +64,7 @@ class Review(Reporting):
         states = recorded.states()
         reviewed = review(states, recorded.actions, ("dark", "light"))
         steps = reviewed.steps[:-1]  # the last is the final position, which has no move
-        result = winner(states[-1])
+        result = recorded.winner()
         if self.json:
             _print_as_json(number, recorded, result, steps)
             return True
@@ -112,6 +120,8 @@ def _title(number: int, recorded: Round, result: str) -> str:
         ending = "unfinished"
     elif result == "draw":
         ending = "drawn"
+    elif recorded.gave_up:
+        ending = f"{result} won, as the other side gave up"
     else:
         ending = f"{result} won"
     return printable(f"Round {number}: {recorded.dark} (dark) against {recorded.light}; {ending}")
@@ -125,6 +135,7 @@ def _print_as_json(number: int, recorded: Round, result: str, steps: list[Step])
             "dark": recorded.dark,
             "light": recorded.light,
             "winner": result,
+            "gave_up": recorded.gave_up,
             "moves": [_judged(step)._asdict() for step in steps],
         }
     )

@@ -19,6 +19,11 @@ _Flags = flags_of(Settings())
 class Train(Group):
     """Train a net by self-play.
 
+    Example: `gobblers train --out runs/first --minutes 1`
+
+    Usual flags: --out names the run's folder, --minutes its length and --preset its size. --resume
+    goes on after a stop, and --model trains a net of your own.
+
     Flags override --config, which overrides the preset or the settings of a resumed run. The
     defaults shown here are those of the default preset.
     """

@@ -1,14 +1,14 @@
 """What the page asks of Python, because a browser cannot work it out itself, and the answers.
 
-The page owns the game. Each question brings the whole round along, so nothing of it is kept here.
+The page owns the game. Each question brings the whole round along, so no game is kept here.
 """
 
 import threading
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from flask import request
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
 from gobblers.agents.solver import Solver, build_table
 from gobblers.env import format_move, winner
@@ -41,6 +41,9 @@ class Question(Group):
     """The seed of whatever the opponent leaves to chance in this move."""
     build: bool = False
     """Whether the player has agreed to build the solver's table, which a review needs."""
+    id: Annotated[str, Field(min_length=1, max_length=64)] | None = None
+    """Of a finished round. The page sends that again until it is told that it is kept."""
+    gave_up: bool = False
 
 
 class Answers:
@@ -50,6 +53,7 @@ class Answers:
         self._setup = setup
         self._lock = threading.Lock()  # the server's threads share the players and the files
         self._progress: float | None = None  # of the solver's table, while that is being built
+        self._was_new_best: dict[str | None, bool] = {}  # by the id of each finished round
         self.routes = {  # by their names under `/python`
             "move": self._move,
             "hint": self._hint,
@@ -79,14 +83,36 @@ class Answers:
         return {"move": format_move(hint(played.states[-1]))}
 
     def _finished(self, asked: Question, played: Played) -> Json:
-        """Record a round that has ended, and the streak if it is a new best."""
+        """Record a round that has ended, and say whether it set a `new_best` and is `kept`.
+
+        A round that comes again gets the same verdict, and the player is told of trouble only once.
+        """
         result = winner(played.states[-1])
-        if not result:
+        if not result and not asked.gave_up:
             raise GobblersError("the round is not over")
-        self._setup.record(asked.ladder, asked.streak, played)
+        is_first_time = asked.id is None or asked.id not in self._was_new_best
+        is_kept = True
+        try:
+            self._setup.record(
+                asked.ladder,
+                asked.streak,
+                played,
+                practice=asked.practice,
+                gave_up=not result,
+                round_id=asked.id,
+            )
+        except GobblersError as error:
+            is_kept = False
+            if is_first_time:
+                self._setup.note_unrecorded(error)
+
+        is_new_best = not is_first_time and self._was_new_best[asked.id]
         if asked.ladder and result == "dark" and not asked.practice:
-            self._setup.bests[asked.ladder].record(asked.streak + 1)
-        return {}
+            best = self._setup.bests[asked.ladder]
+            is_new_best |= best.record(asked.streak + 1)
+            is_kept &= best.is_saved
+        self._was_new_best[asked.id] = is_new_best
+        return {"new_best": is_new_best, "kept": is_kept}
 
     def _start(self, asked: Question, played: Played) -> Json:
         """Greet a page as it opens. One without a run may get one that an earlier release kept."""
@@ -128,5 +154,7 @@ def _review_for_page(played: Played, language: str) -> Json:
     marks = []
     for step in steps:
         news.append([message.say(language, on_page=True) for message in step.messages])
-        marks.append({"better": step.better, "threats": step.threats})
+        marks.append(
+            {"better": step.better, "threats": step.threats, "stopped": step.stops_threats}
+        )
     return {"news": news, "marks": marks, "lead": lead, "plain": plain}

@@ -4,6 +4,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from gobblers.agents.net_specs import is_built_in
 from gobblers.agents.saved_nets import LATEST
 from gobblers.agents.specs import load_player
 from gobblers.env import notation, rules
@@ -73,7 +74,8 @@ def ending(state: int) -> Message:
     key = _ENDINGS[winner(state)]
     # The side to move can only have won if the other side's move uncovered its line.
     if rules.outcome(state) == rules.WON:
-        key += "_by_uncovering"
+        has_a_line_too = rules.HAS_LINE[rules.tops(state, rules.OPPONENT)]
+        key += "_by_both_lines" if has_a_line_too else "_by_uncovering"
     return Message(key, line=line_name(winning_line(state)))
 
 
@@ -97,6 +99,8 @@ def hint(state: int) -> int:
 
 def short_name(spec: str) -> str:
     """A player's SPEC without its folders and its suffix, cut to fit beside the board."""
+    if is_built_in(spec):  # the slash of a blend is no folder's
+        return spec[:_LONGEST_NAME]
     last_part = PurePath(spec.removesuffix(LATEST)).name  # a run's latest net goes by its folder
     name = printable(last_part or spec).removesuffix(".safetensors")
     if len(name) <= _LONGEST_NAME:

@@ -21,6 +21,7 @@
 // small, medium and large pieces in the mover's tray.
 
 const VERSION = 2; // of ladder.json and the nets that it names; version 1 had no attention
+const ROUNDS_VERSION = 2; // of the lines of a log
 const ACTIONS = 108;
 const CELLS = [0, 1, 2, 3, 4, 5, 6, 7, 8];
 const LETTERS = { dark: "SML", light: "sml" };
@@ -321,6 +322,37 @@ function playerOf({ net, temperature: usual, style, look_ahead, attention = null
   return { probabilities, choose, best };
 }
 
+// Rounds
+
+/** 32 random hexadecimal digits, which tell a round from every other. */
+export function newId() {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+/** A round against a tier as a line of a log. An illegal or an unfinished one throws. */
+function lineOf({ moves, starter, human, practice, gaveUp, id }, tier, ladder) {
+  start(human); // which checks the colour
+  const actions = moves.map((move) => (typeof move === "string" ? parseMove(move) : move));
+  const end = actions.reduce((position, move) => play(position, move), start(starter));
+  if (!winner(end) && !gaveUp) throw new RangeError(`the round is not over in ${formatPosition(end)}`);
+  const line = {
+    version: ROUNDS_VERSION,
+    id,
+    start: formatPosition(start(starter)),
+    moves: actions.map(formatMove),
+    dark: human === "dark" ? "human" : `tier:${tier}`,
+    light: human === "light" ? "human" : `tier:${tier}`,
+    winner: winner(end) || other(human),
+    ladder,
+    practice: Boolean(practice),
+    gave_up: !winner(end),
+  };
+  return `${JSON.stringify(line)}\n`;
+}
+
+// The ladder
+
 async function fetchBytes(url) {
   const response = await fetch(url);
   if (!response.ok) throw new Error(`cannot load ${url}: status ${response.status}`);
@@ -333,11 +365,14 @@ async function fetchBytes(url) {
  *   tiers                 the entries of ladder.json, each with its `first_streak`
  *   tierNumber(streak)    the tier that a streak meets, counted from 1
  *   opponent(streak)      a promise of that tier's { choose, probabilities, best }
+ *   humanStarts(streak)   whether the ladder was made for the person to start that round
+ *   record(round)         a finished round as a line of a log, for `gobblers tiers --for`
  * A net is read when it is first needed, and once; after a failure the next call tries again.
  */
 export async function loadLadder(url = "ladder.json", read = fetchBytes) {
   const base = new URL(url, import.meta.url), nets = new Map();
-  const { version, tiers } = JSON.parse(new TextDecoder().decode(await read(base)));
+  const listing = JSON.parse(new TextDecoder().decode(await read(base)));
+  const { version, digest, starter: whoStarts, tiers } = listing;
   if (!(version <= VERSION)) throw new Error(`${base} has version ${version}, not ${VERSION}`);
 
   function tierNumber(streak) {
@@ -356,5 +391,16 @@ export async function loadLadder(url = "ladder.json", read = fetchBytes) {
     return playerOf(tier, await nets.get(file));
   }
 
-  return { tiers, tierNumber, opponent };
+  const humanStarts = (streak) => whoStarts === "human" || streak % 2 === 0;
+
+  /**
+   * `streak` is that before the round, and `moves` are both sides'. `human` is the person's colour,
+   * and `starter` the colour that moved first. `practice` and `gaveUp` are false by default.
+   */
+  function record({ streak, human = "dark", starter, id = newId(), ...rest }) {
+    starter ??= humanStarts(streak) ? human : other(human);
+    return lineOf({ ...rest, human, starter, id }, tierNumber(streak), digest);
+  }
+
+  return { tiers, tierNumber, opponent, humanStarts, record };
 }

@@ -3,12 +3,13 @@
 import functools
 import hashlib
 import json
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.int8.evaluator import Int8Evaluator
 from gobblers.agents.ladder import Ladder
+from gobblers.agents.tier import Tier
 from gobblers.env.rules import ACTIONS
 from gobblers.support.errors import GobblersError
 
@@ -16,6 +17,7 @@ MODULE = "gobblers.js"
 TIERS = "ladder.json"
 TIERS_VERSION = 2  # of the list of tiers and of its nets, as in the module
 _FLOAT32 = "<f4"  # little-endian
+_DIGEST_LENGTH = 12
 
 
 class _ExportedNet(NamedTuple):
@@ -24,6 +26,21 @@ class _ExportedNet(NamedTuple):
     file_name: str
     content: bytes
     entry: dict[str, Any]
+
+
+class LadderFiles(NamedTuple):
+    """All that the module needs to play a ladder."""
+
+    nets: dict[str, bytes]
+    """The nets' files, by name."""
+    tiers: bytes
+    """The list of tiers, which names them."""
+
+
+def content_name(name: str, content: bytes) -> str:
+    """A file's name with a digest of its content, so that no cache can serve another under it."""
+    path = PurePath(name)
+    return f"{path.stem}-{hashlib.sha256(content).hexdigest()[:_DIGEST_LENGTH]}{path.suffix}"
 
 
 def module_source() -> bytes:
@@ -48,31 +65,36 @@ def _export_net(checkpoint: Checkpoint) -> _ExportedNet:
         content += net.scales[layer, :kept].astype(_FLOAT32).tobytes()
         content += net.biases[layer, :kept].astype(_FLOAT32).tobytes()
         content += weights[:kept, :inputs].T.tobytes()
-    digest = hashlib.sha256(content).hexdigest()
-    file_name = f"net-{digest[:12]}.bin"  # so that no cache can serve an older net
+    file_name = content_name("net.bin", content)
     entry = {"file": file_name, **vars(checkpoint.shape), "symmetry": checkpoint.symmetry}
     return _ExportedNet(file_name, content, entry)
 
 
-def ladder_files(ladder: Ladder, list_name: str = TIERS) -> dict[str, bytes]:
-    """All that plays a ladder in JavaScript, by file name. `list_name` is that of its tiers' list.
+def manner_without_a_tree(tier: Tier, number: int) -> dict[str, Any]:
+    """How a tier plays, as the list of tiers says it. One that searches raises `GobblersError`."""
+    manner = tier.player.manner()
+    if manner.pop("simulations"):
+        raise GobblersError(
+            f"tier {number} needs a search tree, which does not run outside Python; "
+            "make a ladder without one with: gobblers tiers SPEC"
+        )
+    return manner
 
-    A ladder that searches, or that has a user's own model, raises `GobblersError`.
-    """
-    files = {MODULE: module_source()}
+
+def ladder_files(ladder: Ladder) -> LadderFiles:
+    """Export a ladder. One that searches, or has a user's own model, raises `GobblersError`."""
+    nets = {}
     tiers = []
     export_once = functools.cache(_export_net)  # tiers may share a net
     for number, tier in enumerate(ladder.tiers, 1):
-        manner = tier.player.manner()
-        simulations = manner.pop("simulations")
-        if simulations:
-            raise GobblersError(
-                f"tier {number} needs a search tree, which does not run outside Python; "
-                "make a ladder without one with: gobblers tiers SPEC"
-            )
+        manner = manner_without_a_tree(tier, number)
         net = export_once(tier.player.checkpoint)
-        files[net.file_name] = net.content
+        nets[net.file_name] = net.content
         tiers.append({"first_streak": int(tier.first_streak), "net": net.entry, **manner})
-    listing = {"version": TIERS_VERSION, "tiers": tiers}
-    files[list_name] = json.dumps(listing, indent=1, default=vars).encode()  # `vars` of a style
-    return files
+    listing = {
+        "version": TIERS_VERSION,
+        "digest": ladder.digest,
+        "starter": ladder.starter,
+        "tiers": tiers,
+    }
+    return LadderFiles(nets, json.dumps(listing, indent=1, default=vars).encode())  # of a style

@@ -77,9 +77,14 @@ class Step(NamedTuple):
     better: int | None = None
     """One of those, if the move was a slip."""
     threats: tuple[Line, ...] = ()
-    """The lines that the other side is after."""
+    """The lines that the other side is after, or on which the move stopped its threat."""
     slip: Slip | None = None
     """What kind of slip the move was, if any."""
+
+    @property
+    def stops_threats(self) -> bool:
+        """Whether the `threats` are those that the move stopped, and not ones that it leaves."""
+        return self.values.move not in _QUICK_LOSSES
 
 
 class Review(NamedTuple):
@@ -176,7 +181,8 @@ def _comments(step: Step, names: Names) -> list[Message]:
             moves = _winners_moves(step.values.move)
             comments.append(Message(step.slip.value, other=other_name, moves=moves))
         if step.threats:
-            key = "threat_theirs" if mover == DARK else "threat_yours"
+            whose = "theirs" if mover == DARK else "yours"
+            key = f"stopped_{whose}" if step.stops_threats else f"threat_{whose}"
             comments.append(Message(key, lines=", ".join(map(line_name, step.threats))))
     if step.better is not None:
         comments.append(_better_move(step.state, step.better, step.values.position, names[mover]))

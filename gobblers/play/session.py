@@ -11,6 +11,7 @@ from gobblers.play.rounds import Played, replayed, written
 from gobblers.play.setup import Setup
 from gobblers.play.stored import Json, count_in
 from gobblers.play.texts import Message, RefusedError
+from gobblers.support.errors import GobblersError
 
 _SEEDS = 10**6  # a seed that we choose is short enough to type after --seed
 
@@ -27,7 +28,8 @@ class Session:
     def begin(self, ladder: str | None, seed: int | None = None) -> None:
         """Start again from a streak of 0, on one of the setup's ladders."""
         self.ladder = ladder
-        self.streak = Streak(self.setup.opponents[ladder])
+        starter = self.setup.ladders[ladder].starter if ladder else "alternate"
+        self.streak = Streak(self.setup.opponents[ladder], starter=starter)
         self.seed = int(self._rng.integers(_SEEDS)) if seed is None else seed
         self.new_best = False
         self._rng = np.random.default_rng(self.seed)
@@ -96,9 +98,26 @@ class Session:
 
     def _note_finished_round(self) -> None:
         self.last_round = self._this_round()
-        self.setup.record(self.ladder, self.streak.earlier_wins, self.last_round)
+        self._record(gave_up=False)
         if self.ladder and not self.setup.practice:
             self.new_best = self.setup.bests[self.ladder].record(self.streak.wins)
+
+    def _record(self, gave_up: bool) -> None:
+        try:
+            self.setup.record(
+                self.ladder,
+                self.streak.earlier_wins,
+                self._this_round(),
+                practice=self.setup.practice,
+                gave_up=gave_up,
+            )
+        except GobblersError as error:
+            self.setup.note_unrecorded(error)
+
+    def give_up(self) -> None:
+        """Note that the run is left. If a round of it is under way, that is recorded as lost."""
+        if self.at_stake and not self.streak.winner:
+            self._record(gave_up=True)
 
     def go_on(self) -> None:
         """After a round, start the next one, or a new run if this one is over."""

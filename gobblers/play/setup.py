@@ -4,8 +4,9 @@ import contextlib
 from collections.abc import Callable
 
 from gobblers.agents.ladder import SHIPPED_LADDERS, Ladder
-from gobblers.env.player import Player, name_of
-from gobblers.env.record import Recorder, Round
+from gobblers.env.logs import Recorder
+from gobblers.env.player import Player, name_of, origin_of
+from gobblers.env.record import HUMAN, Round
 from gobblers.play import migrations
 from gobblers.play.rounds import Played
 from gobblers.play.stored import BestStreak, RunKey, ladder_key
@@ -72,13 +73,40 @@ class Setup:
             taken.append(self.notices.pop(0))
         return taken
 
-    def record(self, ladder: str | None, streak: int, played: Played) -> None:
-        """Add a finished round to the file of `--record`. `streak` is that at its start."""
-        if not self.recorder:
+    def record(
+        self,
+        ladder: str | None,
+        streak: int,
+        played: Played,
+        *,
+        practice: bool,
+        gave_up: bool = False,
+        round_id: str | None = None,
+    ) -> None:
+        """Add a round to the file of `--record`, unless its id is there already.
+
+        `streak` is that at its start. If the file cannot be written, it raises `GobblersError`.
+        """
+        if not self.recorder or (round_id and self.recorder.has(round_id)):
             return
-        light = f"tier:{self.ladders[ladder].tier_number(streak)}" if ladder else self.opponent_name
-        finished = Round(start=played.states[0], actions=played.actions, dark="human", light=light)
-        try:
-            self.recorder.add([finished])
-        except GobblersError as error:
-            self.notices.append(Message("round_unsaved", cause=cause_of(error)))
+        if ladder:
+            light = f"tier:{self.ladders[ladder].tier_number(streak)}"
+            digest = self.ladders[ladder].digest
+        else:
+            light = self.opponent_name
+            digest = origin_of(self.opponents[None](streak)).ladder
+        recorded = Round(
+            start=played.states[0],
+            actions=played.actions,
+            dark=HUMAN,
+            light=light,
+            ladder=digest,
+            practice=practice,
+            gave_up=gave_up,
+            id=round_id,
+        )
+        self.recorder.add([recorded])
+
+    def note_unrecorded(self, error: GobblersError) -> None:
+        """Have the player told that a round could not be recorded."""
+        self.notices.append(Message("round_unsaved", cause=cause_of(error)))

@@ -12,7 +12,7 @@ import filelock
 import platformdirs
 from pydantic import NonNegativeInt
 
-from gobblers.agents.ladder import Ladder, Tier
+from gobblers.agents.ladder import Ladder
 from gobblers.play.texts import Message, cause_of
 from gobblers.support.errors import GobblersError, expecting
 from gobblers.support.files import home, read_text, write_atomically
@@ -96,57 +96,53 @@ class BestStreak:
         name = "best-streak.json" if key == "default" else f"best-streak-{key}.json"
         self._file = StoredFile(name, "best", [] if notices is None else notices)
         self.value = 0
+        self.is_saved = True  # or else `value` is higher than the file's, since a write failed
         self.refresh()
 
     def refresh(self) -> int:
-        """Take in a higher record that another game may have saved, and return the record."""
+        """Take in a higher record that another game may have saved, and return the record.
+
+        If the record could not be saved earlier, that is tried again. The player knows of that
+        trouble already, so they are not told again.
+        """
         with self._file.noting_failure():
-            saved = self._file.read(lambda stored: count_in(stored, "best"))
-            self.value = max(self.value, saved or 0)
+            self._read()
+        if not self.is_saved:
+            with contextlib.suppress(OSError, GobblersError), self._locked():
+                self._read()
+                self._write()
         return self.value
 
     def record(self, streak: int) -> bool:
         """Note a streak, and return whether it is a new best."""
-        if streak <= self.value:
+        if streak <= self.refresh():
             return False
-        self.value = streak
-        with self._file.noting_failure():
-            self._file.path.parent.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(self._file.path.with_suffix(".lock"), timeout=_LOCK_SECONDS):
-                self._file.write({"best": self.refresh()})
-        return self.value == streak
+        is_new = True
+        self.is_saved = False
+        with self._file.noting_failure(), self._locked():
+            self._read()  # again, as another game may have been just ahead of this one
+            is_new = streak > self.value
+            self.value = max(self.value, streak)
+            self._write()
+        self.value = max(self.value, streak)  # even if the file is out of reach
+        return is_new
 
+    def _locked(self) -> filelock.BaseFileLock:
+        self._file.path.parent.mkdir(parents=True, exist_ok=True)
+        return filelock.FileLock(self._file.path.with_suffix(".lock"), timeout=_LOCK_SECONDS)
 
-def _difficulty(tier: Tier) -> tuple[object, ...]:
-    """All that decides how hard a tier is, besides its net's weights.
+    def _read(self) -> None:
+        saved = self._file.read(lambda stored: count_in(stored, "best"))
+        self.value = max(self.value, saved or 0)
 
-    A setting that is turned off is left out, so that adding one changes no ladder's key.
-    """
-    player = tier.player
-    amounts = dataclasses.asdict(player.style)
-    style = [(name, float(amount)) for name, amount in amounts.items() if amount]
-    figures: list[object] = [tier.streaks, player.simulations, float(player.temperature), style]
-    if player.look_ahead:
-        figures.append("look_ahead")
-    if player.attention is not None:
-        figures.append(float(player.attention))
-    return tuple(figures)
+    def _write(self) -> None:
+        self._file.write({"best": self.value})
+        self.is_saved = True
 
 
 def ladder_key(ladder: Ladder) -> str:
-    """What a ladder's streaks are kept under: a shipped one's name, or a digest of another.
-
-    The digest covers all that decides how hard the ladder is, and not where its file lies.
-    """
-    if ladder.name:
-        return ladder.name
-    digest = hashlib.sha256()
-    for tier in ladder.tiers:
-        digest.update(repr(_difficulty(tier)).encode())
-        weights = tier.player.checkpoint.weights
-        for name in sorted(weights):
-            digest.update(weights[name].tobytes())
-    return digest.hexdigest()[:16]
+    """What a ladder's streaks are kept under: a shipped one's name, or the digest of another."""
+    return ladder.name or ladder.digest
 
 
 @dataclasses.dataclass(frozen=True)

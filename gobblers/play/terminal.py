@@ -55,8 +55,11 @@ class Terminal:
                     continue
                 if self._wants_to_go_on(saved):
                     self._session = saved
+                else:
+                    saved.give_up()
+                    run_file.write(self._session.stored())  # so that it is given up only once
                 if file in former_files:
-                    migrations.move_run(saved.stored(), source=file, target=run_file)
+                    migrations.move_run(self._session.stored(), source=file, target=run_file)
                 return
 
     def _wants_to_go_on(self, saved: Session) -> bool:
@@ -67,6 +70,8 @@ class Terminal:
     def _say_goodbye(self) -> None:
         """Say how the game stands, and which flags would replay it."""
         session = self._session
+        for best in self._setup.bests.values():
+            best.refresh()  # which saves one that could not be saved earlier
         flags = f"--seed {session.seed}"
         if session.ladder != self._setup.first_ladder:
             flags += f" --ladder {session.ladder}"
@@ -199,6 +204,7 @@ class Terminal:
         if session.at_stake:
             key = "gave_up" if has_ladders else "gave_up_rounds"
             self._console.say(Message(key, **session.figures()))
+        session.give_up()
         session.begin(ladder)
         self._show()
 

@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import mimetypes
 import socket
+import traceback
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ from gobblers.play.site import ServerOptions, site_files
 from gobblers.play.stored import Json
 from gobblers.play.texts import Message, cause_of
 from gobblers.support.errors import GobblersError, expecting, log, quote
+from gobblers.support.user_code import came_from_users_code
 
 MAX_BODY = 1024  # bytes, which hold a question with all 60 moves of a round
 _MAX_READ_BODY = 16 * MAX_BODY  # waitress refuses more itself, without our error in JSON
@@ -65,6 +67,13 @@ def _failure(error: GobblersError, language: str) -> tuple[Json, int]:
     return {"error": message.say(language)}, HTTPStatus.BAD_REQUEST
 
 
+def _crash(error: Exception, language: str) -> tuple[Json, int]:
+    """Show a bug's traceback on the terminal. The page, which anyone may have open, gets none."""
+    traceback.print_exception(error)
+    message = Message("crashed", kind=type(error).__name__)
+    return {"error": message.say(language)}, HTTPStatus.INTERNAL_SERVER_ERROR
+
+
 def create_app(setup: Setup, language: str | None, host: str) -> Flask:
     """The application that listens on `host`. Without a `language`, the page uses the browser's."""
     options = ServerOptions(
@@ -101,8 +110,10 @@ def create_app(setup: Setup, language: str | None, host: str) -> Flask:
             abort(HTTPStatus.CONFLICT, "The server was started with other options.")
         try:
             return answers.answer(route, asked)
-        except GobblersError as error:
-            return _failure(error, asked.language)
+        except Exception as error:
+            if isinstance(error, GobblersError) and not came_from_users_code(error):
+                return _failure(error, asked.language)
+            return _crash(error, asked.language)
 
     return app
 

@@ -74,17 +74,35 @@ def _bare_name(name: str) -> str:
     return name.rpartition(".")[2].lstrip("-")
 
 
+def _words_of(name: str) -> list[str]:
+    """`learning` and `rate` for `--learner.learning-rate` and for `learner.learning_rate`."""
+    return re.split("[-_]", _bare_name(name))
+
+
+def _initials(name: str) -> str:
+    """`lr` for `learner.learning_rate`."""
+    return "".join(word[:1] for word in _words_of(name))
+
+
+def _near_names(name: str, known: list[str]) -> list[str]:
+    """The known names that may have been meant, by the first of several likenesses that fits."""
+    words = _words_of(name[:_LONGEST_COMPARED])
+    in_another_group = [each for each in known if _words_of(each) == words]
+    by_initials = [each for each in known if [_initials(each)] == words and len(words[0]) > 1]
+    similar = difflib.get_close_matches(
+        name[:_LONGEST_COMPARED], known, n=1, cutoff=_LEAST_SIMILARITY
+    )
+    with_a_word_more = [each for each in known if _words_of(each) in (words[:-1], words[1:])]
+    return in_another_group or similar or by_initials or with_a_word_more
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> GobblersError:
     """The error for a name that is none of the `known`. `kind` is what it names, such as "key".
 
-    It suggests the same name in another group, or else a similar one, or else lists its group.
+    It suggests the names that may have been meant, or else lists those of its group.
     """
     known = list(known)
-    near = [each for each in known if _bare_name(each) == _bare_name(name)]
-    if not near:
-        near = difflib.get_close_matches(
-            name[:_LONGEST_COMPARED], known, n=1, cutoff=_LEAST_SIMILARITY
-        )
+    near = _near_names(name, known)
     if near:
         hint = f"did you mean {' or '.join(near)}?"
     else:
@@ -135,6 +153,20 @@ def validated(name: str, value: object, kind: Any) -> Any:
     """
     with reporting_faults(name):
         return _adapter(kind).validate_python(value)
+
+
+def checked_table(
+    table: object, *, known: tuple[str, ...], required: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    """A TOML table with tidy keys, which are all `known` and include all that are `required`."""
+    tidied = tidy_keys(validated("it", table, dict))
+    for key in tidied:
+        if key not in known:
+            raise unknown("key", key, known)
+    for key in required:
+        if key not in tidied:
+            raise GobblersError(f"{key} is missing")
+    return tidied
 
 
 # Groups.

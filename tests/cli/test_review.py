@@ -36,7 +36,7 @@ def test_the_arena_records_every_round_with_the_right_names(cli, tmp_path):
     rounds = rounds_in(tmp_path / "r.jsonl")
     assert len(rounds) == 40
     for each in rounds:
-        assert list(each) == list(ROUND)
+        assert set(each) == {*ROUND, "id", "ladder", "practice", "gave_up"}
         assert winner(after(each["start"], " ".join(each["moves"]))) == each["winner"]
     theirs = [each for each in rounds if {each["dark"], each["light"]} == {"lookahead:3", "random"}]
     assert sum(each.get(each["winner"]) == "lookahead:3" for each in theirs) == wins + odd.wins
@@ -91,7 +91,7 @@ def test_on_a_terminal_it_steps_a_board_at_a_time(solver, cli, tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"moves": ["L@b2", "S@b2"]}, "S@b2 (action 85) is illegal"),
         ({"moves": 3}, "moves must be a valid list"),
         ({"start": None}, "must be text"),

@@ -14,14 +14,15 @@ from werkzeug.serving import make_server
 
 from gobblers.agents import Ladder
 from gobblers.env import legal_masks, parse_move
-from gobblers.env.record import Recorder
+from gobblers.env.logs import Recorder
 from gobblers.play.setup import Setup, with_shipped
-from gobblers.play.site import export_site
+from gobblers.play.site_folder import export_site
 from gobblers.play.web import create_app
 
 expect.set_options(timeout=20_000)
 RUN_KEY = """async () => {
-    const { python, ladders } = await (await fetch("site.json")).json();
+    const name = document.querySelector("meta[name=site]")?.content ?? "site.json";
+    const { python, ladders } = await (await fetch(name)).json();
     return `gobblers:${python?.game ?? ladders[0].key}:run`;
 }"""
 
@@ -98,7 +99,8 @@ class Tab:
     def saved(self):
         """The moves of this round, and the state that they lead to."""
         run = json.loads(self.stored(self.run_key) or '{"results": {}, "moves": []}')
-        start = START.replace("dark", "light") if sum(run["results"].values()) % 2 else START
+        ai_starts = run.get("starter") != "human" and sum(run["results"].values()) % 2
+        start = START.replace("dark", "light") if ai_starts else START
         return run["moves"], after(start, " ".join(run["moves"]))
 
 
@@ -130,16 +132,19 @@ def visit(chromium):
     """
     faults = []
 
-    def open_one(url, beside=None, prepare=lambda page: None, settle=True, **options):
+    def open_one(url, beside=None, prepare=lambda page: None, settle=True, page="", **options):
         options = {"reduced_motion": "reduce", "service_workers": "block"} | options
+        address = url + page
         page = (beside.context if beside else chromium.new_context(**options)).new_page()
         page.on("pageerror", faults.append)
         page.on(
             "console", lambda m: m.type == "error" and "to load" not in m.text and faults.append(m)
         )
-        page.on("request", lambda r: r.url.startswith(url) or faults.append(r.url))
+        page.on(
+            "request", lambda r: r.url.removeprefix("blob:").startswith(url) or faults.append(r.url)
+        )
         prepare(page)
-        page.goto(url)
+        page.goto(address)
         tab = Tab(page)
         if settle:
             tab.settle()

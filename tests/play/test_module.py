@@ -14,11 +14,11 @@ from helpers import OWN, ROOT, START, after, random_states, states
 from gobblers.agents import Checkpoint, Ladder, NetPlayer, NetShape, Style, Tier, load_player
 from gobblers.agents.attention import write_saliences
 from gobblers.agents.checkpoint import with_symmetry
-from gobblers.env import GobblersError, rules
+from gobblers.env import GobblersError, parse_position, rules
 from gobblers.env.batch import legal_masks, outcomes, pick, play_moves, plies_played, two_ply_values
 from gobblers.env.notation import COLOURS, format_move, format_position, stacks, tray, winner
-from gobblers.play.portable import ladder_files
-from gobblers.training.evaluation import calibrate
+from gobblers.play.portable import ladder_files, module_source
+from gobblers.training.evaluation import calibrate, people_report
 
 NODE = next(Path(playwright.__file__).with_name("driver").glob("node*"))
 PRELUDE = """
@@ -34,7 +34,10 @@ def node(tmp_path):
     """Run the body of a function beside a ladder's files, and return its result."""
 
     def call(body, given=None, ladder=None):
-        for name, content in ladder_files(ladder or Ladder.load()).items():
+        nets, tiers = ladder_files(ladder or Ladder.load())
+        for name, content in (
+            nets | {"ladder.json": tiers, "gobblers.js": module_source()}
+        ).items():
             (tmp_path / name).write_bytes(content)
         (tmp_path / "package.json").write_text('{"type": "module"}')
         (tmp_path / "input.json").write_text(json.dumps(given))
@@ -272,7 +275,7 @@ def test_a_net_is_read_once_when_first_needed_and_again_after_a_failure(node):
     assert cut.startswith(f"{first} has ")
     assert sorted(reads) == sorted(["ladder.json", first, first, last])
     assert numbers == [*map(Ladder.load().tier_number, range(10))]
-    assert max(map(len, ladder_files(Ladder.load()).values())) < 220_000
+    assert max(map(len, ladder_files(Ladder.load()).nets.values())) < 220_000
 
 
 def test_the_manuals_example_plays_a_round(node):
@@ -312,3 +315,42 @@ def test_a_ladder_that_needs_python_is_refused(model_run):
         ladder_files(ladder_of(load_player("tier:1"), load_player("tier:6", 8)))
     with pytest.raises(GobblersError, match="a model of your own"):
         ladder_files(ladder_of(load_player(model_run, 0, model=f"{OWN}:Conv")))
+
+
+def test_the_module_gives_rounds_as_lines_of_a_log(node, tmp_path):
+    body = """
+        const ladder = await g.loadLadder("ladder.json", readFile);
+        const won = "L@a1 S@a3 L@b1 S@b3 M@c1".split(" ");
+        const lines = [
+          { streak: 0, moves: won.map(g.parseMove) },
+          { streak: 1, moves: won },
+          { streak: 1, moves: won, human: "light", starter: "light" },
+          { streak: 20, moves: ["L@b2"], gaveUp: true },
+          { streak: 0, moves: won, practice: true },
+        ].map(ladder.record);
+        const bad = [{ moves: ["L@b2"] }, { moves: ["L@b2", "S@b2"] }, { moves: won, human: "me" }];
+        const failures = bad.map((round) => failure(() => ladder.record({ streak: 0, ...round })));
+        return [lines.join(""), await Promise.all(failures)];"""
+    lines, failures = node(body, ladder=Ladder.load("gentle"))
+    (tmp_path / "r.jsonl").write_text(lines)
+    report = people_report(tmp_path / "r.jsonl")
+    found = [(each.tier, each.human_starts, each.won.count) for each in report.pairings]
+    assert found == [(1, True, 1), (2, False, 0), (2, True, 1), (10, True, 0)]
+    assert (report.ladder, report.left_out, report.bad_lines) == ("gentle", {"in practice": 1}, [])
+    assert all(failures)
+
+
+def test_the_vectors_are_the_modules_probabilities(node, cli, tmp_path):
+    styled = load_player("tier:4").with_manner(style=Style(1, 2, 0.5, 3), temperature=0.5)
+    players = [tier.player for tier in Ladder.load().tiers]
+    ladder = ladder_of(*players, styled, styled.with_manner(attention=None, look_ahead=True))
+    flags = ("--ladder", ladder.save(tmp_path / "own"), "--vectors", tmp_path / "vectors.jsonl")
+    assert cli("export", *flags).code == 0
+    vectors = [json.loads(line) for line in (tmp_path / "vectors.jsonl").read_text().splitlines()]
+    batch = np.array([parse_position(vector["position"]) for vector in vectors])
+    assert len(batch) > 200
+    assert {1, -1, -2} <= set(two_ply_values(batch).ravel().tolist())
+    for tier, wanted in enumerate(module_probabilities(node, ladder, batch)):
+        for vector, row in zip(vectors, wanted, strict=True):
+            chances = vector["tiers"][tier]["probabilities"]
+            np.testing.assert_allclose(chances, row[vector["actions"]], atol=1e-6)

@@ -10,8 +10,9 @@ from gobblers.agents import load_player
 pytestmark = pytest.mark.extended
 # Each screen, with the least width of its board.
 SCREENS = {
-    (320, 568): 200,
-    (360, 640): 250,
+    (320, 568): 240,
+    (360, 640): 300,
+    (390, 664): 325,
     (390, 844): 350,
     (568, 320): 215,
     (667, 375): 280,
@@ -115,3 +116,25 @@ def test_rounds_against_a_checkpoint_fit_and_show_no_path(
     tab.locator("#help").click()
     expect(tab.dialog).to_contain_text("a-net-with")
     assert tmp_path.name not in tab.content() + tab.request.get(tab.url + "site.json").text()
+
+
+def test_the_ais_move_is_marked_from_and_to_even_when_it_wins(visit, site):
+    tab = visit(site).go_to("S@a1 L@a3 S@c2 L@a2 M@b1 M@b3 L@b2 a2-c3")
+    rim = "cell => getComputedStyle(cell, '::after').borderStyle"
+    assert [tab.place(cell).evaluate(rim) for cell in (3, 8, 7)] == ["dashed", "solid", "none"]
+
+
+@pytest.mark.parametrize("locale", ["en-GB", "pt-BR"])
+def test_two_lines_at_once_are_explained(locale, visit, site):
+    tab = visit(site, locale=locale).go_to("S@a1 S@a3 L@a3 S@b3 S@b1 M@c3")
+    tab.play("a3-c1")
+    expect(tab.news).to_contain_text(re.compile("counts first|vale primeiro"))
+    check(tab)
+
+
+def test_the_score_and_the_difficulties_explain_themselves(visit, served, site):
+    expect(visit(served("L@b2")).locator("#score dt")).to_have_text("Won-drawn-lost")
+    tab = visit(site)
+    tab.store({"gobblers:gentle:best": {"version": 2, "best": 7}})
+    tab.press("Difficulty")
+    expect(tab.dialog.locator("label b")).to_have_text(["Standard Best: 0", "Gentle Best: 7"])

@@ -251,3 +251,42 @@ def test_a_failed_build_is_told_in_portuguese_and_can_be_tried_again(build, visi
     tab.press("Criar")
     expect(tab.locator("#badge")).to_have_text("40%")
     expect(tab.locator("main")).not_to_contain_text("disco")
+
+
+def test_a_round_stays_unsent_while_the_server_hangs(visit, served):
+    tab = visit(served()).go_to(ABOUT_TO_WIN, wins=2)
+    held = []
+    tab.route("**/python/finished", lambda route: held.append(route.request))
+    tab.play("M@c1")
+    assert (len(held), BestStreak().value) == (1, 0)
+    other = visit(tab.url, beside=tab)  # as if the first had been closed
+    expect(other.news).to_contain_text("A new best!")
+    assert BestStreak().value == 3
+
+
+def test_only_one_of_two_browsers_is_told_of_a_new_best(visit, served):
+    url = served()
+    tabs = [visit(url).go_to(ABOUT_TO_WIN, wins=2) for _ in range(2)]
+    for tab in tabs:
+        with tab.expect_response("**/python/finished"):
+            tab.play("M@c1")
+    expect(tabs[0].news).to_contain_text("A new best!")
+    expect(tabs[1].news).to_have_text("You win! Three in a row: a1-b1-c1.")
+
+
+def test_a_player_that_raises_is_not_called_a_silent_server(visit, served):
+    tab = visit(served(types.SimpleNamespace(choose=lambda *_: 1 / 0)))
+    tab.make("L@b2")
+    expect(tab.notice).to_contain_text("failed with ZeroDivisionError")
+
+
+def test_the_review_says_that_a_block_stopped_the_threat(solver, visit, served):
+    tab = visit(served()).go_to("L@b2 S@a1 S@c2 L@a2 L@a3 S@b1")
+    tab.play("M@c1")
+    tab.press("Review")
+    for _ in range(7):
+        tab.keyboard.press("ArrowLeft")
+    for _ in range(4):
+        tab.keyboard.press("ArrowRight")
+    expect(tab.dialog).to_contain_text("That stopped the AI's threat on a1-a2-a3.")
+    expect(tab.dialog.locator(".cell.threat")).to_have_count(0)

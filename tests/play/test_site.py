@@ -2,14 +2,18 @@
 
 import io
 import json
+import os
+import re
 import resource
+import shutil
 
 import pytest
 from helpers import ROOT, run
 from PIL import Image
 from playwright.sync_api import expect
 
-from gobblers.agents import Ladder, NetPlayer, Tier
+from gobblers.agents import Ladder, NetPlayer, Tier, load_player
+from gobblers.training.evaluation import match
 
 
 @pytest.fixture
@@ -66,9 +70,9 @@ def test_an_open_tab_recovers_from_an_export_with_another_ladder(
     cli("export", "--web", folder, "--ladder", own_ladder)
     tab.play("M@c1")
     tab.press("Next round")
-    if service_workers == "allow":  # it has a copy of the net, and plays on until it is reloaded
+    if service_workers == "allow":  # it has a copy of the net, and plays on until it looks again
         expect(tab.news).to_contain_text("The AI played")
-        tab.reload()
+        tab.evaluate("onfocus()")
     expect(tab.locator("#difficulty")).to_have_text("Custom")
     tab.play("L@b2")
     expect(tab.figure("plies_left")).to_have_text("58")
@@ -91,8 +95,9 @@ def test_an_export_refreshes_its_own_files_and_no_others(own_ladder, cli, refuse
     assert cli("export", "--web", tmp_path / "new/site", "--ladder", own_ladder).code == 0
     assert contents(folder) == contents(tmp_path / "new/site") | {"about.html": b"mine"}
 
-    (folder / "page.css").write_text("edited")
-    assert "page.css" in refused("export", "--web", folder)
+    [style] = folder.glob("page-*.css")
+    style.write_text("edited")
+    assert style.name in refused("export", "--web", folder)
     (folder / "gobblers-export.json").write_text("[]")
     assert "no record of an export" in refused("export", "--web", folder)
 
@@ -129,9 +134,46 @@ def test_a_bad_export_gets_one_line_and_writes_nothing(
     assert contents(tmp_path) == {"file": b"mine"}
 
 
-@pytest.mark.extended
-def test_an_onnx_export_of_a_tier_says_that_it_plays_differently(cli, tmp_path):
-    said = [
-        cli("export", spec, "--onnx", tmp_path / "n.onnx").err for spec in ("tier:6", "champion")
-    ]
-    assert ["net alone" in text for text in said] == [True, False]
+@pytest.mark.parametrize("ladder", ["default", "gentle"])
+def test_an_onnx_export_of_a_tier_is_refused_and_names_its_net(ladder, refused, tmp_path):
+    error = refused("export", " Tier:3", "--ladder", ladder, "--onnx", tmp_path / "n.onnx")
+    assert "--web" in error
+    named = load_player(error.split()[-1]).checkpoint.weights["head.bias"]
+    assert (named == load_player("tier:3", ladder=ladder).checkpoint.weights["head.bias"]).all()
+    assert not list(tmp_path.iterdir())
+
+
+def test_vectors_never_replace_a_log(refused, tmp_path):
+    match("random", "random", 2, record=tmp_path / "r.jsonl")
+    assert "it is kept" in refused("export", "--vectors", tmp_path / "r.jsonl")
+
+
+@pytest.mark.parametrize("renames", range(12))
+def test_a_killed_export_leaves_a_whole_site_and_the_next_finishes_it(
+    renames, own_ladder, exported, cli, tmp_path, monkeypatch
+):
+    folder = shutil.copytree(exported, tmp_path / "site")
+    states = []  # what a kill before each rename or deletion would leave
+
+    def noting(change):
+        def note_and_change(*arguments, **options):
+            states.append(contents(folder))
+            return change(*arguments, **options)
+
+        return note_and_change
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.rename", noting(os.rename))
+        patch.setattr("os.unlink", noting(os.unlink))
+        cli("export", "--web", folder, "--ladder", own_ladder)
+    left = states[renames * (len(states) - 1) // 11]
+    shutil.rmtree(folder)
+    folder.mkdir()
+    for name, content in left.items():
+        (folder / name).write_bytes(content)
+
+    for name in ("index.html", "worker.js", "site.json", "ladder.json"):
+        named = re.findall(r"[\w-]+-[0-9a-f]{12}\.\w+", left[name].decode())
+        assert set(named) <= left.keys()
+    assert cli("export", "--web", folder).code == 0
+    assert contents(folder) == contents(exported)

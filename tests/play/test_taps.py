@@ -158,3 +158,62 @@ def test_the_focus_is_never_lost_and_a_second_enter_keeps_the_result(visit, eith
     tab.press("Practice")
     tab.press("End practice")
     expect(tab.button("Practice")).to_be_focused()
+
+
+def test_a_press_that_is_released_elsewhere_plays_nothing(visit, either):
+    tab = visit(either).go_to("S@a1 S@c2")
+    tab.place(11).click()
+    for elsewhere in (tab.locator("h1"), 8):
+        drag(tab, 4, elsewhere, finger=False)
+    assert len(tab.saved()[0]) == 2
+    expect(tab.place(11)).to_have_attribute("aria-pressed", "true")
+    tab.mouse.click(3, 3)  # the background
+    expect(tab.place(11)).to_have_attribute("aria-pressed", "false")
+
+
+def test_the_nearest_cell_lights_up_and_takes_the_piece(visit, either):
+    tab = visit(either, **PHONE).go_to("S@a1 S@c2")
+    box = tab.place(4).bounding_box()
+    tab.mouse.move(*tab.centre(11))
+    tab.mouse.down()
+    for corner in [(359, 639), (0, 0)]:
+        tab.mouse.move(*corner, steps=2)
+        root = "document.documentElement"
+        assert tab.evaluate(f"[{root}.scrollWidth, {root}.scrollHeight]") == [360, 640]
+    expect(tab.locator(".over")).to_have_count(0)
+    tab.mouse.move(box["x"] - 1, box["y"] + 20)  # in the gap beside b2
+    expect(tab.locator(".over")).to_have_attribute("data-name", "b2")
+    tab.mouse.up()
+    tab.settle()
+    assert tab.saved()[0][2] == "L@b2"
+    expect(tab.locator(".over")).to_have_count(0)
+
+
+def test_a_refused_piece_glides_back(visit, either):
+    tab = visit(either, reduced_motion="no-preference").go_to("S@a1 L@a3")
+    animation = tab.context.new_cdp_session(tab.page)
+    animation.send("Animation.setPlaybackRate", {"playbackRate": 0})
+    drag(tab, 9, 6, finger=False)
+    expect(tab.locator(".flying")).to_have_count(1)
+    animation.send("Animation.setPlaybackRate", {"playbackRate": 1})
+    expect(tab.locator(".flying, .carried")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("size", "start", "keys", "end"),
+    [
+        ((390, 664), 5, "Right", 5),  # the board's edge leads to no other row
+        ((390, 664), 3, "Left", 3),
+        ((390, 664), 2, "Down", 11),
+        ((390, 664), 9, "Up Up Up Up", 6),
+        ((844, 390), 1, "Down", 1),
+        ((844, 390), 8, "Right", 9),  # the tray stands beside the board
+        ((844, 390), 9, "Down Down Left", 2),
+    ],
+)
+def test_the_arrow_keys_follow_the_layout(size, start, keys, end, visit, site):
+    tab = visit(site, viewport=dict(zip(("width", "height"), size, strict=True)))
+    tab.place(start).focus()
+    for key in keys.split():
+        tab.keyboard.press(f"Arrow{key}")
+    expect(tab.place(end)).to_be_focused()

@@ -1,12 +1,13 @@
 """The server's routes, without a browser."""
 
+import errno
 import socket
 
 import own_nets
 import pytest
 
 from gobblers.agents import Ladder, load_player
-from gobblers.env.record import Recorder
+from gobblers.env.logs import Recorder
 from gobblers.play.setup import Setup
 from gobblers.play.stored import BestStreak
 from gobblers.play.web import create_app
@@ -32,10 +33,10 @@ def client():
 
 def test_it_serves_the_files_that_an_export_writes_and_no_others(client, exported):
     for file in exported.iterdir():
-        if file.name not in {"site.json", "gobblers-export.json"}:
+        if not file.name.startswith(("site", "index", "worker", "gobblers-export")):
             assert client.get(f"/{file.name}").data == file.read_bytes()
     assert "default-src 'self'" in client.get("/").headers["Content-Security-Policy"]
-    assert client.get("/main.js").mimetype.endswith("/javascript")
+    assert client.get("/gobblers.js").mimetype.endswith("/javascript")
     others = ("/web.py", "/../web.py", "/static/game.js", "/api/game")
     assert {client.get(path).status_code for path in others} == {404}
 
@@ -130,3 +131,45 @@ def test_trouble_is_told_in_the_pages_language(tmp_path):
         "Não é possível gravar a rodada: há uma pasta no lugar de um arquivo."
     ]
     assert "Não deu certo" in client.ask("move", moves=["L@b2"], language="pt").json["error"]
+
+
+def test_a_round_that_comes_again_is_recorded_once_and_keeps_its_verdict(tmp_path):
+    def start_server():
+        setup = Setup(Ladder.load(), False, None)
+        setup.recorder = Recorder(tmp_path / "rounds")
+        return client_of(setup)
+
+    client = start_server()
+    verdicts = [client.ask("finished", moves=WON, id=name).json["new_best"] for name in "aba"]
+    assert verdicts == [True, False, True]
+    assert start_server().ask("finished", moves=WON, id="b").json["kept"]
+    assert len((tmp_path / "rounds").read_text().splitlines()) == 2
+
+
+def test_a_best_that_another_game_has_beaten_meanwhile_is_no_new_best(client):
+    BestStreak().record(5)
+    assert not client.ask("finished", moves=WON, streak=3, id="a").json["new_best"]
+
+
+def test_a_best_that_a_full_disk_refused_is_written_later(client, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("gobblers.play.stored.write_atomically", full)
+        answers = [client.ask("finished", moves=WON, streak=2, id="a").json for _ in range(2)]
+    assert [(each["kept"], len(each["notices"])) for each in answers] == [(False, 1), (False, 0)]
+    assert BestStreak().value == 0
+    client.ask("start")
+    assert BestStreak().value == 3
+
+
+def test_a_player_that_raises_shows_its_traceback_on_the_terminal_only(capsys):
+    class Broken:
+        def choose(self, states, rng):
+            raise KeyError("secret")
+
+    answer = client_of(Setup(Broken(), False, None)).ask("move", moves=["L@b2"])
+    assert (answer.status_code, "KeyError" in answer.text) == (500, True)
+    assert "secret" not in answer.text
+    assert 'raise KeyError("secret")' in capsys.readouterr().err

@@ -15,6 +15,7 @@ import safetensors.numpy
 from helpers import ROOT, copy_source, python_with
 from nbclient import NotebookClient
 
+from gobblers.agents import load_player
 from gobblers.training import load_settings
 from tools import reference
 
@@ -112,6 +113,11 @@ def test_the_hosted_notebook_installs_beside_an_images_packages_and_runs(
     assert re.search(
         r"device +cpu +works.*Finished after.*Exam.*the net answers", printed, re.DOTALL
     )
+    shown = [
+        kind for c in notebook.cells for o in c.get("outputs", []) for kind in o.get("data", {})
+    ]
+    assert "image/png" in shown
+    assert load_player(tmp_path / "gobblers-net.safetensors").checkpoint.training["steps"] > 0
     installed = {
         path.name.partition("-")[0] for path in packages.iterdir() if not path.is_symlink()
     }

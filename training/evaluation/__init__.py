@@ -19,6 +19,10 @@ from gobblers.training.evaluation.exams import exam_positions as exam_positions
 from gobblers.training.evaluation.mistakes import ExamResult as ExamResult
 from gobblers.training.evaluation.mistakes import Mistake as Mistake
 from gobblers.training.evaluation.move_habits import habits as habits
+from gobblers.training.evaluation.people_reports import PeopleReport as PeopleReport
+from gobblers.training.evaluation.people_reports import people_report as people_report
+from gobblers.training.evaluation.stand_in import StandIn as StandIn
+from gobblers.training.evaluation.stand_in import fit_stand_in as fit_stand_in
 from gobblers.training.evaluation.statistics import Mean as Mean
 from gobblers.training.evaluation.statistics import Rate as Rate
 from gobblers.training.evaluation.statistics import Rating as Rating

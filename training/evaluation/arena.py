@@ -15,8 +15,9 @@ from gobblers.agents.specs import load_player
 from gobblers.env import rules
 from gobblers.env.batch import legal_masks, pick, play_moves
 from gobblers.env.checks import Actions, States
-from gobblers.env.player import Player, name_of
-from gobblers.env.record import Recorder, Round
+from gobblers.env.logs import Recorder
+from gobblers.env.player import Player, name_of, origin_of, set_origin
+from gobblers.env.record import Round
 from gobblers.support.display import Table, Tabular
 from gobblers.support.errors import GobblersError
 from gobblers.support.files import AnyPath
@@ -110,12 +111,11 @@ def _count_distinct(rounds: Rounds) -> int:
 
 def _for_the_record(rounds: Rounds, first: Player, second: Player) -> Iterator[Round]:
     """The rounds as a record holds them. `first` had the side to move in their openings."""
+    ladder = origin_of(first).ladder or origin_of(second).ladder
     for row, opening in enumerate(rounds.states[:, 0].tolist()):
+        dark, light = (first, second) if rules.colour(opening) == rules.DARK else (second, first)
         actions = rounds.actions_of(row)
-        if rules.colour(opening) == rules.DARK:
-            yield Round(opening, actions, dark=name_of(first), light=name_of(second))
-        else:
-            yield Round(opening, actions, dark=name_of(second), light=name_of(first))
+        yield Round(opening, actions, dark=name_of(dark), light=name_of(light), ladder=ladder)
 
 
 class Tournament(Tabular):
@@ -158,7 +158,7 @@ class _Entrant:
 
     def __init__(self, name: str, player: Player) -> None:
         self._player = player
-        self._gobblers_spec = str(name)  # where `name_of` looks
+        set_origin(self, origin_of(player)._replace(spec=str(name)))
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
         return self._player.choose(states, rng)

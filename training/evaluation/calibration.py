@@ -4,25 +4,27 @@ This module picks the nets and the goal of each tier. `bisection.py` then finds 
 """
 
 import itertools
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from gobblers.agents.checkpoint import Model
-from gobblers.agents.ladder import USUAL_HUMAN, Chance, Ladder, Tier
-from gobblers.agents.players import NetPlayer, SearchPlayer
-from gobblers.agents.saved_nets import LATEST, snapshots
+from gobblers.agents.ladder import USUAL_HUMAN, Ladder, seats_of
+from gobblers.agents.net_specs import is_built_in
+from gobblers.agents.players import NetPlayer
+from gobblers.agents.saved_nets import snapshots
 from gobblers.agents.specs import load_player
-from gobblers.env.player import Player, name_of
+from gobblers.agents.tier import Chance, Tier, player_digest
+from gobblers.env.player import Player
+from gobblers.env.streak import Starter
 from gobblers.support.display import progress_bar
 from gobblers.support.errors import GobblersError, log, quote
-from gobblers.support.files import AnyPath, user_path
+from gobblers.support.files import AnyPath
 from gobblers.support.settings import validated
 from gobblers.training.evaluation.arena import GameCount, match
 from gobblers.training.evaluation.bisection import Goal, fit_tier
+from gobblers.training.evaluation.humans import kept_as
 from gobblers.training.evaluation.rating_scale import RATING_GAMES, rate
-from gobblers.training.evaluation.streaks import human_starts
 
 # In percent, by streak. None stands for a top tier that is fitted to perfect play instead.
 _USUAL_CHANCES = (95.0, 80.0, 60.0, 35.0, 12.0, None)
@@ -48,26 +50,33 @@ def calibrate(
     *,
     chances: Sequence[float] | None = None,
     human: Player | str = USUAL_HUMAN,
+    starter: Starter | None = None,
+    ladder: Ladder | None = None,
     model: Model | str | None = None,
     device: str = "cpu",
 ) -> Ladder:
     """Make a ladder from a run folder, a checkpoint or `champion`, as `gobblers tiers SPEC` does.
 
     `human` should win each percentage of `chances`: at streak 0, 1 and so on, and the last at all
-    higher streaks. 0 is the net at its best. `model` and `device` are as in `load_player`. It logs
-    a chance that is out of reach, and a tier that is rated no higher than the one before.
+    higher streaks. 0 is the net at its best. `starter="human"` is for a game in which the person
+    starts every round. `ladder` is one to make again: its chances and its starter are then the
+    defaults, and `human` may be its `tier:N`. `model` and `device` are as in `load_player`. It logs a
+    chance that is out of reach, and a tier that is rated no higher than the one before.
     """
     games = validated("games", games, GameCount)
     rng = np.random.default_rng([seed, _RANDOM_STREAM])
-    wanted = _USUAL_CHANCES if chances is None else _checked_chances(chances)
+    wanted = _chances_of(ladder) if chances is None else _checked_chances(chances)
+    if starter is None:
+        starter = ladder.starter if ladder else "alternate"
+    starter = validated("starter", starter, Starter)
     newest = _load_policy(spec, model, device)
-    human = load_player(human, model=newest.checkpoint.model)
-    nets = _candidate_nets(_earlier_nets(spec, newest, model, device), newest)
+    human = load_player(human, ladder=ladder, model=newest.checkpoint.model)
+    nets = _candidate_nets(_earlier_nets(spec, model, device), newest)
 
     tiers: list[Tier] = []
     with progress_bar("Calibrating") as show_progress:
         for streak, chance in enumerate(wanted):
-            is_top = streak == len(wanted) - 1
+            last_streak = None if streak == len(wanted) - 1 else streak
             if chance is None:
                 perfect = load_player("perfect")
                 goal = Goal(perfect, share=_PERFECT_PLAYS_SHARE, seats=(False,), games=games)
@@ -75,18 +84,28 @@ def calibrate(
             elif chance == 0:
                 player = newest.with_manner(look_ahead=True, attention=None, temperature=0)
             else:
-                seats = (True, False) if is_top else (human_starts(streak),)
+                seats = seats_of(streak, last_streak, starter)
                 goal = Goal(human, share=chance / 100, seats=seats, games=games)
                 player = fit_tier(nets[_first_net(streak, len(wanted)) :], goal, rng)
 
             rating = round(rate(player, games, seed).elo, 0)
             if tiers and rating <= (tiers[-1].rating or 0):
                 log.warning(f"Tier {streak + 1} is rated no higher than tier {streak}.")
-            last_streak = None if is_top else streak
-            tiers.append(Tier(streak, last_streak, player, chance=chance, rating=rating))
+            rated = player_digest(player)
+            tiers.append(Tier(streak, last_streak, player, chance, rating=rating, rated=rated))
             nets = _with_more_attention(nets, than=player)
             show_progress(len(tiers) / len(wanted))
-    return Ladder(tuple(tiers), human=_shareable_spec(human))
+    return Ladder(tuple(tiers), human=kept_as(human), starter=starter)
+
+
+def _chances_of(ladder: Ladder | None) -> Sequence[float | None]:
+    """The chance that a ladder has for each streak up to its top tier's, or else the usual ones."""
+    if ladder is None:
+        return _USUAL_CHANCES
+    streaks = range(min(ladder.tiers[-1].first_streak + 1, _MOST_TIERS))
+    chances = [ladder.tiers[ladder.tier_number(streak) - 1].chance for streak in streaks]
+    was_ordered = chances[0] is not None and None not in chances[:-1]
+    return chances if was_ordered else _USUAL_CHANCES
 
 
 def _checked_chances(chances: Sequence[float]) -> list[float]:
@@ -107,19 +126,12 @@ def _load_policy(spec: AnyPath, model: Model | str | None, device: str) -> NetPl
     return player
 
 
-def _is_champion(player: Player) -> bool:
-    """Whether a player was loaded by that name, which wins over a file or a folder that has it."""
-    return name_of(player).lower() == "champion"
-
-
-def _earlier_nets(
-    spec: AnyPath, newest: NetPlayer, model: Model | str | None, device: str
-) -> list[NetPlayer]:
+def _earlier_nets(spec: AnyPath, model: Model | str | None, device: str) -> list[NetPlayer]:
     """A run's snapshots before its newest, from the first that has learned the basics.
 
     There are none if `spec` is no run folder.
     """
-    if _is_champion(newest):
+    if is_built_in(spec):  # which wins over a folder of that name
         return []
     nets = (_load_policy(path, model, device) for path in snapshots(spec)[:-1])
     return list(itertools.dropwhile(_lacks_the_basics, nets))
@@ -154,17 +166,3 @@ def _with_more_attention(nets: list[NetPlayer], than: NetPlayer) -> list[NetPlay
     """
     attention = round(_ATTENTION_GROWTH * (than.attention or 0), _ATTENTION_DECIMALS)
     return [net.with_manner(attention=attention) for net in nets]
-
-
-def _shareable_spec(player: Player) -> str:
-    """A SPEC for the player that holds in any folder.
-
-    A net's file gets its absolute path, from which `Ladder.save` copies it. Code loses its folder,
-    so `py:some/folder/mine.py:me` becomes `py:mine.py:me`.
-    """
-    name = name_of(player)
-    path = user_path(name)
-    if isinstance(player, SearchPlayer) and not _is_champion(player) and path.exists():
-        file = path / LATEST if path.is_dir() else path
-        return str(file.resolve())
-    return re.sub(r"(?<=:).*[/\\]", "", name)

@@ -1,6 +1,7 @@
-"""The plot of a ladder's report. This module needs the `plot` extra."""
+"""The plots of a ladder, and of the people who played it. They need the `plot` extra."""
 
 from gobblers.support.errors import printable, require_extra
+from gobblers.training.evaluation.people_reports import PeopleReport
 from gobblers.training.evaluation.tier_report import LadderReport
 
 require_extra("plot", "matplotlib")
@@ -10,6 +11,7 @@ from matplotlib.axes import Axes  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
 
 _MOST_TICKS = 12  # so that each tier or streak of a shipped ladder has its own
+_SEAT_SHIFT = 0.05  # of a tier's two seats from its place, so that their intervals stand apart
 
 
 def plot_ladder(report: LadderReport) -> Figure:
@@ -22,6 +24,32 @@ def plot_ladder(report: LadderReport) -> Figure:
     for axes in figure.axes:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(_MOST_TICKS, integer=True))
         axes.grid(alpha=0.3)
+    return figure
+
+
+def plot_people(report: PeopleReport) -> Figure:
+    """The chance that was ordered against each tier, and the share that the people won."""
+    figure = Figure(figsize=(7, 4.5), layout="constrained")
+    axes = figure.subplots()
+    ordered = {each.tier: each.ordered for each in report.pairings if each.ordered is not None}
+    if ordered:
+        tiers, chances = zip(*ordered.items(), strict=True)
+        axes.plot(tiers, chances, "_--", color="grey", markersize=22, label="ordered")
+    for starts, marker, label in ((True, "o", "they start"), (False, "s", "the tier starts")):
+        seat = [each for each in report.pairings if each.human_starts == starts]
+        if not seat:
+            continue
+        places = [each.tier + (-_SEAT_SHIFT if starts else _SEAT_SHIFT) for each in seat]
+        won = [each.won for each in seat]
+        errors = [[each.rate - each.low for each in won], [each.high - each.rate for each in won]]
+        rates = [each.rate for each in won]
+        axes.errorbar(places, rates, errors, fmt=marker, capsize=3, label=f"won when {label}")
+    title = f"Ordered and achieved in {report.rounds:,} rounds, with 95% intervals"
+    axes.set(title=title, xlabel="Tier", ylabel="Rounds won", ylim=(-0.03, 1.03))
+    axes.set_xticks(sorted({each.tier for each in report.pairings}))
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(xmax=1))
+    axes.grid(alpha=0.3)
+    axes.legend()
     return figure
 
 

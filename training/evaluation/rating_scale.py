@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gobblers.agents.tier import Tier, player_digest
 from gobblers.env.player import Player
 from gobblers.training.evaluation.arena import match
 from gobblers.training.evaluation.statistics import Rating, ratings
@@ -21,3 +22,10 @@ def rate(player: Player, games: int, seed: int) -> Rating:
         points[newcomer, anchor], points[anchor, newcomer] = result.points()
     (rating,) = ratings(points, fixed=list(SCALE.values()))
     return rating
+
+
+def elo_of(tier: Tier, games: int) -> float:
+    """A tier's stored rating if that is of the player as it is now, and else a new one."""
+    if tier.rating is not None and tier.rated == player_digest(tier.player):
+        return tier.rating
+    return rate(tier.player, games, seed=0).elo

@@ -115,14 +115,16 @@ def mean_of(values: Iterable[float], most: float = 1) -> Mean:
 
 
 class Rating(Tabular):
-    """An Elo rating, with its 95% interval. A perfect score has no `high`, and no points no `low`:
-    the other bound is then all that the games tell."""
+    """An Elo rating, with its 95% interval. A bound is None where the games set none: a
+    perfect score has no `high`, and nor has a player that only such players took points from."""
 
     elo: float
     low: float | None
     high: float | None
 
     def __str__(self) -> str:
+        if self.low is None and self.high is None:
+            return "unknown"
         if self.low is None:
             return f"at most {self.high:z.0f}"
         if self.high is None:
@@ -143,8 +145,8 @@ def ratings(points: np.ndarray, fixed: Sequence[float] = (0,)) -> list[Rating]:
     covariance of the players' totals, and S says how far the ratings move for each point.
     """
     free = slice(len(fixed), None)
-    took_points = points.sum(axis=1)[free] > 0
-    gave_points = points.sum(axis=0)[free] > 0
+    has_low = _leads_to_the_fixed(points > 0, len(fixed))[free]
+    has_high = _leads_to_the_fixed(points.T > 0, len(fixed))[free]
 
     # Each pair that has met gets one drawn game more, which keeps a clean sweep's rating finite.
     have_met = points + points.T > 0
@@ -160,10 +162,22 @@ def ratings(points: np.ndarray, fixed: Sequence[float] = (0,)) -> list[Rating]:
     found = []
     for player, elo in enumerate(elos.tolist()):
         half_width = float(half_widths[player])
-        low = elo - half_width if took_points[player] else None
-        high = elo + half_width if gave_points[player] else None
+        low = elo - half_width if has_low[player] else None
+        high = elo + half_width if has_high[player] else None
         found.append(Rating(elo=elo, low=low, high=high))
     return found
+
+
+def _leads_to_the_fixed(links: np.ndarray, fixed_count: int) -> np.ndarray:
+    """Mark the players from whom a chain of `links[i, j]` leads to one of the first players.
+
+    A player that took a point from another cannot be endlessly weaker than that one. So only a
+    chain of such points bounds its rating on the scale of the fixed players.
+    """
+    leads = np.arange(len(links)) < fixed_count
+    for _ in links:
+        leads |= links[:, leads].any(axis=1)
+    return leads
 
 
 def _fit_strengths(points: np.ndarray, fixed: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:

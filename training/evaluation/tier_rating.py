@@ -1,10 +1,10 @@
 """A player's place among a ladder's tiers."""
 
-from gobblers.agents.ladder import Ladder, Tier
+from gobblers.agents.ladder import Ladder
 from gobblers.agents.specs import load_player
 from gobblers.env.player import Player
 from gobblers.support.display import Table, Tabular
-from gobblers.training.evaluation.rating_scale import RATING_GAMES, rate
+from gobblers.training.evaluation.rating_scale import RATING_GAMES, elo_of, rate
 from gobblers.training.evaluation.statistics import Rating
 from gobblers.training.evaluation.streaks import format_mean_streak, streak_report
 
@@ -35,16 +35,9 @@ def ladder_rating(
     if ladder is None:
         ladder = Ladder.load()
     rating = rate(player, games, seed)
-    distances = [abs(_elo_of(tier, games) - rating.elo) for tier in ladder.tiers]
+    distances = [abs(elo_of(tier, games) - rating.elo) for tier in ladder.tiers]
     return LadderRating(
         rating=rating,
         nearest_tier=1 + distances.index(min(distances)),
         mean_streak=streak_report(player, ladder, games, seed).mean_streak,
     )
-
-
-def _elo_of(tier: Tier, games: int) -> float:
-    """The rating that the ladder stores for a tier, or else one that is measured now."""
-    if tier.rating is not None:
-        return tier.rating
-    return rate(tier.player, games, seed=0).elo

@@ -3,21 +3,41 @@
 `tier_measures.py` measures the tiers, `streaks.py` the players, and `tier_targets.py` judges both.
 """
 
-from pathlib import Path
+import dataclasses
+import os
 
 from gobblers.agents.ladder import Ladder
+from gobblers.agents.net_specs import baseline_named
 from gobblers.agents.specs import load_player
 from gobblers.env.player import Player, name_of
 from gobblers.support.display import Table, Tabular
-from gobblers.support.errors import GobblersError, quote
-from gobblers.support.user_code import is_code
 from gobblers.training.evaluation.exams import EXAM_SIZE
+from gobblers.training.evaluation.humans import human_of
 from gobblers.training.evaluation.rating_scale import RATING_GAMES, SCALE
-from gobblers.training.evaluation.streaks import StreakReport, format_mean_streak, streak_report
+from gobblers.training.evaluation.streaks import (
+    Chances,
+    StreakReport,
+    format_mean_streak,
+    measured_chances,
+    streaks_by,
+)
 from gobblers.training.evaluation.tier_measures import TierReport, measure_tiers
 from gobblers.training.evaluation.tier_targets import Target, ladder_targets
 
 SIMULATED = (*SCALE, "perfect")  # the players whose streaks every report shows
+
+
+@dataclasses.dataclass(frozen=True)
+class SeatReport:
+    """A player's chance against one tier in each seat."""
+
+    tier: int
+    ordered: float | None
+    """The share that the ladder's own player should win in the seats that are `met`."""
+    met: tuple[bool, ...]
+    """For each seat in which the ladder has a person meet the tier, whether the person starts."""
+    starting: float
+    second: float
 
 
 class LadderReport(Tabular):
@@ -28,13 +48,16 @@ class LadderReport(Tabular):
     tiers: list[TierReport]
     streaks: dict[str, StreakReport]
     targets: list[Target]
+    seats: dict[str, list[SeatReport]]
+    """For the player that the chances are for, and for one that was added."""
 
     def tables(self) -> list[Table]:
-        """Four tables: the tiers' strength, their habits, the players' streaks and the targets."""
+        """The tiers' strength and habits, the players' streaks, both seats, and the targets."""
         return [
             self._strength_table(),
             self._habit_table(),
             self._streak_table(),
+            *(_seat_table(name, seats) for name, seats in self.seats.items()),
             self._target_table(),
         ]
 
@@ -98,6 +121,22 @@ class LadderReport(Tabular):
         return Table("Targets", ("Figure", "Value", "Bounds", ""), rows)
 
 
+def _seat_table(name: str, seats: list[SeatReport]) -> Table:
+    starters = {(True,): "the player", (False,): "the tier", (True, False): "each in turn"}
+    rows = [
+        (
+            each.tier,
+            starters[each.met],
+            "" if each.ordered is None else f"{each.ordered:.0%}",
+            f"{each.starting:.1%}",
+            f"{each.second:.1%}",
+        )
+        for each in seats
+    ]
+    headings = ("Tier", "Who starts", "Ordered", "If the player starts", "If the tier starts")
+    return Table(f"The chances of {name} in both seats", headings, rows)
+
+
 def ladder_report(
     ladder: Ladder | None = None,
     games: int = RATING_GAMES,
@@ -108,28 +147,49 @@ def ladder_report(
 ) -> LadderReport:
     """Measure a ladder, by default the shipped one, with `games` in each match and each seat.
 
-    `human` joins the simulated players. If the ladder's chances are for none of those, it stands
-    for that player. It must be given if that one is code, which no file can have run.
+    `human` joins the simulated players, and `tier:N` is then a tier of this ladder. If the ladder's
+    chances are for a net or for code, `human` stands for that player. It must be given for code,
+    which no file can have run.
     """
     if ladder is None:
         ladder = Ladder.load()
-    human = _load_human(ladder, human)
-    human_name = Path(name_of(human)).name
     players = {name: load_player(name) for name in SIMULATED}
-    players[human_name] = human
+    ordered_for = baseline_named(ladder.human)  # which is always at hand
+    if ordered_for:
+        players[ordered_for] = load_player(ordered_for)
+    model = ladder.tiers[0].player.checkpoint.model
+    joining = human_of(ladder) if human is None else load_player(human, ladder=ladder, model=model)
+    joining_name = _short_name(joining)
+    players[joining_name] = joining
+    ordered_for = ordered_for or joining_name
 
     tiers = measure_tiers(ladder, games=games, seed=seed, positions=positions)
-    streaks = {name: streak_report(player, ladder, games, seed) for name, player in players.items()}
-    chances_are_for = ladder.human if ladder.human in SIMULATED else human_name
-    targets = ladder_targets(ladder, tiers, streaks, human=chances_are_for, games=games)
-    return LadderReport(games=games, seed=seed, tiers=tiers, streaks=streaks, targets=targets)
+    chances = {name: measured_chances(player, games, seed) for name, player in players.items()}
+    return LadderReport(
+        games=games,
+        seed=seed,
+        tiers=tiers,
+        streaks={name: streaks_by(each, ladder) for name, each in chances.items()},
+        targets=ladder_targets(ladder, tiers, chances, human=ordered_for, games=games),
+        seats={name: _seats(chances[name], ladder) for name in (ordered_for, joining_name)},
+    )
 
 
-def _load_human(ladder: Ladder, given: Player | str | None) -> Player:
-    """The player that was given, or else the one that the ladder names, unless that is code."""
-    if given is None and is_code(ladder.human):
-        raise GobblersError(
-            f"the ladder was made for {quote(ladder.human)}; name that player with --for"
+def _short_name(player: Player) -> str:
+    """A player's name without any folder, unless it would then be that of a simulated player."""
+    name = name_of(player)
+    short = os.path.basename(name.rstrip("/\\"))
+    return baseline_named(name) or (name if baseline_named(short) else short)
+
+
+def _seats(chances: Chances, ladder: Ladder) -> list[SeatReport]:
+    return [
+        SeatReport(
+            tier=number,
+            ordered=None if tier.chance is None else tier.chance / 100,
+            met=ladder.seats(tier),
+            starting=chances(tier, True),
+            second=chances(tier, False),
         )
-    model = ladder.tiers[0].player.checkpoint.model
-    return load_player(given or ladder.human, model=model)
+        for number, tier in enumerate(ladder.tiers, 1)
+    ]

@@ -7,9 +7,9 @@ top tier has no chance of its own.
 import dataclasses
 from typing import NamedTuple
 
-from gobblers.agents.ladder import Ladder, Tier
+from gobblers.agents.ladder import Ladder
 from gobblers.training.evaluation.statistics import sampling_error
-from gobblers.training.evaluation.streaks import StreakReport, human_starts
+from gobblers.training.evaluation.streaks import Chances
 from gobblers.training.evaluation.tier_measures import TierReport
 
 
@@ -66,14 +66,14 @@ class Target:
 def ladder_targets(
     ladder: Ladder,
     reports: list[TierReport],
-    streaks: dict[str, StreakReport],
+    chances: dict[str, Chances],
     *,
     human: str,
     games: int,
 ) -> list[Target]:
     """Every target of a ladder, tier by tier, with the figure that was measured for it.
 
-    `streaks` are those of the simulated players, by name, and `human` is the name of the one that
+    `chances` are those of the simulated players, by name, and `human` is the name of the one that
     the ladder's chances are for. `games` is how many were played in each match and seat.
     """
     is_like_default = ladder.tiers[-1].chance is None
@@ -84,7 +84,7 @@ def ladder_targets(
         habits = dict(_HABITS_OF_EVERY_TIER)
 
         if tier.chance is not None:
-            measured = _chances_against(tier, streaks[human])
+            measured = [chances[human](tier, starts) for starts in ladder.seats(tier)]
             bounds = _bounds_of_a_chance(tier.chance / 100, rounds=len(measured) * games)
             targets.append(Target(f"{human} beats {name}", sum(measured) / len(measured), *bounds))
 
@@ -95,7 +95,7 @@ def ladder_targets(
             habits |= _HABITS_OF_THE_TOP
             bottom_wastes = reports[0].habits["wastes_large"].rate
             habits["wastes_large"] = Bounds(high=_TOP_WASTES_LARGE * bottom_wastes)
-            won = _chance_when_it_starts(tier, streaks["perfect"])
+            won = chances["perfect"](tier, False)
             targets.append(Target(f"perfect wins when {name} starts", won, *_PERFECT_BEATS_THE_TOP))
 
         score = report.against_below.score
@@ -104,20 +104,6 @@ def ladder_targets(
             words = habit.replace("_", " ")
             targets.append(Target(f"{name} {words}", report.habits[habit].rate, *bounds))
     return targets
-
-
-def _chances_against(tier: Tier, player: StreakReport) -> list[float]:
-    """A player's chance in each seat in which it meets a tier: one seat, or both."""
-    seats = 1 if tier.first_streak == tier.last_streak else 2
-    return player.chances[tier.first_streak : tier.first_streak + seats]
-
-
-def _chance_when_it_starts(top: Tier, player: StreakReport) -> float:
-    """A player's chance in the rounds that the top tier starts."""
-    streak = top.first_streak
-    if human_starts(streak):
-        streak += 1
-    return player.chances[streak]
 
 
 def _bounds_of_a_chance(share: float, rounds: int) -> Bounds:

@@ -1,5 +1,7 @@
 """A run's curves, in TensorBoard's files."""
 
+import collections
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +12,51 @@ from gobblers.training.runs.folder import RunFolder
 from gobblers.training.selfplay.arrays import Totals
 
 Scalars = dict[str, float]
+Curve = tuple[np.ndarray, np.ndarray]  # its steps, which are iterations, and its values
+STRENGTH = "strength/elo"
+
+# A record in TensorBoard's files is its length, a checksum, an event, and another checksum.
+_LENGTH_BYTES = 8
+_CHECKSUM_BYTES = 4
 
 
-def read_curves(run: AnyPath) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def _events_in(file: Path) -> Iterator[Any]:
+    """The events of a file, up to one that a kill has cut short.
+
+    TensorBoard's own reader works out the checksums in Python, which takes seconds for a long run.
+    """
+    from google.protobuf.message import DecodeError  # noqa: PLC0415 - slow to import
+    from tensorboard.compat.proto.event_pb2 import Event  # noqa: PLC0415
+
+    content = file.read_bytes()
+    place = 0
+    while place < len(content):
+        length = int.from_bytes(content[place : place + _LENGTH_BYTES], "little")
+        start = place + _LENGTH_BYTES + _CHECKSUM_BYTES
+        place = start + length + _CHECKSUM_BYTES
+        if place > len(content):
+            return
+        try:
+            yield Event.FromString(content[start : start + length])
+        except DecodeError:
+            return
+
+
+def read_curves(run: AnyPath) -> dict[str, Curve]:
     """The steps and the values of each of a run's curves, by names such as `loss/policy`."""
-    from tensorboard.backend.event_processing import event_accumulator  # noqa: PLC0415 - slow
-
-    folder = RunFolder(run).curves
-    if not folder.is_dir():
-        return {}
-    keep_all = {"scalars": 0}
-    events = event_accumulator.EventAccumulator(str(folder), keep_all).Reload()
-    curves = {}
-    for name in events.Tags()["scalars"]:
-        # After a kill a snapshot's scores may come twice, and the later ones count.
-        points = {point.step: point.value for point in events.Scalars(name)}
-        if points:
-            curves[name] = np.array(list(points)), np.array(list(points.values()))
-    return curves
+    points: dict[str, dict[int, float]] = collections.defaultdict(dict)
+    for file in sorted(RunFolder(run).curves.glob("events.out.tfevents.*")):
+        for event in _events_in(file):
+            if event.HasField("session_log"):  # a resume, which makes the later points again
+                for name, curve in points.items():
+                    points[name] = {step: y for step, y in curve.items() if step < event.step}
+            for scalar in event.summary.value:
+                points[scalar.tag][event.step] = scalar.simple_value  # a repeated step replaces
+    return {
+        name: (np.array(list(curve)), np.array(list(curve.values())))
+        for name, curve in points.items()
+        if curve
+    }
 
 
 def self_play_scalars(totals: Totals, seconds: float) -> Scalars:

@@ -15,7 +15,8 @@ from gobblers.support.compiling import showing_compilation
 from gobblers.support.errors import GobblersError, log
 from gobblers.training.evaluation.arena import match
 from gobblers.training.evaluation.exams import exam
-from gobblers.training.runs.curves import Scalars
+from gobblers.training.evaluation.rating_scale import rate
+from gobblers.training.runs.curves import STRENGTH, Scalars
 from gobblers.training.runs.stop import StopRequest
 
 _SIMULATIONS = 32
@@ -46,7 +47,7 @@ class Examiner:
         self._scoring: dict[int, Future[Scalars]] = {}  # by the snapshot's iteration
 
     def scores(self, net: Checkpoint, with_exam: bool, games: int = _GAMES) -> Scalars:
-        """A net's scores against fixed opponents, and its exam if that is wanted."""
+        """A net's scores against fixed opponents, its strength, and its exam if that is wanted."""
         evaluator = evaluator_of(on_device(net, self._device))
 
         def unless_closed(states: States) -> Answer:
@@ -60,6 +61,7 @@ class Examiner:
         for name, opponent in _opponents().items():
             scalars[f"score/{name}"] = match(searching, opponent, games).score
         scalars["score/bare_lookahead:2"] = match(bare, "lookahead:2", games).score
+        scalars[STRENGTH] = rate(bare, 2 * games, seed=0).elo
         if with_exam:
             scalars["exam/mistakes"] = exam(searching, baseline=False).mistakes.rate
             scalars["exam/bare_mistakes"] = exam(bare, baseline=False).mistakes.rate

@@ -80,6 +80,7 @@ class RunFolder:
         self.path = files.user_path(path)
         self.latest = self.path / LATEST
         self.curves = self.path / "tensorboard"
+        self.picture = self.path / "curves.png"
         self.init = self.path / "init.safetensors"  # the net that the run started from, if any
         self.state = self.path / "state.safetensors"
         self._record = self.path / "settings.json"

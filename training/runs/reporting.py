@@ -2,7 +2,7 @@
 
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.training.loop import OnIteration, Report
-from gobblers.training.runs.curves import Curves, Scalars, self_play_scalars
+from gobblers.training.runs.curves import STRENGTH, Curves, Scalars, self_play_scalars
 from gobblers.training.runs.examiner import Examiner
 from gobblers.training.runs.state import RunState
 from gobblers.training.runs.stop import StopRequest
@@ -17,6 +17,7 @@ class Reporter:
         self._state = state
         self._stop = stop
         self._hook = hook
+        self.strength: float | None = None  # of the newest snapshot that has been scored
         self._curves = Curves(state.folder.curves, state.tally.iteration)
         self._examiner = Examiner(str(state.learner.device), state.settings.exam)
         # Snapshots are scored while training goes on, unless a hook is to hear their scores, or the
@@ -56,6 +57,7 @@ class Reporter:
         ready = self._examiner.take_scores()
         for iteration, scores in ready.items():
             self._curves.add(iteration, scores)
+            self.strength = scores.get(STRENGTH)
             del self._state.unscored[iteration]
         return ready
 

@@ -80,8 +80,14 @@ class Run:
         self._saver.check()
         if self._iteration_began - self._last_save >= SECONDS_BETWEEN_SAVES and not self.finished():
             self.save()
-        speed = state.tally.simulations / state.tally.seconds
-        self._show_progress(min(state.progress(), 1), f"{speed:,.0f} simulations/s")
+        self._show_progress(min(state.progress(), 1), self._note())
+
+    def _note(self) -> str:
+        """What stands beside the progress bar: the net's strength, once known, and the speed."""
+        tally = self._state.tally
+        speed = f"{tally.simulations / tally.seconds:,.0f} simulations/s"
+        strength = self._reporter.strength
+        return speed if strength is None else f"{strength:z.0f} Elo, {speed}"
 
     def save(self) -> None:
         """Copy the run as it stands between two iterations, and store that in the background."""

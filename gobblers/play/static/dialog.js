@@ -54,11 +54,17 @@ export async function askPractice(run) {
   return !isAtStake(run) || dialog(say("practice"), body, leaving(run, yes));
 }
 
+// A ladder to choose, with what it is like and the player's best streak on it.
+function ladderOption(name, checked) {
+  const radio = element("input", { type: "radio", name: "ladder", value: name, checked });
+  const best = element("small", {}, say("ladder_best", { best: bestOf({ ladder: name }) }));
+  const title = element("b", {}, say(`ladder_${name}`), " ", best);
+  return element("label", {}, radio, element("span", {}, title, " ", say(`about_${name}`)));
+}
+
 // Resolves to `{ ladder }` for a new run, or to nothing.
 export async function askRestart(run, title) {
-  const options = site.ladders.map(({ name }) => element("label", {},
-    element("input", { type: "radio", name: "ladder", value: name, checked: name === run.ladder }),
-    element("span", {}, element("b", {}, say(`ladder_${name}`)), " ", say(`about_${name}`))));
+  const options = site.ladders.map(({ name }) => ladderOption(name, name === run.ladder));
   const choice = element("fieldset", {}, element("legend", {}, say("ladder_next")), ...options);
   const body = [...stakeOf(run), ...(options.length > 1 ? [choice] : [])];
   const yes = say(run.ladder ? "new_run" : "start_again");

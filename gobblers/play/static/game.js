@@ -3,7 +3,7 @@
 import { CELL_NAMES, legalMoves, tray } from "./gobblers.js";
 import { BANNER_MS, announceLevel, celebrate, sound } from "./moments.js";
 import * as runs from "./run.js";
-import { finished, freshRun, saveRun, savedRun, sendRounds } from "./saved.js";
+import { finished, freshRun, giveUp, saveRun, savedRun, sendRounds } from "./saved.js";
 import {
   dismissFailure, dismissRemark, newsOf, notify, showChoice, showRun, table, tell, tellTrouble,
   trying,
@@ -14,6 +14,7 @@ import { $, isDark } from "./table.js";
 import { inWords, pieceAt, say, sizeName, sourceOf, targetOf } from "./words.js";
 
 const OWN_FLIGHT_MS = 170, AIS_PAUSE_MS = 300, AIS_FLIGHT_MS = 480;
+const VERDICT_MS = 500; // that a round's result waits for Python to say whether it is a new best
 
 export let run;
 let turn = new AbortController(); // aborted when the run changes, which drops what was under way
@@ -73,18 +74,31 @@ export function reply(wait = AIS_PAUSE_MS) {
   });
 }
 
+// Offers Python the rounds that it has not kept yet. It says which of them set a new best.
+export function sendUnsent() {
+  return sendRounds((id) => {
+    if (id !== run.id || run.newBest) return;
+    run = { ...run, newBest: true };
+    saveRun(run);
+    show();
+  });
+}
+
 // Either side's move. It is saved before it is shown.
 async function play(move, duration) {
   const before = runs.positionOf(run), after = runs.withMove(run, move);
   const result = runs.winnerOf(after), covers = Boolean(before.stacks[targetOf(move)]);
   adopt(result ? finished(after) : after);
   saveRun(run);
-  if (result) trying(sendRounds, "unsent");
+  const sent = result && Promise.race([trying(sendUnsent, "unsent"), pause(VERDICT_MS)]);
   const { signal } = turn;
   flying = true;
   select(selected);
   for (const className of ["recent", "left"]) table.mark(className, []);
   await table.animate(before, move, { reveal: run.practice, duration, signal });
+  if (signal.aborted) return;
+  table.draw(runs.positionOf(run), run.practice);
+  await sent;
   if (signal.aborted) return;
   flying = false;
   show();
@@ -105,6 +119,13 @@ export function change(next, wait) {
   saveRun(run);
   show();
   reply(wait);
+}
+
+// Leaves the run for a new one.
+export function startAgain(ladder, practice) {
+  giveUp(run);
+  change(freshRun(ladder, practice));
+  trying(sendUnsent, "unsent");
 }
 
 // Shows the saved run, on which another tab may have played.
@@ -176,9 +197,15 @@ export const hand = {
   },
 
   drop(cell) {
-    if (cell === selected || selected === null || isBusy() || putDown(selected, cell, 0)) return;
+    if (cell === selected || selected === null || isBusy()) return false;
+    if (putDown(selected, cell, 0)) return true;
     const why = cell !== null && cell < 9 && refusal(cell);
     select(null);
     if (why) tell(why);
+    return false;
+  },
+
+  putBack() {
+    if (selected !== null) select(null);
   },
 };

@@ -1,16 +1,19 @@
 // Starts the page, and says what its buttons do.
 
 import { askPractice, askRestart, showRules } from "./dialog.js";
-import { catchUp, change, giveHint, goOn, hand, reply, run, select, show } from "./game.js";
+import {
+  catchUp, change, giveHint, goOn, hand, reply, run, select, sendUnsent, show, startAgain,
+} from "./game.js";
 import { handle } from "./hand.js";
 import { hasSound, setSound } from "./moments.js";
+import { followTheHost, keepOffline } from "./release.js";
 import { review, watchBuild } from "./review.js";
 import { streakOf, undone, winnerOf } from "./run.js";
-import { carryOver, freshRun, rounds, sendRounds } from "./saved.js";
-import { dismissFailure, dismissRemark, table, tell, trying } from "./screen.js";
-import { keepOffline, loadSite, prepare, site } from "./site.js";
+import { carryOver, loggedLines, rounds } from "./saved.js";
+import { dismissFailure, dismissRemark, notify, table, tell, trying } from "./screen.js";
+import { loadSite, pause, prepare, site } from "./site.js";
 import { read, write } from "./storage.js";
-import { $ } from "./table.js";
+import { $, element } from "./table.js";
 import { say, speak } from "./words.js";
 
 const RESEND_MS = 4000;
@@ -24,21 +27,29 @@ function chooseLanguage() {
   speak(code, site.texts[code]);
 }
 
+// Hands the player a file of their own rounds.
+function saveRoundsAsFile() {
+  if (!loggedLines().length) return notify(say("no_rounds"));
+  const href = URL.createObjectURL(new Blob(loggedLines(), { type: "application/jsonl" }));
+  element("a", { href, download: "gobblers-rounds.jsonl" }).click();
+}
+
 const BUTTONS = {
   next: goOn,
   hint: giveHint,
   review,
+  save: saveRoundsAsFile,
   help: () => showRules(run),
   undo: () => (undone(run) ? change(undone(run)) : tell(say("nothing_to_undo"))),
   async practice() {
     if (!(await askPractice(run))) return;
-    change(freshRun(run.ladder, !run.practice));
+    startAgain(run.ladder, !run.practice);
     if (run.practice) tell(say("practice_is"));
   },
   async restart() {
     if ($("restart").ariaDisabled === "true") return;
     const chosen = await askRestart(run, $("restart").innerText);
-    if (chosen) change(freshRun(chosen.ladder, run.practice));
+    if (chosen) startAgain(chosen.ladder, run.practice);
   },
   language() {
     write("language", { language: $("language").lang, instead: site.python?.language });
@@ -62,20 +73,24 @@ function resume() {
   dismissFailure();
   catchUp();
   reply();
+  followTheHost();
   if (!site.python) return;
   trying(watchBuild);
   trying(async () => {
-    await sendRounds();
+    await sendUnsent();
     await carryOver();
     catchUp();
   });
 }
 
 // Offers Python the rounds that ended while it was away, without a word if it still is.
-async function resend() {
-  if (!rounds("unsent").length) return;
-  await sendRounds();
-  if ($("notice").textContent === say("unsent")) dismissFailure();
+async function keepResending() {
+  for (;;) {
+    await pause(RESEND_MS);
+    if (!rounds("unsent").length) continue;
+    const isBack = await sendUnsent().then(() => true, () => false);
+    if (isBack && $("notice").textContent === say("unsent")) dismissFailure();
+  }
 }
 
 async function start() {
@@ -96,7 +111,7 @@ async function start() {
   addEventListener("keydown", ({ key }) => key === "Escape" && select(null));
   onstorage = followSaved;
   onfocus = ononline = document.onvisibilitychange = resume;
-  if (site.python) setInterval(() => resend().catch(() => {}), RESEND_MS);
+  if (site.python) keepResending();
   [$("unloaded").hidden, $("game").hidden] = [true, false];
   // The first net goes before the rest of the site. A browser may refuse to keep that.
   prepare(run, streakOf(run)).then(keepOffline).catch(() => {});
@@ -105,4 +120,5 @@ async function start() {
 start().catch((error) => {
   console.warn(error);
   $("unloaded").className = "failed";
+  followTheHost(); // a cache may have served the page of a release that is gone
 });

@@ -11,7 +11,7 @@ import { $, element, tableIn } from "./table.js";
 import { say, sourceOf, targetOf } from "./words.js";
 
 const POLL_MS = 700;
-const KINDS = ["threat", "uncovered", "played", "better"];
+const KINDS = ["threat", "stopped", "uncovered", "played", "better"];
 
 let watching = false;
 
@@ -19,10 +19,10 @@ const button = (className, onclick, ...content) =>
   element("button", { type: "button", className, onclick }, ...content);
 
 // What is drawn over one position: the other side's lines, the move, and any better one.
-function arrowsAt(positions, at, { played, better, threats }) {
+function arrowsAt(positions, at, { played, better, threats, stopped }) {
   const hasLost = at === positions.length - 2 && winningLine(positions.at(-1)).length > 0;
-  const line = (cells) =>
-    ({ kind: hasLost ? "uncovered" : "threat", cells, source: cells[0], target: cells[2] });
+  const lineKind = hasLost ? "uncovered" : stopped ? "stopped" : "threat";
+  const line = (cells) => ({ kind: lineKind, cells, source: cells[0], target: cells[2] });
   const arrow = ([kind, move]) => {
     const [source, target] = [sourceOf(move), targetOf(move)];
     return { kind, cells: [target], side: positions[at].mover, source, target };

@@ -1,21 +1,27 @@
 // A run as plain data, which no function changes:
-//   { ladder, practice, seed, results: { dark, draw, light }, moves, newBest }
-// `ladder` is a name, or null against one player. `results` counts the rounds before this one, and
-// `moves` are this one's, in notation. All else follows from those.
+//   { ladder, starter, practice, seed, results: { dark, draw, light }, moves, newBest, id }
+// `ladder` is a name, or null against one player, and `starter` is that ladder's. `results` counts
+// the rounds before this one, and `moves` are this one's, in notation. A round gets its `id` when
+// it ends or is given up. All else follows from those.
 
 import { formatMove, parseMove, play, start, winner } from "./gobblers.js";
 import { count } from "./storage.js";
 
 const NO_RESULTS = { dark: 0, draw: 0, light: 0 };
+const NEW_ROUND = { moves: [], newBest: false, id: null };
 
-export const newRun = (ladder, practice, seed) =>
-  ({ ladder, practice, seed, results: NO_RESULTS, moves: [], newBest: false });
+// `entry` is a ladder as the site describes it, or nothing against one player.
+export function newRun(entry, practice, seed) {
+  const { name = null, starter = "alternate" } = entry ?? {};
+  return { ladder: name, starter, practice, seed, results: NO_RESULTS, ...NEW_ROUND };
+}
 
 export const roundOf = ({ results }) => results.dark + results.draw + results.light + 1;
 
 // The round's positions, the present one last. An illegal move throws.
 export function positionsOf(run) {
-  const positions = [start(roundOf(run) % 2 ? "dark" : "light")];
+  const playerStarts = run.starter === "human" || roundOf(run) % 2 === 1;
+  const positions = [start(playerStarts ? "dark" : "light")];
   for (const move of run.moves) positions.push(play(positions.at(-1), parseMove(move)));
   return positions;
 }
@@ -35,12 +41,12 @@ export function resultsOf(run) {
 export const streakOf = (run) => resultsOf(run).dark;
 export const scoreOf = (run) => Object.keys(NO_RESULTS).map((key) => resultsOf(run)[key]).join("-");
 export const withMove = (run, move) => ({ ...run, moves: [...run.moves, formatMove(move)] });
-export const nextRound = (run) => ({ ...run, results: resultsOf(run), moves: [], newBest: false });
+export const nextRound = (run) => ({ ...run, results: resultsOf(run), ...NEW_ROUND });
 
 // The run before the player's last move of this round, or nothing.
 export function undone(run) {
   const ply = positionsOf(run).slice(0, -1).findLastIndex(({ mover }) => mover === "dark");
-  return ply < 0 ? null : { ...run, moves: run.moves.slice(0, ply) };
+  return ply < 0 ? null : { ...run, ...NEW_ROUND, moves: run.moves.slice(0, ply) };
 }
 
 // Random numbers that depend only on the seed and the round so far: a Weyl sequence, mixed as in
@@ -59,13 +65,15 @@ export function randomFor(run) {
   return random;
 }
 
-// A stored run, on one of these ladders. What is damaged throws.
-export function restored({ ladder, practice, seed, results, moves, newBest }, names) {
+// A stored run, on one of the site's ladders. What is damaged throws.
+export function restored({ ladder, practice, seed, results, moves, newBest, id }, entries) {
+  const entry = entries.find(({ name }) => name === ladder) ?? entries[0];
   const run = {
-    ...newRun(names.includes(ladder) ? ladder : (names[0] ?? null), practice === true, seed),
+    ...newRun(entry, practice === true, seed),
     results: Object.fromEntries(Object.keys(NO_RESULTS).map((key) => [key, count(results[key])])),
     moves: moves.map(String),
     newBest: newBest === true,
+    id: id ? String(id) : null,
   };
   positionsOf(run);
   return run;

@@ -2,9 +2,10 @@
 
 import { CELL_NAMES, PLY_LIMIT, linesOf, parseMove, winner } from "./gobblers.js";
 import { hasSound } from "./moments.js";
+import { followTheHost } from "./release.js";
 import * as runs from "./run.js";
-import { bestOf, rounds } from "./saved.js";
-import { NoAnswer, Refusal, ladderOf, levelOf, notices, reloadIfChanged, site } from "./site.js";
+import { bestOf, loggedLines, rounds } from "./saved.js";
+import { NoAnswer, Refusal, ladderOf, levelOf, notices, site } from "./site.js";
 import { read, takeTrouble } from "./storage.js";
 import { $, element, tableIn } from "./table.js";
 import { inWords, language, say, sourceOf, targetOf } from "./words.js";
@@ -49,7 +50,7 @@ export async function trying(task, silence = "offline") {
     await task();
     tellTrouble();
   } catch (error) {
-    if (error instanceof NoAnswer) reloadIfChanged();
+    if (error instanceof NoAnswer) followTheHost();
     else if (!(error instanceof Refusal)) console.error(error);
     const why = say(error instanceof NoAnswer ? silence : "broken");
     notify(error instanceof Refusal ? error.message : why, () => trying(task, silence));
@@ -61,13 +62,20 @@ export function tell(...parts) {
   if (news.innerHTML !== $("news").firstElementChild?.innerHTML) $("news").replaceChildren(news);
 }
 
+// The side to move has won only if the other uncovered its line, perhaps while making one.
+function wayOfWinning(position) {
+  if (winner(position) !== position.mover) return "";
+  const bothHaveLines = ["dark", "light"].every((side) => linesOf(position, side).length);
+  return bothHaveLines ? "_both" : "_uncovered";
+}
+
 function resultOf(run) {
   const position = runs.positionOf(run), result = winner(position);
   const line = winningLine(position).map((cell) => CELL_NAMES[cell]).join("-");
-  const how = say(`result_${result}${result === position.mover ? "_uncovered" : ""}`, { line });
+  const how = say(`result_${result}${wayOfWinning(position)}`, { line });
   const end = runs.isOver(run) ? [" ", say("run_over", { streak: runs.streakOf(run) })] : [];
   const best = run.newBest ? [element("mark", {}, `★ ${say("new_best")}`), " "] : [];
-  return [element("b", {}, say(`headline_${result}`)), " ", ...best, how, element("div", {}, ...end)];
+  return [element("b", {}, say(`headline_${result}`)), " ", ...best, how, element("span", {}, ...end)];
 }
 
 // What has just happened, and whose turn it is.
@@ -102,8 +110,7 @@ function showFigures(run) {
     : { score: runs.scoreOf(run), round: runs.roundOf(run) };
   figures.plies_left = PLY_LIMIT - run.moves.length;
   $("figures").replaceChildren(...Object.entries(figures).map(([key, value]) =>
-    element("div", { id: key, title: key === "score" ? say("score_is") : "" },
-      element("dt", {}, say(key)), element("dd", {}, value))));
+    element("div", { id: key }, element("dt", {}, say(key)), element("dd", {}, value))));
   $("best")?.classList.toggle("new", run.newBest);
 }
 
@@ -115,6 +122,8 @@ function showButtons(run) {
   offer("undo", run.practice);
   offer("hint", run.practice);
   offer("review", Boolean(site.python));
+  offer("save", !site.python);
+  $("save").ariaDisabled = !loggedLines().length;
   $("undo").ariaDisabled = !runs.undone(run);
   $("hint").ariaDisabled = Boolean(result);
   $("review").ariaDisabled = !rounds("last").length;

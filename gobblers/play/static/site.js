@@ -1,7 +1,7 @@
 // What lies beyond the page: the site's files and, under `play --web`, Python.
 
 import { formatPosition, loadLadder, parseMove } from "./gobblers.js";
-import { positionOf, positionsOf, randomFor } from "./run.js";
+import { positionOf, positionsOf, randomFor, winnerOf } from "./run.js";
 import { language } from "./words.js";
 
 export const PATIENCE_MS = 20_000;
@@ -9,11 +9,16 @@ export const PATIENCE_MS = 20_000;
 // Nothing of use came back, so the player may try again.
 export class NoAnswer extends Error {}
 // Python could not do it. The message says why, in the player's language.
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.isFinal = status === 400; // the question is at fault, so asking again cannot help
+  }
+}
 
-export let site; // site.json
+export let site; // the description of this release: its ladders, its texts and any server
 export const bests = {}; // by ladder, as Python last told them
-export const notices = []; // from Python, which the player has yet to be told
+export const notices = []; // mostly from Python, which the player has yet to be told
 const playable = {}; // the ladders that the ES module plays, by name
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -22,39 +27,26 @@ async function fetched(url, form, options) {
   try {
     const response = await fetch(url, options);
     if (response.ok) return await response[form]();
-    throw response.status === 400 ? new Refusal((await response.json()).error) : response;
+    const isPythons = site?.python && [400, 500].includes(response.status);
+    throw isPythons ? new Refusal((await response.json()).error, response.status) : response;
   } catch (cause) {
     throw cause instanceof Refusal ? cause : new NoAnswer(url, { cause });
   }
 }
 
-// A net's name is its digest, so only that may come from a cache.
-const load = (url, form = "arrayBuffer") => fetched(url, form, {
-  cache: String(url).endsWith(".bin") ? "default" : "no-store",
-  signal: AbortSignal.timeout(PATIENCE_MS),
-});
+// Each of these files is named by its content, so any cache may serve it.
+const load = (url, form = "arrayBuffer") =>
+  fetched(url, form, { signal: AbortSignal.timeout(PATIENCE_MS) });
 
 export async function loadSite() {
-  site = await load("site.json", "json");
+  site = await load(document.querySelector("meta[name=site]").content, "json");
   await Promise.all(site.ladders.filter(({ file }) => file).map(async ({ name, file }) => {
     playable[name] = await loadLadder(file, load);
   }));
 }
 
-// A site that was exported again, or a server started with other options, needs a fresh page.
-export async function reloadIfChanged() {
-  const now = await load("site.json", "json").catch(() => site);
-  if (JSON.stringify(now) !== JSON.stringify(site)) location.reload();
-}
-
-// Keeps a static site for offline play. Under Python, it drops what one left at this address.
-export async function keepOffline() {
-  if (site.python) await (await navigator.serviceWorker?.getRegistration())?.unregister();
-  else await navigator.serviceWorker?.register("worker.js");
-}
-
-// Asks Python about a run's round. A player may think for long, so no question is given up.
-export async function ask(route, run, more) {
+// Asks Python about a run's round. A player may think for long, so only a `signal` ends that.
+export async function ask(route, run, more, signal) {
   const { ladder, practice, moves, results } = run;
   const round = { ladder, streak: results.dark, start: formatPosition(positionsOf(run)[0]), moves };
   const answer = await fetched(`python/${route}`, "json", {
@@ -62,6 +54,7 @@ export async function ask(route, run, more) {
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ game: site.python.game, language, practice, ...round, ...more }),
     keepalive: route === "finished",
+    signal,
   });
   for (const [name, best] of Object.entries(answer.bests)) {
     bests[name] = Math.max(best, bests[name] ?? 0);
@@ -73,6 +66,13 @@ export async function ask(route, run, more) {
 export const ladderOf = (run) => site.ladders.find(({ name }) => name === run.ladder);
 export const levelOf = (run) =>
   ladderOf(run)?.streaks.filter((first) => first <= run.results.dark).length;
+
+// A round that has ended or was given up, as a line of a log.
+export function lineOf(run) {
+  const { ladder, results, moves, practice, id } = run;
+  const round = { streak: results.dark, moves, practice, id, gaveUp: !winnerOf(run) };
+  return playable[ladder].record(round);
+}
 
 // Loads the net that a streak will meet, while the player thinks.
 export const prepare = async ({ ladder }, streak) =>

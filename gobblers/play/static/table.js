@@ -109,5 +109,5 @@ export function tableIn(node, tag) {
     if (!calm.matches) place(cell).lastElementChild.animate({ scale }, covers ? 260 : 160);
   }
 
-  return { node, places, place, middle, mark, draw, lift, animate, gulp };
+  return { node, board: parts.board, places, place, middle, mark, draw, lift, animate, gulp };
 }

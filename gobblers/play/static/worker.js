@@ -1,35 +1,53 @@
-// The service worker: it keeps a copy of the whole site, for when the host does not answer.
+// The service worker of one release. It copies all of that release's files, and then serves only
+// that copy, so that it never waits for the host and never mixes two releases. A new release brings
+// a new worker, which takes over once its own copy is whole.
+//
+// An export puts `RELEASE` above this: its `name`, the HTML of its `page`, and the digests of its
+// `files`.
 
-const PATIENCE_MS = 3000;
 const PREFIX = `gobblers ${registration.scope} `;
-const CACHE = PREFIX + location.search; // the page names its release there
+const CACHE = PREFIX + RELEASE.name;
 
-async function copySite() {
-  const { files } = await (await fetch("site.json", { cache: "no-store" })).json();
-  const urls = files.map((name) => (/\.(js|css)$/.test(name) ? name + location.search : name));
-  const requests = ["./", "site.json", ...urls].map((url) => new Request(url, { cache: "reload" }));
+// The name of the site's file at an address, which is empty for the folder itself.
+function nameAt(address) {
+  const { origin, pathname } = new URL(address);
+  return (origin + pathname).replace(registration.scope, "");
+}
+
+const isThePage = (address) => ["", "index.html", "index"].includes(nameAt(address));
+
+// If one file is missing or is not the release's, none is kept, and the earlier worker goes on.
+async function copyRelease() {
+  const requests = Object.entries(RELEASE.files).map(
+    ([name, integrity]) => new Request(name, { integrity, cache: "no-cache" }));
   await (await caches.open(CACHE)).addAll(requests);
   await skipWaiting();
 }
 
-async function dropOlderCopies() {
+// Drops the older copies. Open pages of those are loaded again, and go on from their saved run.
+async function takeOver() {
   const older = (await caches.keys()).filter((name) => name.startsWith(PREFIX) && name !== CACHE);
   await Promise.all(older.map((name) => caches.delete(name)));
   await clients.claim();
+  if (!older.length) return;
+  for (const page of await clients.matchAll({ type: "window" })) {
+    // Without a fragment, which would only scroll. It is not awaited, since it waits for this.
+    if (isThePage(page.url)) page.navigate(page.url.split("#")[0]).catch(() => {});
+  }
 }
 
-// The host comes first, so that a new export shows at once. A net never changes under its name.
-async function respond(request) {
-  const ignoreSearch = request.mode === "navigate";
-  const copy = await caches.match(request, { cacheName: CACHE, ignoreSearch });
-  if (!copy) return fetch(request);
-  if (request.url.endsWith(".bin")) return copy;
-  const fresh = fetch(request).then((got) => (got.status < 400 ? got : copy), () => copy);
-  return Promise.race([fresh, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS, copy))]);
+async function fromTheCopy(request) {
+  return (await caches.match(request.url, { cacheName: CACHE, ignoreVary: true })) ?? fetch(request);
 }
 
-addEventListener("install", (event) => event.waitUntil(copySite()));
-addEventListener("activate", (event) => event.waitUntil(dropOlderCopies()));
+addEventListener("install", (event) => event.waitUntil(copyRelease()));
+addEventListener("activate", (event) => event.waitUntil(takeOver()));
 addEventListener("fetch", (event) => {
-  if (event.request.method === "GET") event.respondWith(respond(event.request));
+  const { request } = event;
+  if (request.mode === "navigate" && isThePage(request.url)) {
+    const headers = { "Content-Type": "text/html; charset=utf-8" };
+    event.respondWith(new Response(RELEASE.page, { headers }));
+  } else if (Object.hasOwn(RELEASE.files, nameAt(request.url))) {
+    event.respondWith(fromTheCopy(request));
+  }
 });

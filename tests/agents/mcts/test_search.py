@@ -214,5 +214,10 @@ def test_near_the_move_limit_the_champion_searches_on_for_a_proof(solver):
     assert found.visits[0].tolist() == before.visits[0].tolist()  # with plies to spare
 
 
+def test_the_champion_finds_a_win_that_its_net_gives_a_thousandth(solver):
+    late = states(".,.,l/l,.,smL/S,.,. dark 51")
+    assert solver.move_values(late)[0, load_player("champion").choose(late, None)[0]] == 9
+
+
 def test_no_winning_move_takes_longer_than_the_search_assumes(solver):
     assert 1 - solver._table.min() == LONGEST_WIN

@@ -1,5 +1,7 @@
 """Matches and round robins."""
 
+import pytest
+
 from gobblers.agents import NetPlayer
 from gobblers.training.evaluation import match, round_robin
 
@@ -22,3 +24,13 @@ def test_a_round_robin_orders_players():
     assert (
         arena.matches["random"]["lookahead:1"].wins == arena.matches["lookahead:1"]["random"].losses
     )
+
+
+@pytest.mark.parametrize("games", [10, 60])
+def test_players_that_the_anchor_takes_no_point_from_have_no_upper_bound(games):
+    players = {name: name for name in ("random", "lookahead:4", "lookahead:5")}
+    found = round_robin(players, games, opening_plies=0)
+    assert [result.score for result in found.matches["random"].values()] == [0, 0]
+    assert 0 < found.matches["lookahead:4"]["lookahead:5"].score < 1
+    for name in ("lookahead:4", "lookahead:5"):
+        assert (found.ratings[name].high, str(found.ratings[name])[:8]) == (None, "at least")

@@ -42,7 +42,10 @@ def test_intervals_over_seeds_against_known_values():
 
 @pytest.mark.parametrize("games", [2, 20, 200])
 def test_a_rating_lies_within_its_own_interval(games):
-    *middle, top = ratings(games * np.tri(7, k=-1))  # each beats all those before it
+    points = games * np.tri(7, k=-1)  # each beats all those before it
+    assert [rating.high for rating in ratings(points)] == [None] * 6
+    points[0, 5] = 0.5  # which bounds all up to that one
+    *middle, top = ratings(points)
     for rating in middle:
         assert rating.low <= rating.elo <= rating.high
         assert rating.high - rating.low > 50

@@ -2,15 +2,22 @@
 
 import dataclasses
 import json
+import re
 import shutil
 
+import gymnasium
 import numpy as np
 import pytest
-from helpers import OWN, TRAINED
+from helpers import OWN, ROOT, TRAINED
 
 from gobblers.agents import Ladder, Tier, load_player
 from gobblers.agents.ladder import SHIPPED
+from gobblers.agents.tier import player_digest
+from gobblers.env import GobblersError
+from gobblers.env.player import RandomPlayer
 from gobblers.training.evaluation import calibrate, habits, ladder_report
+from gobblers.training.evaluation.humans import human_of
+from gobblers.training.evaluation.rating_scale import elo_of
 from gobblers.training.evaluation.streaks import streak_report
 
 SMALL = ("--games", 40, "--positions", 100)
@@ -170,3 +177,62 @@ def test_a_mean_streak_follows_from_the_chances():
     best = load_player("tier:6").with_manner(attention=None)
     blind = Ladder((Tier(0, None, load_player("tier:1").with_manner(attention=0)),))
     assert streak_report(best, blind, 10, 0).mean_streak is None
+
+
+def test_a_game_in_which_the_person_always_starts_gets_its_chances(solver, cli, tmp_path):
+    order = ("--chances", "85,60,30", "--for", "casual", "--positions", 100, "--json")
+    done = cli("tiers", "tier:6", *order, "--starter", "human", "--out", tmp_path / "new")
+    seats = json.loads(done.out)["seats"]["casual"]
+    assert [each["starting"] for each in seats] == pytest.approx([0.85, 0.6, 0.3], abs=0.05)
+    assert all(each["second"] < each["starting"] for each in seats)
+    assert "the person always starts" in done.err
+    env = gymnasium.make("gobblers:GobblersStreak-v0", ladder=tmp_path / "new").unwrapped
+    env.reset(seed=0)
+    env._streak.next_round()
+    assert env._streak.state == 0  # the empty board, with dark to move
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: load_player("tier:3").with_manner(attention=0.1),
+        lambda: load_player("tier:3", ladder="gentle"),
+        lambda: load_player("tier:3", simulations=2),
+        lambda: load_player("tier:3"),
+    ],
+)
+def test_a_ladder_keeps_the_very_player_that_it_is_for(make, tmp_path):
+    calibrate(TRAINED, 20, chances=[50], human=make()).save(tmp_path / "first")
+    Ladder.load(tmp_path / "first").save(tmp_path / "second")
+    assert player_digest(human_of(Ladder.load(tmp_path / "second"))) == player_digest(make())
+
+
+def test_a_class_that_is_named_like_a_built_in_player_is_not_taken_for_it():
+    ladder = calibrate(TRAINED, 20, chances=[50], human=type("Perfect", (RandomPlayer,), {})())
+    with pytest.raises(GobblersError, match="name that player with --for"):
+        human_of(ladder)
+
+
+def test_a_tier_after_for_is_one_of_the_reported_ladder(solver, cli):
+    done = cli("tiers", "--ladder", "gentle", "--for", "tier:5", *SMALL, "--json")
+    gentle = Ladder.load("gentle")
+    wanted = streak_report(gentle.tiers[4].player, gentle, 40, 0)
+    assert json.loads(done.out)["streaks"]["tier:5"]["chances"] == wanted.chances
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_an_edited_tier_loses_its_stored_rating(version, tmp_path):
+    file = Ladder.load().save(tmp_path)
+    text = file.read_text().replace("attention = 0.129", "attention = 5")
+    file.write_text(re.sub("rated = .*", "", text) if version == 4 else text)
+    first, second = Ladder.load(file).tiers[:2]
+    assert elo_of(first, 200) > 700
+    assert (elo_of(second, 200) == second.rating) == (version == 5)
+
+
+def test_a_ladder_for_an_old_checkpoint_holds_none_of_its_source(tmp_path):
+    old = ROOT / "tests/formats/v3/recipe-run/latest.safetensors"
+    assert b"def " in old.read_bytes()
+    calibrate(TRAINED, 20, chances=[50], human=str(old)).save(tmp_path / "new")
+    dataclasses.replace(Ladder.load(), human=str(old)).save(tmp_path / "new/other.toml")
+    assert not any(b"import " in file.read_bytes() for file in (tmp_path / "new").iterdir())

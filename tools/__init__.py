@@ -1,0 +1,1 @@
+"""Programs for developers: installing, and making the reference and the pictures."""
