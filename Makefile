@@ -75,6 +75,7 @@ bench-threads: .venv/with-web
 
 ablations: .venv/with-plot
 	@$(BIN)/gobblers compare $(ABLATIONS) --out runs/ablations --positions 50000 --last-only $(ARGS)
+	@echo 'To draw them in the manual: $(BIN)/python -m tools.results ablations runs/ablations, then make docs' >&2
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Gobblers needs Python 3.11 to 3.14, not " + sys.version.split()[0] + "; name one, as in: make PYTHON=python3.12")'

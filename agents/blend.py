@@ -16,6 +16,7 @@ _RUNGS: tuple[Player, ...] = (  # the players of the whole levels, from 0 up
     PerfectPlayer(),
 )
 TOP_LEVEL = len(_RUNGS) - 1
+_LARGEST = (TOP_LEVEL, TOP_LEVEL, 1)  # of the three numbers in a SPEC
 
 
 class BlendPlayer:
@@ -23,29 +24,33 @@ class BlendPlayer:
 
     Levels 0 to 4 are `random`, `casual`, `lookahead:2`, `lookahead:4` and `perfect`. Between two of
     them each move is by one of the two: at 1.25, a quarter of the moves are by `lookahead:2`.
+    Whatever its level, a share of its moves are *lapses*, which are random.
     """
 
-    def __init__(self, starting: float, second: float) -> None:
+    def __init__(self, starting: float, second: float, lapses: float = 0) -> None:
         self.starting = starting
         self.second = second
+        self.lapses = lapses
 
     @classmethod
     def named(cls, spec: str) -> "BlendPlayer":
-        """The player of `blend:1.6/1.4`, or of `blend:1.5`, which has one level for both seats."""
-        words = spec.removeprefix("blend:").split("/")
+        """The player of `blend:1.6/1.4`, of `blend:1.6/1.4/0.1`, which has lapses, or of
+        `blend:1.5`, which has one level for both seats."""
         try:
-            levels = [float(word) for word in words]
+            numbers = [float(word) for word in spec.removeprefix("blend:").split("/")]
         except ValueError:
-            levels = []
-        if len(levels) not in {1, 2} or not all(0 <= level <= TOP_LEVEL for level in levels):
-            wanted = f"one or two levels from 0 to {TOP_LEVEL}, like blend:1.6/1.4"
-            raise GobblersError(f"a blend takes {wanted}, not {quote(spec)}")
-        return cls(starting=levels[0], second=levels[-1])
+            numbers = []
+        is_in_range = all(0 <= each <= most for each, most in zip(numbers, _LARGEST, strict=False))
+        if not (1 <= len(numbers) <= len(_LARGEST) and is_in_range):
+            wanted = f"one or two levels from 0 to {TOP_LEVEL}, and then any lapses from 0 to 1"
+            raise GobblersError(f"a blend takes {wanted}, like blend:1.6/1.4; not {quote(spec)}")
+        return cls(numbers[0], numbers[0]) if len(numbers) == 1 else cls(*numbers)
 
     @property
     def spec(self) -> str:
         """The SPEC that names it."""
-        return f"blend:{self.starting:g}/{self.second:g}"
+        levels = f"blend:{self.starting:g}/{self.second:g}"
+        return f"{levels}/{self.lapses:g}" if self.lapses else levels
 
     def choose(self, states: States, rng: np.random.Generator) -> Actions:
         """For each undecided state, the move of one of the two players around its level."""
@@ -53,6 +58,7 @@ class BlendPlayer:
         has_started = plies_played(states) % 2 == 0
         levels = np.where(has_started, self.starting, self.second)
         rungs = np.floor(levels) + (rng.random(len(states)) < levels % 1)
+        rungs[rng.random(len(states)) < self.lapses] = 0
         actions = np.empty(len(states), np.int64)
         for rung, player in enumerate(_RUNGS):
             rows = rungs == rung

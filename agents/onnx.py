@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 VERSION = 1  # of our metadata
+OPSET = 18  # the oldest that torch's exporter writes
 _METADATA_KEY = "gobblers"
 _INPUT = "observations"
 _OUTPUTS = ["logits", "values"]
@@ -186,6 +187,7 @@ def _traced(module: "Module", example: np.ndarray) -> "ModelProto":
             input_names=[_INPUT],
             output_names=_OUTPUTS,
             dynamic_shapes=({0: "batch"},),
+            opset_version=OPSET,
             dynamo=True,  # not the default before torch 2.9
             verbose=False,
         )

@@ -36,7 +36,8 @@ PLAYERS: dict[str, Callable[[], Player]] = {
     "gentle's tier 4": lambda: load_player("tier:4", ladder=SHIPPED / "gentle.toml"),
     "a net with attention 0.4": lambda: _net(attention=0.4),
     "a net with attention 1.5": lambda: _net(attention=1.5),
-    "a net at temperature 2": lambda: _net(temperature=2),
+    "a net at temperature 5": lambda: _net(temperature=5),
+    "a net at temperature 8": lambda: _net(temperature=8),
     "an untrained net, 16 simulations": lambda: NetPlayer(
         Checkpoint.untrained(NetShape(64, 1)), simulations=16, temperature=0.5
     ),

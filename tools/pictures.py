@@ -46,7 +46,7 @@ _ABLATIONS = {
     "no-ema": "No moving average of the weights",
     "alphazero": "The textbook method (preset alphazero)",
 }
-_SEARCHED = "L,.,./.,sM,./l,.,. light 4"
+_SEARCHED = ".,.,./M,.,./l,L,Sl light 5"
 
 
 def _results(name: str) -> Any:
@@ -78,7 +78,7 @@ def learning_curves() -> Figure:
     """Our mistakes and the peer's against the time of training."""
     curves = _results("curves.json")
     untrained = _results("untrained.json")["default"]
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
     for axes, (measure, title) in zip(figure.subplots(1, 2), _MEASURES.items(), strict=True):
         for arm, (label, colour) in _TRAINERS.items():
             _draw_trainer(axes, curves[arm], measure, label, colour)
@@ -89,7 +89,7 @@ def learning_curves() -> Figure:
         _in_percent(axes.yaxis)
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("Won positions thrown away")
-    figure.axes[0].legend(loc="lower left", fontsize=9)
+    figure.legend(handles=figure.axes[0].lines, loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 
@@ -133,7 +133,7 @@ def ladder() -> Figure:
     for name in ("takes_wins", "punishes", "defends", "takes_centre"):
         rates = results["habits"][name]
         right.plot(range(1, len(rates) + 1), rates, marker="s", label=name.replace("_", " "))
-    right.set(title="How often a tier does the right thing", xlabel="Tier")
+    right.set(title="How often a tier has each habit", xlabel="Tier")
     for axes in (left, right):
         axes.yaxis.set_major_formatter(ticker.PercentFormatter(xmax=1))
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)

@@ -20,6 +20,8 @@ from gobblers.training.evaluation.statistics import half_width_of
 RESULTS = Path(__file__).resolve().parent.parent / "benchmarks/results"
 _CURVE_ARMS = ("ours-1", "mctx-5")
 _SIMULATIONS = 32
+# The size of the exam beside which each stands: that of the curves, and that of the ablations.
+_BASELINE_SIZES = {"default": 4000, "alphazero": 50_000}
 
 app = cyclopts.App()
 
@@ -59,10 +61,10 @@ def ablations(folder: Path) -> None:
 
 
 @app.command
-def untrained(positions: int = 50_000) -> None:
+def untrained() -> None:
     """Keep the mistakes of the two presets' searches with random weights, over three seeds."""
     found = {}
-    for preset in ("default", "alphazero"):
+    for preset, positions in _BASELINE_SIZES.items():
         nets = [Checkpoint.untrained(NetShape(), seed) for seed in range(3)]
         players = [
             NetPlayer(dataclasses.replace(net, search=PRESETS[preset].search), _SIMULATIONS)

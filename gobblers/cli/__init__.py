@@ -125,7 +125,8 @@ def parse(arguments: list[str]) -> Command | None:
     except UnknownOptionError as error:
         raise _unknown_flag(error.token.keyword or error.token.value, names[0]) from None
     except MissingArgumentError as error:
-        if stray := [word for word in error.unused_tokens or () if word.startswith("--")]:
+        stray = [word for word in error.unused_tokens or () if word.startswith("--")]
+        if stray and not error.keyword:
             raise _unknown_flag(stray[0], names[0]) from None
         raise _lacking(error, names[0]) from None
     except CycloptsError as error:

@@ -27,6 +27,7 @@ class Terminal:
         self._console = Console(language, is_typed)
         # A replay or a script neither goes on with the saved run nor replaces it.
         self._run_file: StoredFile | None = None
+        self._declined: Session | None = None  # the saved run, until a new one replaces it
         if is_typed and setup.seed is None:
             self._run_file = terminal_run_file(setup.run_key, setup.notices)
 
@@ -56,10 +57,9 @@ class Terminal:
                 if self._wants_to_go_on(saved):
                     self._session = saved
                 else:
-                    saved.give_up()
-                    run_file.write(self._session.stored())  # so that it is given up only once
+                    self._declined = saved
                 if file in former_files:
-                    migrations.move_run(self._session.stored(), source=file, target=run_file)
+                    migrations.move_run(saved.stored(), source=file, target=run_file)
                 return
 
     def _wants_to_go_on(self, saved: Session) -> bool:
@@ -107,6 +107,9 @@ class Terminal:
         if self._run_file and self._session.stored() != before:
             with self._run_file.noting_failure():
                 self._run_file.write(self._session.stored())
+                if self._declined:
+                    self._declined.give_up()
+                    self._declined = None
 
     def _next_line(self) -> str:
         """Ask for the next command or move. Between two rounds, Enter alone means `new`."""

@@ -11,7 +11,7 @@ import onnx
 import own_nets
 import pytest
 import torch
-from helpers import OWN, START, random_states
+from helpers import OWN, ROOT, START, TRAINED, random_states
 from onnx import TensorProto, helper, numpy_helper
 
 from gobblers.agents import SearchPlayer, load_player, search
@@ -176,3 +176,10 @@ def test_a_module_in_memory_is_a_player_and_an_evaluator(solver):
     env = gymnasium.make("gobblers:Gobblers-v0", opponent=module, starter="light")
     assert env.reset()[1]["position"].endswith("dark 1")
     assert module.training
+
+
+@pytest.mark.extended
+def test_an_export_has_the_opset_that_the_manual_states(cli, tmp_path):
+    assert cli("export", TRAINED, "--onnx", tmp_path / "net.onnx").code == 0
+    [opset] = onnx.load(tmp_path / "net.onnx").opset_import
+    assert f"opset {opset.version}," in (ROOT / "docs/environments.md").read_text()

@@ -28,8 +28,8 @@ def always_starting(tmp_path):
 
 def test_the_terminal_records_the_ladder_practice_and_giving_up(cli, tmp_path):
     log = tmp_path / "r.jsonl"
-    cli("play", "--record", log, stdin="giveup\n\nL@b2\ngiveup\ny\ngentle\nL@b2\ngiveup\ny\n\n")
-    cli("play", "--record", log, "--practice", stdin="L@b2\ngiveup\ny\n\n")
+    cli("play", "--record", log, stdin="giveup\n1\nL@b2\ngiveup\ny\ngentle\nL@b2\ngiveup\ny\n1\n")
+    cli("play", "--record", log, "--practice", stdin="L@b2\ngiveup\ny\n1\n")
     default, gentle = (Ladder.load(name).digest for name in ("default", "gentle"))
     found = [(r["ladder"], r["practice"], r["gave_up"], r["winner"]) for r in rounds_in(log)]
     assert found == [

@@ -279,7 +279,8 @@ def test_a_net_is_read_once_when_first_needed_and_again_after_a_failure(node):
 
 
 def test_the_manuals_example_plays_a_round(node):
-    (example,) = re.findall(r"```js\n(.*?)```", (ROOT / "docs/portable.md").read_text(), re.DOTALL)
+    shown = re.findall(r"```js\n(.*?)```", (ROOT / "docs/portable.md").read_text(), re.DOTALL)
+    example = "".join(shown)
     body = """
         const printed = [], print = console.log;
         globalThis.fetch = async (url) => new Response(await readFile(url));

@@ -171,7 +171,7 @@ def test_a_failed_first_load_says_so_and_can_be_tried_again(answer, visit, eithe
         else:
             route.abort()
 
-    tab = visit(either, prepare=lambda p: p.route("**/site.json", fail, times=1), settle=False)
+    tab = visit(either, prepare=lambda p: p.route("**/site-*.json", fail, times=1), settle=False)
     expect(tab.get_by_role("alert")).to_contain_text("The game could not be loaded.")
     expect(tab.get_by_role("button")).to_have_count(0)
     tab.get_by_role("link").click()
@@ -181,8 +181,8 @@ def test_a_failed_first_load_says_so_and_can_be_tried_again(answer, visit, eithe
 def test_a_slow_first_load_says_that_it_is_loading(visit, either):
     tab = visit(either)
     held = {}
-    tab.route("**/site.json", lambda route: held.update(route=route), times=1)
-    with tab.expect_request("**/site.json"):
+    tab.route("**/site-*.json", lambda route: held.update(route=route), times=1)
+    with tab.expect_request("**/site-*.json"):
         tab.page.reload()
     expect(tab.get_by_text("Loading…")).to_be_visible()
     expect(tab.get_by_text("could not be loaded")).to_be_hidden()

@@ -15,6 +15,14 @@ from gobblers.agents import Ladder, NetPlayer, Tier
 
 pytestmark = pytest.mark.extended
 UNDER_WAY = "L@a1 S@a3"
+UNTIL_THE_NEW_COPY_IS_ALONE = """async () => {
+    for (let tries = 0; tries < 400; tries++) {
+        const names = await caches.keys();
+        if (names.length === 1 && names[0].includes("release")) return;
+        await new Promise((resolve) => setTimeout(resolve, 50));
+    }
+    throw new Error("the new worker never took over");
+}"""
 
 
 class Host:
@@ -199,7 +207,7 @@ def test_the_copy_gives_way_to_another_site_at_its_address(host, install):
 
 @pytest.mark.parametrize("cache_control", ["no-cache", "max-age=600"])
 def test_a_site_installed_from_version_0_2_moves_on_with_its_streaks(
-    cache_control, host, install, export
+    cache_control, host, install, visit, export
 ):
     """`installed-site` is that release's export of the shipped ladders, without their nets."""
     for file in host.folder.iterdir():
@@ -212,8 +220,13 @@ def test_a_site_installed_from_version_0_2_moves_on_with_its_streaks(
     assert export().code == 0
     assert not (host.folder / "main.js").exists()
     tab.goto(host.url)
-    tab.wait_for_function("caches.keys().then((all) => all.length == 1 && /release/.test(all))")
-    expect(tab.locator("#save")).to_be_visible()
+    watcher = tab.context.new_page()  # which no worker loads again
+    watcher.goto(host.url + "icon.png")
+    watcher.evaluate(UNTIL_THE_NEW_COPY_IS_ALONE)
+    watcher.close()
     host.go_offline()
+    tab.context.new_cdp_session(tab.page).send("Network.clearBrowserCache")
+    tab = visit(host.url, beside=tab)
+    expect(tab.locator("#save")).to_be_visible()
     shows(tab, "Standard", streak=2, best=5, plies_left=58)
     assert tab.evaluate("fetch('./').then(() => 'online', () => 'offline')") == "offline"

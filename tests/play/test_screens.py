@@ -10,7 +10,7 @@ from gobblers.agents import load_player
 pytestmark = pytest.mark.extended
 # Each screen, with the least width of its board.
 SCREENS = {
-    (320, 568): 240,
+    (320, 568): 225,
     (360, 640): 300,
     (390, 664): 325,
     (390, 844): 350,

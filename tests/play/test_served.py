@@ -284,6 +284,7 @@ def test_the_review_says_that_a_block_stopped_the_threat(solver, visit, served):
     tab = visit(served()).go_to("L@b2 S@a1 S@c2 L@a2 L@a3 S@b1")
     tab.play("M@c1")
     tab.press("Review")
+    expect(tab.dialog).to_be_visible()
     for _ in range(7):
         tab.keyboard.press("ArrowLeft")
     for _ in range(4):

@@ -63,6 +63,8 @@ def test_an_open_tab_recovers_from_an_export_with_another_ladder(
 ):
     folder = tmp_path / "site"
     cli("export", "--web", folder)
+    for file in folder.iterdir():  # the host tells files apart by the second
+        os.utime(file, (1e9, 1e9))
     tab = visit(hosted(folder), service_workers=service_workers)
     if service_workers == "allow":
         tab.evaluate("navigator.serviceWorker.ready.then(() => {})")

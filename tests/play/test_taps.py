@@ -135,7 +135,7 @@ def test_the_keyboard_plays_in_portuguese(visit, either):
     for key, targets in zip(itertools.cycle(["Enter", "Escape"]), (9, 0, 9), strict=False):
         large.press(key)
         expect(tab.locator(".target")).to_have_count(targets)
-    for key in ("ArrowUp", "ArrowUp", "ArrowLeft", "Space"):
+    for key in ("ArrowLeft", "ArrowUp", "ArrowLeft", "Space"):  # the tray is beside the board
         tab.keyboard.press(key)
     expect(tab.figure("plies_left")).to_have_text("58")
     expect(tab.button("b2: sua peça grande")).to_be_focused()

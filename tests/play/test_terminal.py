@@ -102,6 +102,9 @@ def test_each_ending_is_explained():
     assert "You win the round with a1-b1-c1" in news(scripted("S@a3 S@b3", "S@a1 S@b1 M@c1"))
     assert "AI wins the round with a3-b3-c3" in news(scripted("S@a3 S@b3 M@c3", "S@a1 S@b1 M@a2"))
     assert "You uncovered the AI's line a3-b3-c3" in news(
+        scripted("S@a3 S@b3 M@c3", "S@c2 L@a3 S@b1 a3-c1")
+    )
+    assert "You made a line, but you also uncovered the AI's line a3-b3-c3" in news(
         scripted("S@a3 S@b3 M@c3", "S@a1 L@a3 S@b1 a3-c1")
     )
     assert "AI uncovered your line a1-b1-c1" in news(scripted("L@a1 S@a3 a1-a2", "S@a1 S@b1 M@c1"))
@@ -113,7 +116,7 @@ def against(rival, monkeypatch):
     """The flags for an opponent that plays these moves."""
 
     def flags(moves):
-        monkeypatch.setattr("gobblers.cli.play.load_player", lambda *_, **__: rival(moves))
+        monkeypatch.setattr("gobblers.cli.flags.load_player", lambda *_, **__: rival(moves))
         return "--player", "rival"
 
     return flags

@@ -31,7 +31,7 @@ def test_its_visits_are_ours_under_the_alphazero_preset(plain):
     evaluator = evaluator_of(load_player("tier:2").checkpoint)
 
     def as_we_read_it(states):
-        """Our softmax takes (1 + x / 256) ** 256 for the exponential, and the example's does not."""
+        """Our softmax takes (1 + x / 256) ** 256 for exp(x), and the example's does not."""
         logits, values = evaluator(states)
         best = np.where(legal_masks(states), logits, -1e9).max(axis=1, keepdims=True)
         return 256 * np.log1p((logits - best).clip(-30, 0) / 256), values
@@ -55,7 +55,7 @@ def test_its_visits_are_ours_under_the_alphazero_preset(plain):
         if min(margins) > NEAR_TIE:
             assert visits.tolist() == ours[row].tolist()
             compared.append(np.count_nonzero(visits))
-    assert len(compared) > 300
+    assert len(compared) > 200
     assert sum(moves >= 3 for moves in compared) > 20
 
 

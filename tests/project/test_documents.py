@@ -15,9 +15,11 @@ import safetensors.numpy
 from helpers import ROOT, copy_source, python_with
 from nbclient import NotebookClient
 
-from gobblers.agents import load_player
+from benchmarks.stand_in import simulated_log
+from gobblers.agents import Ladder, load_player
 from gobblers.training import load_settings
-from tools import reference
+from gobblers.training.evaluation import people_report
+from tools import pictures, reference
 
 PAGES = [
     ROOT / "README.md",
@@ -62,6 +64,36 @@ def test_the_tutorials_commands_run(solver, cli, tmp_path, monkeypatch):
     assert len(commands) == 8
     for words in map(shlex.split, commands):
         assert cli(*words, *small.get(words[0], "").split()).code == 0
+
+
+@pytest.mark.extended
+def test_the_manual_goes_from_a_simulated_players_rounds_to_a_retuned_site(
+    solver, cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tiers.md").read_text(), re.DOTALL)
+    commands = [shlex.split(line)[1:] for block in blocks for line in block.splitlines()]
+    assert len(commands) == 5
+    for words in commands:
+        if "rounds.jsonl" in words and not Path("rounds.jsonl").exists():
+            simulated_log(Path("rounds.jsonl"), "lookahead:1", Ladder.load("easy"), 300)
+        small = ["--games", 20, "--positions", 20] if words[0] == "tiers" else []
+        assert cli(*words, *small).code == 0
+    assert Ladder.load("retuned").digest in Path("site/ladder.json").read_text()
+
+
+@pytest.mark.extended
+def test_a_command_draws_every_picture_that_the_manual_shows(tmp_path, home):
+    pictures.draw_all(tmp_path)
+    shown = {name for page in PAGES for name in re.findall(r"pictures/([\w.-]+)", page.read_text())}
+    assert {file.name for file in tmp_path.iterdir()} == shown
+    assert (tmp_path / "search.svg").read_text() == (pictures.PICTURES / "search.svg").read_text()
+
+
+def test_the_reference_shows_a_round_that_counts(tmp_path):
+    (line,) = re.findall(r"```json\n(.*?)```", (ROOT / "docs/reference.md").read_text(), re.DOTALL)
+    (tmp_path / "r.jsonl").write_text(line)
+    assert people_report(tmp_path / "r.jsonl").rounds == 1
 
 
 def test_links_lead_somewhere():

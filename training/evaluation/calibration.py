@@ -60,8 +60,8 @@ def calibrate(
     `human` should win each percentage of `chances`: at streak 0, 1 and so on, and the last at all
     higher streaks. 0 is the net at its best. `starter="human"` is for a game in which the person
     starts every round. `ladder` is one to make again: its chances and its starter are then the
-    defaults, and `human` may be its `tier:N`. `model` and `device` are as in `load_player`. It logs a
-    chance that is out of reach, and a tier that is rated no higher than the one before.
+    defaults, and `human` may be its `tier:N`. `model` and `device` are as in `load_player`. It
+    logs a chance that is out of reach, and a tier that is rated no higher than the one before.
     """
     games = validated("games", games, GameCount)
     rng = np.random.default_rng([seed, _RANDOM_STREAM])

@@ -100,9 +100,10 @@ function carryOverRuns() {
     write("default:best", { best: storedBest("portable") });
   }
   const offered = site.ladders.map(({ key }) => key);
-  const formerKeys = [...offered.slice(1), ...(offered[0] === "default" ? ["portable"] : [])];
-  for (const key of formerKeys) {
-    const run = isAtStake(savedRun()) ? null : read(`${key}:run`, understood);
+  const portable = offered[0] === "default" ? [{ key: "portable", name: "default" }] : [];
+  for (const { key, name } of [...site.ladders.slice(1), ...portable]) {
+    if (isAtStake(savedRun())) break;
+    const run = read(`${key}:run`, (stored) => understood({ ladder: name, ...stored }));
     if (run && isAtStake(run) && saveRun(run)) remove(`${key}:run`);
   }
 

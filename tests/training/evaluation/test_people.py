@@ -151,6 +151,12 @@ def test_a_fit_finds_a_blends_own_levels_and_narrows_with_more_rounds(solver, tm
     assert large.second.high - large.second.low < (small.second.high - small.second.low) / 2
 
 
+def test_a_fit_tells_a_strong_and_careless_player_from_a_weak_one(solver, tmp_path):
+    log = simulated_log(tmp_path / "r.jsonl", "blend:3/3/0.3", Ladder.load(), 4000)
+    stand_in = fit_stand_in(log)
+    assert (stand_in.lapses >= 0.2, stand_in.starting.level > 2.3) == (True, True)
+
+
 def test_too_few_rounds_are_refused_with_the_reason(log_of, refused, tmp_path):
     log = log_of(*[line()] * 40, *[line(practice=True)] * 9)
     error = refused("tiers", "champion", "--for", log, "--out", tmp_path / "new")
@@ -188,7 +194,9 @@ def test_retuning_keeps_the_ladders_order_and_its_starter(solver, cli, tmp_path)
     assert (new.starter, [tier.chance for tier in new.tiers]) == ("human", [80, 40])
 
 
-@pytest.mark.parametrize("spec", ["blend:5", "blend:1/2/3", "blend:1,5", "blend:-1", "blend:/"])
+@pytest.mark.parametrize(
+    "spec", ["blend:5", "blend:1/2/3", "blend:1/2/0/0", "blend:1,5", "blend:-1", "blend:/"]
+)
 def test_a_bad_blend_is_refused(spec):
     with pytest.raises(GobblersError, match="one or two levels from 0 to 4"):
         load_player(spec)
