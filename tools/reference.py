@@ -1,6 +1,7 @@
 """Writes `docs/reference.md` from the docstrings of the public names. `make docs` calls it."""
 
 import dataclasses
+import functools
 import importlib
 import inspect
 from collections.abc import Iterator
@@ -89,10 +90,10 @@ def _members(kind: type) -> Iterator[str]:
     ours = [base for base in kind.__mro__ if base.__module__.startswith("gobblers")]
     for name in dict.fromkeys(name for base in ours for name in vars(base) if name[0] != "_"):
         member = getattr(kind, name, None)
-        if inspect.isroutine(member):
-            yield f"- {_call(name, member)} {_one_line(inspect.getdoc(member))}".rstrip()
-        elif isinstance(member, property):
+        if isinstance(member, property | functools.cached_property):
             yield f"- `{name}` {_one_line(member.__doc__)}"
+        elif inspect.isroutine(member):
+            yield f"- {_call(name, member)} {_one_line(inspect.getdoc(member))}".rstrip()
 
 
 def _entry(name: str, value: Any) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """How the learner schedules, steps, saves and restores an optimiser, ours or any user's.
 
-It goes by torch's protocols alone, which `docs/extending.md` lists.
+It goes by torch's protocols alone, which `docs/reference.md` lists.
 """
 
 import contextlib

@@ -10,15 +10,16 @@ import pytest
 import torch
 from helpers import ROOT, VECTORS, random_states, states
 
-from benchmarks import cores, jax_rules, mctx_train, step, train
+from benchmarks import cores, jax_rules, mctx_train, stand_in, step, train
 from benchmarks.mctx_search import Tuning, _moves, make_net, safe_moves
 from benchmarks.search import DEFAULT_NET, equal_budget, mistake_rate, ours, theirs
-from gobblers.agents import Checkpoint, NetPlayer
+from gobblers.agents import Checkpoint, Ladder, NetPlayer, load_player
 from gobblers.agents.network import Net
 from gobblers.env import legal_masks, observe, play_moves
 from gobblers.env.batch import outcomes, two_ply_values
 from gobblers.env.rules import best_moves
 from gobblers.training.evaluation import census_positions, match
+from tools import results
 
 pytestmark = pytest.mark.extended
 
@@ -124,3 +125,30 @@ def test_each_users_model_trains_and_is_examined(name, solver, tmp_path):
     arm = arm._replace(program=(*arm.program, "--preset", "smoke"))
     found = train.measure_run(arm, tmp_path / "run", seed=0, positions=200)
     assert 0 < found["exam"] < found["bare_exam"] <= 1
+
+
+def test_the_stand_ins_benchmark_finds_small_misses_for_a_simulated_player(solver, tmp_path):
+    log = stand_in.simulated_log(tmp_path / "r.jsonl", "lookahead:3", Ladder.load(), 2000)
+    misses = stand_in.misses(load_player("lookahead:3"), log, seed=0)
+    assert (len(misses), max(misses) < 10) == (5, True)
+    assert max(stand_in.misses(load_player("casual"), log, seed=0)) > 20  # it is another player's
+
+
+def test_the_champions_benchmark_near_the_limit_runs_small(solver):
+    command = [sys.executable, "-m", "benchmarks.limit", "--positions", "2000", "--timed", "1"]
+    found = json.loads(subprocess.check_output(command, cwd=ROOT, text=True).splitlines()[-1])
+    assert (found["positions"], found["mistakes"]) == (2000, 0)
+
+
+def test_a_comparison_is_kept_in_the_form_that_the_pictures_read(
+    solver, cli, tmp_path, monkeypatch
+):
+    columns = (results.RESULTS / "ablations.csv").read_text().splitlines()[0]
+    monkeypatch.setattr(results, "RESULTS", tmp_path)
+    monkeypatch.setattr(results, "_BASELINE_SIZES", {"alphazero": 100})
+    small = ("--grid", "preset=smoke", "--seeds", 2, "--positions", 100, "--last-only")
+    assert cli("compare", *small, "--out", tmp_path / "runs").code == 0
+    results.ablations(tmp_path / "runs")
+    header, row = (tmp_path / "ablations.csv").read_text().splitlines()
+    assert (header, 1 < float(row.split(",")[1]) < 40) == (columns, True)
+    assert json.loads((tmp_path / "untrained.json").read_text())["alphazero"]["exam"] > 0.5
