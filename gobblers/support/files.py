@@ -148,6 +148,8 @@ def writing(path: Path) -> Iterator[None]:
 def check_writable(folder: Path) -> None:
     """Refuse a folder that cannot be made or filled, before the work that would fill it."""
     with writing(folder):
+        with contextlib.suppress(FileNotFoundError):
+            folder.lstat()  # which fails for a name that the system does not allow
         nearest = next(above for above in (folder, *folder.parents) if os.path.lexists(above))
         tempfile.TemporaryFile(dir=nearest).close()
 

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -95,13 +96,14 @@ def test_a_closed_pipe_stops_answers_but_lets_files_be_finished(solver, cli, tmp
         sizes = "--games", 4, "--positions", 50
         return "evaluate", "casual", "lookahead:1", "--only", "exam", "arena", *sizes, *files
 
+    def without_ids(name):
+        return re.sub(r'"id": "\w+"', "", (tmp_path / name).read_text())
+
     assert cli(*command("whole")).code == 0
     cut = into_a_closed_pipe(*command("cut"))
     assert (cut.returncode, b"Traceback" in cut.stderr) == (141, False)
     for suffix in ("jsonl", "txt"):
-        assert (tmp_path / f"cut.{suffix}").read_text() == (
-            tmp_path / f"whole.{suffix}"
-        ).read_text()
+        assert without_ids(f"cut.{suffix}") == without_ids(f"whole.{suffix}")
     endless = [sys.executable, "-c", f"while True: print({START!r})"]
     with subprocess.Popen(endless, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as source:
         stopped = into_a_closed_pipe("move", "--player", "random", stdin=source.stdout, timeout=120)

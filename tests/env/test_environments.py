@@ -118,7 +118,7 @@ def test_an_illegal_action_forfeits_or_raises(name, action):
 
 def test_a_streak_alternates_the_starter_and_ends_with_a_loss():
     ai = Scripted("S@a3 S@b3  S@a3 S@b3 M@a2  S@a3 S@b3 M@c3")
-    env = StreakEnv(types.SimpleNamespace(opponent=lambda _: ai))
+    env = StreakEnv(types.SimpleNamespace(opponent=lambda _: ai, starter="alternate"))
     steps = []
     env.reset()
     for move in ("L@a1", "L@b1", "M@c1") * 2 + ("L@a1", "L@b1", "M@a2"):

@@ -4,6 +4,7 @@ import functools
 import http.server
 import json
 import os
+import re
 import shutil
 import threading
 
@@ -132,14 +133,16 @@ def visit(chromium):
     """
     faults = []
 
+    def is_a_fault(message):
+        """The browser also logs each file and worker that it could not fetch, which tests cause."""
+        return message.type == "error" and not re.search("to load|when fetching", message.text)
+
     def open_one(url, beside=None, prepare=lambda page: None, settle=True, page="", **options):
         options = {"reduced_motion": "reduce", "service_workers": "block"} | options
         address = url + page
         page = (beside.context if beside else chromium.new_context(**options)).new_page()
         page.on("pageerror", faults.append)
-        page.on(
-            "console", lambda m: m.type == "error" and "to load" not in m.text and faults.append(m)
-        )
+        page.on("console", lambda message: is_a_fault(message) and faults.append(message))
         page.on(
             "request", lambda r: r.url.removeprefix("blob:").startswith(url) or faults.append(r.url)
         )

@@ -165,13 +165,21 @@ def test_try_again_fetches_a_net_that_failed_and_the_ai_then_answers(visit, eith
 
 @pytest.mark.parametrize("answer", [None, "<html>Bad gateway</html>"])
 def test_a_failed_first_load_says_so_and_can_be_tried_again(answer, visit, either):
+    failures = []
+
     def fail(route):
         if answer:
             route.fulfill(status=502, body=answer)
         else:
             route.abort()
+        failures.append(route)
 
-    tab = visit(either, prepare=lambda p: p.route("**/site-*.json", fail, times=1), settle=False)
+    # The page tries once more by itself, since a cache may have served a release that is gone.
+    tab = visit(either, prepare=lambda p: p.route("**/site-*.json", fail, times=2), settle=False)
+    for _ in range(400):
+        if len(failures) < 2:
+            tab.wait_for_timeout(50)
+    assert len(failures) == 2
     expect(tab.get_by_role("alert")).to_contain_text("The game could not be loaded.")
     expect(tab.get_by_role("button")).to_have_count(0)
     tab.get_by_role("link").click()

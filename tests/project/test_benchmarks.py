@@ -1,5 +1,6 @@
 """The peer's side of the search benchmark plays our game with our net."""
 
+import csv
 import json
 import os
 import subprocess
@@ -150,5 +151,5 @@ def test_a_comparison_is_kept_in_the_form_that_the_pictures_read(
     assert cli("compare", *small, "--out", tmp_path / "runs").code == 0
     results.ablations(tmp_path / "runs")
     header, row = (tmp_path / "ablations.csv").read_text().splitlines()
-    assert (header, 1 < float(row.split(",")[1]) < 40) == (columns, True)
+    assert (header, 1 < float(next(csv.reader([row]))[1]) < 40) == (columns, True)
     assert json.loads((tmp_path / "untrained.json").read_text())["alphazero"]["exam"] > 0.5

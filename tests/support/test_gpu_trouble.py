@@ -37,6 +37,7 @@ def pretend(patch, cards=0, card=(9, 0), built="13.0", driver="13.0", error=None
     patch.setattr(torch.cuda, "is_available", lambda: cards > 0)
     patch.setattr(torch.cuda, "device_count", lambda: cards)
     patch.setattr(torch.cuda, "get_device_capability", lambda _: card)
+    patch.setattr(torch.cuda, "get_device_name", lambda _: "a pretended card")
     patch.setattr(torch.backends.mps, "is_available", lambda: mps)
     patch.setattr(torch.version, "cuda", built)
     patch.setattr(devices, "trial_failure", lambda _: error)
