@@ -25,6 +25,7 @@ from gobblers.support.settings import validated
 
 UNFINISHED = ".unfinished"  # the suffix of a file that is still being written
 LOCK = ".lock"  # the file by which a folder is `claimed`
+_SECONDS_FOR_A_TURN = 30.0
 MAX_LINE = 1000  # characters, and so the longest position or move
 _MAX_TEXT_BYTES = 1 << 20  # far more than any settings or ladder need
 _LONGEST_CAUSE = 100  # characters of the TOML parser's error in a message
@@ -205,6 +206,21 @@ def remove_unfinished(folder: Path, name: str = "*", *, below: bool = True) -> N
     search = folder.rglob if below else folder.glob
     for leftover in search(f".{name}.*{UNFINISHED}"):
         leftover.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(lock_file: Path) -> Iterator[None]:
+    """Take turns with other processes at a brief job, and refuse if the turn never comes.
+
+    On a file system without `flock`, a lock file that was copied there looks held for good.
+    """
+    try:
+        lock = filelock.FileLock(lock_file, timeout=_SECONDS_FOR_A_TURN).acquire()
+    except filelock.Timeout:
+        advice = "if none does, delete it"
+        raise GobblersError(f"another process holds {quote(lock_file)}; {advice}") from None
+    with lock:
+        yield
 
 
 @contextlib.contextmanager

@@ -5,8 +5,6 @@ import itertools
 import json
 from pathlib import Path
 
-import filelock
-
 from gobblers.support import files
 from gobblers.support.errors import GobblersError, expecting, log, quote
 
@@ -48,7 +46,7 @@ def _first_that_is_ours(path: Path, content: bytes, record: dict[str, list[str]]
 def write_output(path: Path, content: bytes) -> Path:
     """Write a file, and return its path. If someone else's is there, ours gets a numbered name."""
     folder = path.parent
-    with files.writing(folder), filelock.FileLock(folder / f"{_RECORD}.lock"):
+    with files.writing(folder), files.locked(folder / f"{_RECORD}.lock"):
         record = _read_record(folder)
         ours = _first_that_is_ours(path, content, record)
         for name in (ours.name, _RECORD):

@@ -171,7 +171,8 @@ class Job:
             try:
                 lock.acquire(timeout=0)
             except filelock.Timeout:
-                log.info(f"Waiting for another comparison, which is at {quote(self.folder)}.")
+                advice = f"if none is, delete {quote(self.folder / _LOCK)}"
+                log.info(f"Waiting for another comparison, which is at this run; {advice}.")
                 lock.acquire()
         with contextlib.ExitStack() as stack:
             stack.callback(lock.release)

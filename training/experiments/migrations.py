@@ -13,8 +13,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.support import files
 from gobblers.support.errors import GobblersError, expecting, log, quote
@@ -217,7 +215,7 @@ def migrate(out: Path) -> None:
             cards[record.parent] = card
     if not cards:
         return
-    with files.writing(out), filelock.FileLock(out / files.LOCK):
+    with files.writing(out), files.locked(out / files.LOCK):
         for folder, card in cards.items():
             if not (folder / SCORECARD).exists():
                 card.save(folder)

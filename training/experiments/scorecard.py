@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import filelock
-
 from gobblers.agents.checkpoint import Checkpoint
 from gobblers.agents.mcts.evaluator import is_module
 from gobblers.agents.mcts.settings import SearchSettings
@@ -145,7 +143,7 @@ class Scorecard:
     def _locked(self) -> Iterator[None]:
         with files.writing(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(self.folder / _LOCK):
+            with files.locked(self.folder / _LOCK):
                 yield
 
     def _read(self) -> Card:

@@ -337,6 +337,7 @@ def test_without_flock_a_living_job_is_named_by_its_lock_and_a_killed_one_locks_
     smoke_run, tmp_path, cli, monkeypatch
 ):
     folder = shutil.copytree(smoke_run, tmp_path / "run", ignore=shutil.ignore_patterns(".lock"))
+    monkeypatch.setattr("gobblers.support.files._SECONDS_FOR_A_TURN", 0.1)
     missing = OSError(errno.ENOSYS, "Function not implemented")
     monkeypatch.setattr(fcntl, "flock", lambda *_: raiser(missing)())
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -349,3 +350,4 @@ def test_without_flock_a_living_job_is_named_by_its_lock_and_a_killed_one_locks_
             holder.kill()
     done = cli("train", "--out", folder, "--resume")
     assert done.code == 0, done.err
+    assert ".json.lock'; if none does, delete it" in done.err  # the picture's, which was copied
