@@ -122,6 +122,7 @@ class Tiers(WithNets, Reporting):
             both_seats = (self.starter or given.starter) == "alternate"
             stand_in = fit_stand_in(people, seed=self.seed, both_seats=both_seats)
             log.info(people.summary())
+            log.info(f"The stand-in for these people is the simulated player {stand_in.spec}.")
             human: Player | None = load_player(stand_in.spec)
         else:
             human = self._load_human(given)
@@ -212,3 +213,4 @@ def _save_plot(figure: "Figure", path: Path) -> None:
     """Write a plot into a file, in the format that its suffix names."""
     with replacing(path) as file:
         figure.savefig(file, format=path.suffix.removeprefix(".").lower())
+    log.info(f"The plot is {path}.")

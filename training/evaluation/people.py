@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import statistics
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -73,7 +74,7 @@ def _check_ladder(recorded: Round, ladder: Ladder, is_given: bool) -> None:
     elif not recorded.ladder:
         raise _LeftOutError("against no ladder")
     elif recorded.ladder not in {ladder.digest, ladder.name}:
-        raise _LeftOutError("against another ladder (see those with its --ladder)")
+        raise _LeftOutError("against another ladder (give that one as --ladder)")
 
 
 def _counted(recorded: Round, ladder: Ladder, is_given: bool) -> CountedRound:
@@ -116,6 +117,18 @@ def _most_played_shipped(rounds: Iterable[Round]) -> Ladder:
     return max(shipped, key=lambda ladder: named[ladder.digest] + named[ladder.name])
 
 
+def _ladders_named(rounds: Iterable[Round], played: Ladder) -> str:
+    """A sentence on the other ladder that the rounds name most, or nothing if they name none."""
+    ours = {played.digest, played.name}
+    others = [each.ladder for each in rounds if each.ladder and each.ladder not in ours]
+    if not others:
+        return ""
+    return (
+        f" The log names the ladder {quote(statistics.mode(others))}, and this one is "
+        f"{played.name or played.digest}; an edit of its tiers makes a ladder another one."
+    )
+
+
 def _log_bad_lines(bad_lines: list[str]) -> None:
     for fault in bad_lines[:_BAD_LINES_LOGGED]:
         log.warning(fault)
@@ -150,7 +163,8 @@ def read_people(path: AnyPath, ladder: Ladder | None = None) -> People:
             left_out[str(reason)] += 1
     people = People(played, counted, dict(left_out.most_common()), bad_lines)
     if not counted:
-        raise GobblersError(f"{quote(path)} has no usable rounds. {people.summary()}")
+        reasons = people.summary() + _ladders_named(rounds, played)
+        raise GobblersError(f"{quote(path)} has no usable rounds. {reasons}")
     return people
 
 

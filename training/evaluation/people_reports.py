@@ -6,6 +6,7 @@ import numpy as np
 
 from gobblers.agents.ladder import Ladder
 from gobblers.agents.tier import Tier
+from gobblers.env.streak import human_starts
 from gobblers.support.display import Table, Tabular
 from gobblers.support.files import AnyPath
 from gobblers.training.evaluation.losses import CAUSES, count_losses
@@ -41,18 +42,26 @@ class PeopleReport(Tabular):
     rating: Rating
     """Of all of them together, on the scale of `ladder_rating`."""
     streaks: StreakReport
-    """As they follow from the shares won. A pairing that the log lacks counts as lost."""
+    """As they follow from the shares won, up to the first pairing that the log lacks."""
+    is_cut_short: bool
+    """Whether runs get as far as such a pairing. The mean streak is then a lower bound."""
     losses: dict[str, int]
     """The rounds that they did not win, by the cause."""
 
     def tables(self) -> list[Table]:
         """The rounds that count, the pairings, the rating, the streaks, and how they lose."""
         counts = [("that count", f"{self.rounds:,}")]
-        counts += [(reason, f"{count:,}") for reason, count in self.left_out.items()]
+        counts += [(f"left out: {why}", f"{count:,}") for why, count in self.left_out.items()]
         if self.bad_lines:
-            counts.append(("on bad lines", f"{len(self.bad_lines):,}"))
-        strength = (self.rating, format_mean_streak(self.streaks.mean_streak))
-        reached = [(streak, f"{share:.1%}") for streak, share in enumerate(self.streaks.reached)]
+            counts.append(("left out: on bad lines", f"{len(self.bad_lines):,}"))
+        mean_streak = format_mean_streak(self.streaks.mean_streak)
+        reached = [
+            (str(streak), f"{share:.1%}") for streak, share in enumerate(self.streaks.reached)
+        ]
+        if self.is_cut_short:
+            mean_streak = f"at least {mean_streak}"
+            reached.append((f"{len(reached)} and up", "unknown: the log lacks those rounds"))
+        strength = (self.rating, mean_streak)
         return [
             Table(f"The log, for the ladder {self.ladder}", ("Rounds", ""), counts),
             self._pairing_table(),
@@ -97,11 +106,7 @@ def people_report(
     ladder = people.ladder
     results = people.results()
     won = {pairing: rate_of(np.array(each) > 0) for pairing, each in results.items()}
-
-    def chance_against(tier: Tier, starts: bool) -> float:
-        pairing = Pairing(ladder.tier_number(tier.first_streak), starts)
-        return won[pairing].rate if pairing in won else 0.0
-
+    streaks, is_cut_short = _streaks(won, ladder)
     return PeopleReport(
         ladder=ladder.name or ladder.digest,
         rounds=len(people.rounds),
@@ -109,9 +114,27 @@ def people_report(
         bad_lines=people.bad_lines,
         pairings=[PairingReport(*each, won[each], _ordered(ladder, each)) for each in results],
         rating=_rating(results, ladder, games),
-        streaks=streaks_by(chance_against, ladder),
+        streaks=streaks,
+        is_cut_short=is_cut_short,
         losses=count_losses(people.rounds),
     )
+
+
+def _streaks(won: dict[Pairing, Rate], ladder: Ladder) -> tuple[StreakReport, bool]:
+    """The streaks as far as the log tells them, and whether some runs go on beyond that."""
+
+    def chance_against(tier: Tier, starts: bool) -> float:
+        pairing = Pairing(ladder.tier_number(tier.first_streak), starts)
+        return won[pairing].rate if pairing in won else 0.0  # which makes the mean a lower bound
+
+    least = streaks_by(chance_against, ladder)
+    for streak, share in enumerate(least.reached):
+        if Pairing(ladder.tier_number(streak), human_starts(streak, ladder.starter)) not in won:
+            known = StreakReport(
+                least.chances[:streak], least.reached[: streak + 1], least.mean_streak
+            )
+            return known, share > 0
+    return least, False
 
 
 def _ordered(ladder: Ladder, pairing: Pairing) -> float | None:

@@ -135,8 +135,7 @@ def fit_stand_in(
     """
     people = as_people(rounds, ladder)
     seats = (True, False) if both_seats else (True,)
-    for starts in seats:
-        _check_enough(people, starts)
+    _check_enough(people, seats)
     trials = {
         lapses: [_SeatTrial(people, starts, lapses, seed) for starts in seats] for lapses in _LAPSES
     }
@@ -150,12 +149,16 @@ def fit_stand_in(
     return StandIn(spec, starting=fits[0], second=fits[-1], lapses=lapses)
 
 
-def _check_enough(people: People, starts: bool) -> None:
-    count = sum(counted.pairing.human_starts == starts for counted in people.rounds)
-    if count < LEAST_ROUNDS:
-        starter = "the person" if starts else "the tier"
-        needed = f"a fit needs {LEAST_ROUNDS} rounds that {starter} started"
-        raise GobblersError(f"too few rounds: {needed}, and has {count}. {people.summary()}")
+def _check_enough(people: People, seats: tuple[bool, ...]) -> None:
+    """Refuse a log that has too few rounds in any of these seats, and name each such seat."""
+    lacks = []
+    for starts in seats:
+        count = sum(counted.pairing.human_starts == starts for counted in people.rounds)
+        if count < LEAST_ROUNDS:
+            starter = "the person" if starts else "the tier"
+            lacks.append(f"{LEAST_ROUNDS} rounds that {starter} started, and has {count}")
+    if lacks:
+        raise GobblersError(f"too few rounds: a fit needs {'; '.join(lacks)}. {people.summary()}")
 
 
 class _SeatTrial:

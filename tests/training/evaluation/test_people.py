@@ -64,6 +64,22 @@ def test_a_loss_gets_its_cause_in_either_colour(moves, cause, log_of):
     assert {name: count for name, count in losses.items() if count} == {cause: 2}
 
 
+def test_streaks_end_where_the_log_does_and_are_not_taken_for_losses(log_of, cli):
+    log = log_of(line(), line(), line(), line(MISSES_A_THREAT))
+    report = people_report(log)
+    assert (report.streaks.chances, report.streaks.reached) == ([0.75], [1, 0.75])
+    shown = cli("tiers", "--for", log).out
+    assert ("at least 0.75" in shown, "unknown" in shown, " 0.0%" in shown) == (True, True, False)
+    assert not people_report(log_of(line(MISSES_A_THREAT))).is_cut_short
+    without_the_first = people_report(log_of(line(light="tier:3")))
+    assert (without_the_first.streaks.chances, without_the_first.is_cut_short) == ([], True)
+
+
+def test_a_log_of_another_ladder_is_refused_with_both_names(log_of):
+    with pytest.raises(GobblersError, match="names the ladder '0123abcd', and this one is default"):
+        people_report(log_of(line(ladder="0123abcd")))
+
+
 def test_each_real_round_against_the_ladder_counts_once(log_of):
     gentle = Ladder.load("gentle").digest
     log = log_of(
