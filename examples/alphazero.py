@@ -219,7 +219,7 @@ def train(minutes: float, seed: int, scorecard: Scorecard | None = None) -> Net:
             score = score_without_search(net, "casual", games=400)
             print(f"{seconds:4.0f} s   loss {loss:.2f}   {score:.0%} against casual", flush=True)
             if scorecard:
-                scorecard.add(net, seconds=seconds, brief=seconds < 60 * minutes)
+                scorecard.add(net, seconds=seconds)
     return net
 
 

@@ -29,7 +29,8 @@ class Export(WithNets):
     onnx: File | None = None
     """Write the player's net to this file. It maps `observations` to `logits` and `values`."""
     web: Folder | None = None
-    """Write the site into this folder: with both shipped ladders, or your own from --ladder."""
+    """Write the site into this folder. It offers both shipped ladders, and begins with the one
+    that --ladder names; or it offers only your own from --ladder."""
     vectors: File | None = None
     """Write positions with each tier's probabilities to this .jsonl file, to test a port of
     --ladder to another language."""

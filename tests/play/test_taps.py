@@ -217,3 +217,11 @@ def test_the_arrow_keys_follow_the_layout(size, start, keys, end, visit, site):
     for key in keys.split():
         tab.keyboard.press(f"Arrow{key}")
     expect(tab.place(end)).to_be_focused()
+
+
+def test_the_first_arrow_key_leads_to_the_board(visit, site):
+    tab = visit(site)
+    tab.keyboard.press("ArrowDown")
+    expect(tab.place("b2")).to_be_focused()
+    tab.keyboard.press("ArrowDown")
+    expect(tab.place("b1")).to_be_focused()

@@ -20,6 +20,7 @@ Measure = Literal[
     "exam_mistakes", "deep_mistakes", "drawn_mistakes", "bare_mistakes", "bare_takes_wins"
 ]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
+RISING_COSTS = ("iteration", "seconds", "positions", "simulations", "flops")
 Count = Annotated[int, pydantic.Field(ge=0)]
 Amount = Count | Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)]
 _SEED_FOLDER = re.compile(r"seed-([0-9]{1,19})")
@@ -73,6 +74,7 @@ class Card:
     usual: Conditions  # those that were last asked for
     rows: list[Row] = dataclasses.field(default_factory=list)
     is_finished: bool = False
+    is_open_ended: bool = False  # a user's own program fills it, and never says that it has ended
     failure: str | None = None
     made_by: Annotated[tuple[Provenance, ...], pydantic.Field(min_length=1)] = (UNKNOWN,)
     code: dict[str, str | None] = dataclasses.field(default_factory=dict)  # the user's, by part

@@ -70,6 +70,8 @@ class Arm:
     """The seed of each curve. A run has none unless its folder is named `seed-N`."""
     label: str
     """Its name, and in brackets whatever else sets it apart, such as other code."""
+    has_our_search: bool
+    """Whether its players were examined at the report's budget. If not, they played as they are."""
     made_by: list[Provenance]
     """The versions, digests and cores of its runs, each once."""
 
@@ -141,10 +143,12 @@ class Comparison(Tabular):
             )
             for arm in arms
         ]
-        title = (
-            f"The last nets at {self.simulations} simulations, in percent, with 95% intervals\n"
-            "All are mistakes but the last, which is wins on the spot taken. Bare is no search."
-        )
+        title = f"Mistakes of the last nets at {self.simulations} simulations, in percent"
+        if self.seeds > 1:
+            title += ", with 95% intervals"
+        title += "\nBare means without search. Bare wins are the wins on the spot that a net takes."
+        if unsearched := [arm.label for arm in arms if not arm.has_our_search]:
+            title += f"\nThese play as they are, without our search: {', '.join(unsearched)}"
         headings = ("Arm", *HEADINGS.values())
         cost_headings = ("Arm", "Seeds", "Seconds", "Simulations", "FLOPs", "Cores", "Our code")
         left_out = [(arm, "" if seed is None else seed, why) for arm, seed, why in self.left_out]

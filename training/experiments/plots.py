@@ -111,6 +111,8 @@ def plot_comparison(comparison: Comparison, measure_name: str, against: Sequence
     title = "Means over the seeds, with 95% intervals"
     if comparison.seeds == 1:
         title = "One seed, so no intervals"
+    if unsearched := [arms[n].label for n in numbers if not arms[n].has_our_search]:
+        title += f"\nWithout our search: {', '.join(unsearched)}"
     if missing := [arm.label for number, arm in enumerate(arms) if number not in lines]:
         title += f"\nWithout such figures: {', '.join(missing)}"
     figure.suptitle(title, parse_math=False)

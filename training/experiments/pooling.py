@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gobblers.env.rules_digest import rules_digest
 from gobblers.support.digest import digest_of
 from gobblers.training.evaluation.statistics import Mean, half_width_of, mean_of
-from gobblers.training.experiments.card import Card, Conditions, Row
+from gobblers.training.experiments.card import RISING_COSTS, Card, Conditions, Row
 from gobblers.training.experiments.comparison import COSTS, FINAL_KEYS, Arm, Point, shortened
 from gobblers.training.runs.provenance import distinct, trainer_digest
 
@@ -132,13 +132,28 @@ def _point(row: Row) -> Point:
     )
 
 
-def reason_to_leave_out(entry: Entry, wanted: Conditions) -> str | None:
-    """Why a run can be in no mean under these conditions, or None if it can."""
+def _is_far_behind(entry: Entry, other: Entry) -> bool:
+    """Whether a run has got less than half as far as another seed, by each cost that both give."""
+    if entry.arm != other.arm or origin_of(entry.card) != origin_of(other.card):
+        return False
+    ours, theirs = (dataclasses.asdict(each.card.rows[-1].costs) for each in (entry, other))
+    shared = [name for name in RISING_COSTS if None not in (ours[name], theirs[name])]
+    return bool(shared) and all(2 * ours[name] < theirs[name] for name in shared)
+
+
+def reason_to_leave_out(entry: Entry, wanted: Conditions, others: list[Entry]) -> str | None:
+    """Why a run can be in no mean with the `others` under these conditions, or None if it can.
+
+    A user's own program may have crashed or still be running, which only its costs can show.
+    """
     card = entry.card
     if card.failure is not None:
         return card.failure
     if not card.is_finished:
         return "it is unfinished"
+    begun = [other for other in others if other.card.rows]
+    if card.is_open_ended and card.rows and any(_is_far_behind(entry, other) for other in begun):
+        return "it seems unfinished, since another seed has trained more than twice as much"
     rows = entry.rows(wanted)
     if rows and rows[-1].costs == card.rows[-1].costs:
         return None
@@ -164,6 +179,7 @@ def pooled(entries: list[Entry], wanted: Conditions) -> dict[str, Arm]:
             differences={},
             seeds=list(last),
             label=_label(name, origin, runs[0].card, pools),
+            has_our_search=all(row.conditions.budget is not None for row in last.values()),
             made_by=list(dict.fromkeys(each for run in runs for each in run.card.made_by)),
         )
         if baseline is None:

@@ -76,7 +76,7 @@ def summed_up(
     shown: list[Entry], everything: list[Entry], wanted: Conditions, out: Path
 ) -> Comparison:
     """The comparison of the `shown` runs. It writes their differences, and the rows of all."""
-    reasons = [reason_to_leave_out(entry, wanted) for entry in shown]
+    reasons = [reason_to_leave_out(entry, wanted, shown) for entry in shown]
     usable = [entry for entry, reason in zip(shown, reasons, strict=True) if reason is None]
     left_out = [
         (entry.arm, entry.seed, reason)
@@ -149,4 +149,7 @@ def report(
         raise unknown("arm", baseline, names)
     shown = sorted(entries, key=lambda entry: entry.arm != baseline)
     wanted = dataclasses.replace(_most_usual(entries), **picked)  # type: ignore[arg-type]
+    reasons = [reason_to_leave_out(each, wanted, shown) for each in shown if each.arm == baseline]
+    if reasons and all(reasons):
+        raise GobblersError(f"the baseline {quote(shown[0].arm)} is left out: {reasons[0]}")
     return summed_up(shown, entries, wanted, tops[0] if out is None else files.user_path(out))

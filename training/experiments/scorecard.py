@@ -22,7 +22,15 @@ from gobblers.support.settings import validated
 from gobblers.support.syntax import program_digest
 from gobblers.support.user_code import is_users
 from gobblers.training.evaluation.exams import EXAM_SIZE
-from gobblers.training.experiments.card import MEASURES, Card, Conditions, Costs, Row, read_card
+from gobblers.training.experiments.card import (
+    MEASURES,
+    RISING_COSTS,
+    Card,
+    Conditions,
+    Costs,
+    Row,
+    read_card,
+)
 from gobblers.training.experiments.comparison import as_columns
 from gobblers.training.experiments.measures import BRIEF, Examination, rates_of, search_name
 from gobblers.training.runs.provenance import continued, provenance_here
@@ -31,7 +39,6 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 _LOCK = ".scorecard.lock"
-_RISING_COSTS = ("iteration", "seconds", "positions", "simulations", "flops")
 
 
 def _script_digest() -> str | None:
@@ -153,6 +160,7 @@ class Scorecard:
             return Card(
                 self._how.conditions(),
                 is_finished=True,  # since any row may be its last
+                is_open_ended=True,
                 made_by=(self._provenance,),
                 code=copy.copy(self._code),
             )
@@ -165,7 +173,7 @@ class Scorecard:
     def _require_no_fall(self, card: Card, costs: Costs) -> None:
         """A run that begins again must not go on the curve of the one before."""
         latest = dataclasses.asdict(card.rows[-1].costs) if card.rows else {}
-        for name in _RISING_COSTS:
+        for name in RISING_COSTS:
             before = latest.get(name)
             now = getattr(costs, name)
             if before is not None and now is not None and now < before:

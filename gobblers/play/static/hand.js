@@ -5,6 +5,7 @@ import { calm } from "./table.js";
 const DOUBLE_TAP = { ms: 450, pixels: 30 };
 const DRAG_PIXELS = 12;
 const GLIDE_MS = 180;
+const MIDDLE_CELL = 4;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 const distance = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
@@ -147,6 +148,11 @@ export function handle(table, hand) {
       neighbourOf(table, place, ARROWS[event.key])?.focus();
     };
   }
+  // From anywhere else on the page, an arrow leads to the middle of the board.
+  addEventListener("keydown", ({ key, target }) => {
+    const isElsewhere = !table.node.contains(target) && !target.closest("dialog");
+    if (Object.hasOwn(ARROWS, key) && isElsewhere) table.place(MIDDLE_CELL).focus();
+  });
   allowDragging(table, hand);
   watchBackground(hand.putBack);
 }

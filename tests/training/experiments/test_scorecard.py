@@ -99,6 +99,28 @@ def test_runs_of_different_origins_are_never_pooled(alter, label, filled):
     assert list(arms)[1].startswith(label)
 
 
+def test_a_seed_whose_program_ended_early_is_in_no_mean(filled):
+    whole = report(filled).arms["weak"].final
+    Scorecard(filled / "weak/seed-2", **SMALL).add("random", seconds=1, flops=1e8)
+    found = report(filled)
+    assert found.arms["weak"].final == whole
+    ((arm, seed, cause),) = found.left_out
+    assert (arm, seed, "seems unfinished" in cause) == ("weak", 2, True)
+
+
+def test_a_baseline_that_is_left_out_is_refused(filled):
+    Scorecard(filled / "other", positions=61).add("random")
+    with pytest.raises(GobblersError, match="baseline 'other' is left out: its last net"):
+        report(filled, baseline="other")
+
+
+def test_the_table_and_the_plot_name_the_players_without_our_search(filled, untrained):
+    Scorecard(filled / "net", **SMALL).add(untrained, seconds=1)
+    found = report(filled)
+    assert found.tables()[0].title.endswith("without our search: weak, strong")
+    assert "Without our search: weak, strong" in found.plot().get_suptitle()
+
+
 def test_a_run_that_cannot_be_compared_is_listed_and_hides_no_other(filled, cli):
     change(filled / "weak/seed-0", failure="the loss became NaN")
     Scorecard(filled / "other", positions=61).add("random")
