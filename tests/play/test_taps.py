@@ -222,6 +222,6 @@ def test_the_arrow_keys_follow_the_layout(size, start, keys, end, visit, site):
 def test_the_first_arrow_key_leads_to_the_board(visit, site):
     tab = visit(site)
     tab.keyboard.press("ArrowDown")
-    expect(tab.place("b2")).to_be_focused()
+    expect(tab.place(4)).to_be_focused()
     tab.keyboard.press("ArrowDown")
-    expect(tab.place("b1")).to_be_focused()
+    expect(tab.place(1)).to_be_focused()

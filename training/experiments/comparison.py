@@ -1,6 +1,7 @@
 """The results of `compare` and `report`, and their tables."""
 
 import dataclasses
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -148,7 +149,8 @@ class Comparison(Tabular):
             title += ", with 95% intervals"
         title += "\nBare means without search. Bare wins are the wins on the spot that a net takes."
         if unsearched := [arm.label for arm in arms if not arm.has_our_search]:
-            title += f"\nThese play as they are, without our search: {', '.join(unsearched)}"
+            remark = f"These play as they are, without our search: {', '.join(unsearched)}"
+            title += "\n" + textwrap.fill(remark, TABLE_WIDTH)
         headings = ("Arm", *HEADINGS.values())
         cost_headings = ("Arm", "Seeds", "Seconds", "Simulations", "FLOPs", "Cores", "Our code")
         left_out = [(arm, "" if seed is None else seed, why) for arm, seed, why in self.left_out]

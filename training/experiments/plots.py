@@ -35,6 +35,7 @@ _MEASURE_LABELS: dict[Measure, str] = {
     "bare_takes_wins": "Wins on the spot taken without search",
 }
 _LABEL_WIDTH = 36  # characters
+_TITLE_WIDTH = 70  # characters
 _POINTS = 40  # on a mean curve
 _MARGIN = 1.5  # a factor, since the axes are logarithmic
 _COLOURS = 10  # that matplotlib has; after those the dashes change
@@ -112,7 +113,7 @@ def plot_comparison(comparison: Comparison, measure_name: str, against: Sequence
     if comparison.seeds == 1:
         title = "One seed, so no intervals"
     if unsearched := [arms[n].label for n in numbers if not arms[n].has_our_search]:
-        title += f"\nWithout our search: {', '.join(unsearched)}"
+        title += "\n" + textwrap.fill(f"Without our search: {', '.join(unsearched)}", _TITLE_WIDTH)
     if missing := [arm.label for number, arm in enumerate(arms) if number not in lines]:
         title += f"\nWithout such figures: {', '.join(missing)}"
     figure.suptitle(title, parse_math=False)
