@@ -42,10 +42,15 @@ def _events_in(file: Path) -> Iterator[Any]:
             return
 
 
+def _numbers_in_name(file: Path) -> list[int]:
+    """When an event file was begun, its process, and that process's count of such files."""
+    return [int(part) for part in file.name.split(".") if part.isdecimal()]
+
+
 def read_curves(run: AnyPath) -> dict[str, Curve]:
     """The steps and the values of each of a run's curves, by names such as `loss/policy`."""
     points: dict[str, dict[int, float]] = collections.defaultdict(dict)
-    for file in sorted(RunFolder(run).curves.glob("events.out.tfevents.*")):
+    for file in sorted(RunFolder(run).curves.glob("events.out.tfevents.*"), key=_numbers_in_name):
         for event in _events_in(file):
             if event.HasField("session_log"):  # a resume, which makes the later points again
                 for name, curve in points.items():

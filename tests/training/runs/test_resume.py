@@ -21,6 +21,7 @@ from gobblers.env import GobblersError
 from gobblers.training import PRESETS, learner, read_curves, snapshots, train
 from gobblers.training.replay import Replay
 from gobblers.training.runs import examiner, reporting, run, stop
+from gobblers.training.runs.curves import Curves
 from gobblers.training.runs.folder import RunFolder
 
 SMOKE = PRESETS["smoke"]
@@ -351,3 +352,15 @@ def test_without_flock_a_living_job_is_named_by_its_lock_and_a_killed_one_locks_
     done = cli("train", "--out", folder, "--resume")
     assert done.code == 0, done.err
     assert ".json.lock'; if none does, delete it" in done.err  # the picture's, which was copied
+
+
+def test_curves_are_read_in_the_order_in_which_their_files_were_begun(tmp_path):
+    folder = tmp_path / "tensorboard"
+    for iteration, count in enumerate((9, 10)):  # a process counts its files, within one second
+        written = Curves(tmp_path / str(count), iteration)
+        written.add(iteration + 1, {"loss": count})
+        written.close()
+        (file,) = (tmp_path / str(count)).iterdir()
+        folder.mkdir(exist_ok=True)
+        file.rename(folder / f"events.out.tfevents.1700000000.host.77.{count}")
+    np.testing.assert_equal(read_curves(tmp_path)["loss"], ([1, 2], [9, 10]))
