@@ -208,18 +208,24 @@ def remove_unfinished(folder: Path, name: str = "*", *, below: bool = True) -> N
         leftover.unlink(missing_ok=True)
 
 
+def _acquire(
+    lock_file: Path, seconds: float, refusal: str
+) -> contextlib.AbstractContextManager[object]:
+    """Get a lock within so many seconds, or raise the refusal. A `with` block then releases it."""
+    try:
+        return filelock.FileLock(lock_file, timeout=seconds).acquire()
+    except filelock.Timeout:
+        raise GobblersError(refusal) from None
+
+
 @contextlib.contextmanager
 def locked(lock_file: Path) -> Iterator[None]:
     """Take turns with other processes at a brief job, and refuse if the turn never comes.
 
     On a file system without `flock`, a lock file that was copied there looks held for good.
     """
-    try:
-        lock = filelock.FileLock(lock_file, timeout=_SECONDS_FOR_A_TURN).acquire()
-    except filelock.Timeout:
-        advice = "if none does, delete it"
-        raise GobblersError(f"another process holds {quote(lock_file)}; {advice}") from None
-    with lock:
+    refusal = f"another process holds {quote(lock_file)}; if none does, delete it"
+    with _acquire(lock_file, _SECONDS_FOR_A_TURN, refusal):
         yield
 
 
@@ -231,10 +237,7 @@ def claimed(folder: Path, rival: str) -> Iterator[None]:
     """
     with writing(folder):
         os.makedirs(os.path.realpath(folder), exist_ok=True)
-        try:
-            lock = filelock.FileLock(folder / LOCK, timeout=0).acquire()
-        except filelock.Timeout:
-            advice = f"if none is, delete {quote(folder / LOCK)}"
-            raise GobblersError(f"{rival} is using {quote(folder)}; {advice}") from None
+        refusal = f"{rival} is using {quote(folder)}; if none is, delete {quote(folder / LOCK)}"
+        lock = _acquire(folder / LOCK, 0, refusal)
     with lock:
         yield

@@ -4,7 +4,6 @@ import functools
 import http.server
 import json
 import os
-import re
 import shutil
 import threading
 
@@ -135,7 +134,8 @@ def visit(chromium):
 
     def is_a_fault(message):
         """The browser also logs each file and worker that it could not fetch, which tests cause."""
-        return message.type == "error" and not re.search("to load|when fetching", message.text)
+        no_worker = message.text == "An unknown error occurred when fetching the script."
+        return message.type == "error" and "to load" not in message.text and not no_worker
 
     def open_one(url, beside=None, prepare=lambda page: None, settle=True, page="", **options):
         options = {"reduced_motion": "reduce", "service_workers": "block"} | options

@@ -255,6 +255,7 @@ def test_a_released_run_resumes_with_its_optimisers_state(name, recipe, cli, tmp
     monkeypatch.setattr(Learner, "learn", learn)
     done = cli("train", "--out", folder, "--auto-resume", "--iterations", 4, *recipe)
     assert (done.code, "code of the" in done.err) == (0, False), done.err
+    assert "the code of Gobblers has changed" in done.err
     assert slots(restored[0]) == slots(stored) != []
     assert Checkpoint.load(folder / "latest.safetensors").training["iteration"] == 4
     assert "def " not in (folder / "settings.json").read_text()

@@ -134,11 +134,12 @@ def _point(row: Row) -> Point:
 
 def _is_far_behind(entry: Entry, other: Entry) -> bool:
     """Whether a run has got less than half as far as another seed, by each cost that both give."""
-    if entry.arm != other.arm or origin_of(entry.card) != origin_of(other.card):
+    if entry.arm != other.arm or not (entry.card.rows and other.card.rows):
         return False
     ours, theirs = (dataclasses.asdict(each.card.rows[-1].costs) for each in (entry, other))
     shared = [name for name in RISING_COSTS if None not in (ours[name], theirs[name])]
-    return bool(shared) and all(2 * ours[name] < theirs[name] for name in shared)
+    is_behind = bool(shared) and all(2 * ours[name] < theirs[name] for name in shared)
+    return is_behind and origin_of(entry.card) == origin_of(other.card)
 
 
 def reason_to_leave_out(entry: Entry, wanted: Conditions, others: list[Entry]) -> str | None:
@@ -151,8 +152,7 @@ def reason_to_leave_out(entry: Entry, wanted: Conditions, others: list[Entry]) -
         return card.failure
     if not card.is_finished:
         return "it is unfinished"
-    begun = [other for other in others if other.card.rows]
-    if card.is_open_ended and card.rows and any(_is_far_behind(entry, other) for other in begun):
+    if card.is_open_ended and any(_is_far_behind(entry, other) for other in others):
         return "it seems unfinished, since another seed has trained more than twice as much"
     rows = entry.rows(wanted)
     if rows and rows[-1].costs == card.rows[-1].costs:

@@ -73,9 +73,16 @@ def entries_under(folders: Iterable[Path]) -> list[Entry]:
 
 
 def summed_up(
-    shown: list[Entry], everything: list[Entry], wanted: Conditions, out: Path
+    shown: list[Entry],
+    everything: list[Entry],
+    wanted: Conditions,
+    out: Path,
+    baseline: str | None = None,
 ) -> Comparison:
-    """The comparison of the `shown` runs. It writes their differences, and the rows of all."""
+    """The comparison of the `shown` runs. It writes their differences, and the rows of all.
+
+    A `baseline` names the arm whose runs are shown first. It is an error if all are left out.
+    """
     reasons = [reason_to_leave_out(entry, wanted, shown) for entry in shown]
     usable = [entry for entry, reason in zip(shown, reasons, strict=True) if reason is None]
     left_out = [
@@ -83,6 +90,8 @@ def summed_up(
         for entry, reason in zip(shown, reasons, strict=True)
         if reason is not None
     ]
+    if baseline is not None and not any(entry.arm == baseline for entry in usable):
+        raise GobblersError(f"the baseline {quote(baseline)} is left out: {reasons[0]}")
     arms = pooled(usable, wanted)
     with files.writing(out):
         out.mkdir(parents=True, exist_ok=True)
@@ -149,7 +158,5 @@ def report(
         raise unknown("arm", baseline, names)
     shown = sorted(entries, key=lambda entry: entry.arm != baseline)
     wanted = dataclasses.replace(_most_usual(entries), **picked)  # type: ignore[arg-type]
-    reasons = [reason_to_leave_out(each, wanted, shown) for each in shown if each.arm == baseline]
-    if reasons and all(reasons):
-        raise GobblersError(f"the baseline {quote(shown[0].arm)} is left out: {reasons[0]}")
-    return summed_up(shown, entries, wanted, tops[0] if out is None else files.user_path(out))
+    folder = tops[0] if out is None else files.user_path(out)
+    return summed_up(shown, entries, wanted, folder, baseline)
